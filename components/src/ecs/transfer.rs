@@ -1,0 +1,112 @@
+//! Moving a function between a [`Body`] and the world.
+
+use super::{BlockData, Func, Link};
+use crate::ir::*;
+use crate::table::{Id, Table};
+
+/// The buffers that [`Func::store`] reuses.
+#[derive(Default)]
+pub struct Renumbering {
+    values: Table<Value, Value>,
+    blocks: Table<Block, Block>,
+}
+
+impl Func<'_> {
+    /// Makes the world hold `body`. Values and blocks keep their numbers.
+    pub fn load(&mut self, body: &Body) {
+        self.insts.assign(&body.insts);
+        self.links.reset(body.insts.len(), Link::default());
+        if body.locs.is_empty() {
+            self.locs.reset(body.insts.len(), Loc(0));
+        } else {
+            self.locs.assign(&body.locs);
+        }
+        let state = &mut *self.state;
+        state.pool.clone_from(&body.pool);
+        state.locations.clone_from(&body.locations);
+        (state.ops, state.has_compound_values, state.has_cycles) = (OpSet::default(), false, true);
+        (state.unsettled, state.cfg_epoch) = (false, state.cfg_epoch + 1);
+        for inst in &body.insts {
+            state.ops.insert(inst.op);
+            state.has_compound_values |= !inst.ty.is_simple();
+        }
+        state.blocks.0.clear();
+        for (index, span) in body.blocks.iter().enumerate() {
+            let block = Block::new(index);
+            let values = body.values_of(block);
+            let mut previous = Value::NONE;
+            for (at, &value) in values.iter().enumerate() {
+                self.links[value] = Link { block, previous, next: values.get(at + 1).copied().unwrap_or_default() };
+                previous = value;
+            }
+            let first = values.first().copied().unwrap_or_default();
+            state.blocks.0.push(BlockData { first, last: previous, hints: span.hints });
+        }
+    }
+
+    /// Writes the function to `body` without its dead rows, and with its blocks numbered as in `order`, which
+    /// must list every block that is referred to, and each after its dominators.
+    ///
+    /// Every operand then has a lower number than its user, except in a phi.
+    pub fn store(&self, order: &[Block], body: &mut Body, numbers: &mut Renumbering) {
+        let params = self.state.info.params.len();
+        body.start((0..params).map(|index| self.ty(Value::param(index))));
+        let located = !self.state.locations.is_empty();
+        body.locations.clone_from(&self.state.locations);
+        numbers.values.reset(self.value_count(), Value::NONE);
+        (1..=params).map(Value::new).for_each(|param| numbers.values[param] = param);
+        numbers.blocks.reset(self.block_count(), Block::NONE);
+        order.iter().enumerate().for_each(|(index, &block)| numbers.blocks[block] = Block::new(index));
+
+        let number = |values: &mut Table<Value, Value>, insts: &mut Vec<Inst>, operand: Value| {
+            if values[operand].is_none() {
+                debug_assert!(self[operand].op.is_floating() && self[operand].op != Op::Forward);
+                values[operand] = Value::new(insts.len());
+                insts.push(self[operand]);
+            }
+            values[operand]
+        };
+        let mut has_phis = false;
+        for &block in order {
+            let start = body.order.len() as u32;
+            for value in self.values_of(block) {
+                let mut inst = self[value];
+                if inst.is_list() {
+                    let list =
+                        Inst::list(inst.op, inst.ty, self.operands(value), self.blocks_of(value), &mut body.pool);
+                    inst.args = list.args;
+                }
+                if inst.op == Op::Phi {
+                    has_phis = true;
+                } else {
+                    for operand in inst.operands_mut(&mut body.pool) {
+                        *operand = number(&mut numbers.values, &mut body.insts, *operand);
+                    }
+                }
+                inst.blocks_mut(&mut body.pool).iter_mut().for_each(|target| *target = numbers.blocks[*target]);
+                numbers.values[value] = Value::new(body.insts.len());
+                body.order.push(numbers.values[value]);
+                if located {
+                    body.locs.resize(body.insts.len(), Loc(0));
+                    body.locs.push(self.loc(value));
+                }
+                body.insts.push(inst);
+            }
+            body.blocks.push(BlockSpan { start, end: body.order.len() as u32, hints: self.state.blocks[block].hints });
+        }
+        for index in 0..if has_phis { order.len() } else { 0 } {
+            for at in body.blocks[index].start as usize.. {
+                let phi = body[body.order[at]];
+                if phi.op != Op::Phi {
+                    break;
+                }
+                for operand in &mut body.pool[phi.operand_span()] {
+                    *operand = number(&mut numbers.values, &mut body.insts, *operand);
+                }
+            }
+        }
+        if located {
+            body.locs.resize(body.insts.len(), Loc(0));
+        }
+    }
+}

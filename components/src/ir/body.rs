@@ -1,0 +1,110 @@
+//! A function at rest: what the readers make, what the inliner copies, and what waits between waves.
+
+use bevy_ecs::component::Component;
+
+use super::{Block, Inst, Op, Type, Value};
+use crate::id;
+use crate::program::Str;
+use crate::symbol::SymbolId;
+use crate::table::Id;
+
+id!(
+    /// A row of the function's own table of [`Location`]s. 0 means none.
+    #[derive(Component)]
+    Loc
+);
+
+/// A place in the kernel's source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Location {
+    /// Directory and name, joined.
+    pub file: Str,
+    /// The linkage name of the source function, or else its plain name.
+    pub function: Str,
+    pub line: u32,
+    pub column: u32,
+    /// The call that this code was inlined into; always an earlier row.
+    pub inlined_at: Loc,
+}
+
+/// What `!llvm.loop` asks for. It is kept on the loop's header.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LoopHints {
+    pub unroll: Unroll,
+    pub no_runtime_unroll: bool,
+    pub no_versioning: bool,
+    /// The loop may be assumed to end if it has no effects.
+    pub must_progress: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unroll {
+    #[default]
+    Unstated,
+    Disable,
+    Enable,
+    Full,
+    Count(u16),
+}
+
+/// A block's stretch of `Body::order`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BlockSpan {
+    pub start: u32,
+    pub end: u32,
+    pub hints: LoopHints,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Body {
+    /// By `Value`. Row 0 is `Value::NONE`, and the parameters follow it.
+    pub insts: Vec<Inst>,
+    /// By `Value`; empty where the function has no locations.
+    pub locs: Vec<Loc>,
+    /// The operands and blocks of list instructions.
+    pub pool: Vec<Value>,
+    /// The values that do not float, block after block.
+    pub order: Vec<Value>,
+    /// By `Block`.
+    pub blocks: Vec<BlockSpan>,
+    /// By `Loc`; empty where the function has no locations, and otherwise row 0 is unused.
+    pub locations: Vec<Location>,
+}
+
+impl Body {
+    /// Empties the body, and gives it parameters of these types.
+    pub fn start(&mut self, params: impl IntoIterator<Item = Type>) {
+        self.insts.clear();
+        self.locs.clear();
+        self.pool.clear();
+        self.order.clear();
+        self.blocks.clear();
+        self.locations.clear();
+        self.insts.push(Inst::default());
+        self.insts.extend(params.into_iter().zip(0..).map(|(ty, index)| Inst::new(Op::Param, ty, []).with_imm(index)));
+    }
+
+    #[inline]
+    pub fn values_of(&self, block: Block) -> &[Value] {
+        let span = self.blocks[block.index()];
+        &self.order[span.start as usize..span.end as usize]
+    }
+
+    #[inline]
+    pub fn loc(&self, value: Value) -> Loc {
+        self.locs.get(value.index()).copied().unwrap_or_default()
+    }
+
+    /// The symbols that the body refers to, with repeats.
+    pub fn symbols(&self) -> impl Iterator<Item = SymbolId> {
+        self.insts.iter().filter(|inst| inst.op == Op::Global).map(Inst::symbol)
+    }
+}
+
+impl std::ops::Index<Value> for Body {
+    type Output = Inst;
+    #[inline(always)]
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value.index()]
+    }
+}

@@ -1,0 +1,13 @@
+//! The intermediate representation. `docs/architecture.md` describes its three forms.
+
+mod body;
+mod inst;
+mod op;
+mod signature;
+mod types;
+
+pub use body::*;
+pub use inst::*;
+pub use op::*;
+pub use signature::*;
+pub use types::*;

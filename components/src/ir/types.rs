@@ -1,0 +1,407 @@
+//! Types and their layout in memory. All but structs and arrays are encoded in the id itself.
+
+use std::fmt;
+
+use crate::error::{Error, Result};
+use crate::program::Interner;
+use crate::{id, limits};
+
+/// An NVVM address space.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Space(pub u8);
+
+impl Space {
+    pub const GENERIC: Self = Self(0);
+    pub const GLOBAL: Self = Self(1);
+    pub const SHARED: Self = Self(3);
+    pub const CONSTANT: Self = Self(4);
+    pub const LOCAL: Self = Self(5);
+    pub const TENSOR: Self = Self(6);
+    pub const SHARED_CLUSTER: Self = Self(7);
+    pub const PARAM: Self = Self(101);
+}
+
+/// What a scalar is, or what each lane of a vector is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TypeKind {
+    Void,
+    Int,
+    Half,
+    BFloat,
+    Float,
+    Double,
+    Ptr,
+    Aggregate,
+}
+
+/// Three bits of kind, then 14 of width (for a pointer, its space and a short flag), then 15 of lanes.
+/// An aggregate has its index in [`Types`] after the kind.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Type(u32);
+
+const LANES_SHIFT: u32 = 17;
+const SHORT_POINTER: u32 = 1 << 11;
+
+impl Type {
+    pub const VOID: Self = Self(0);
+    pub const I1: Self = Self::int(1);
+    pub const I8: Self = Self::int(8);
+    pub const I16: Self = Self::int(16);
+    pub const I32: Self = Self::int(32);
+    pub const I64: Self = Self::int(64);
+    pub const I128: Self = Self::int(128);
+    pub const F16: Self = Self(TypeKind::Half as u32 | 16 << 3);
+    pub const BF16: Self = Self(TypeKind::BFloat as u32 | 16 << 3);
+    pub const F32: Self = Self(TypeKind::Float as u32 | 32 << 3);
+    pub const F64: Self = Self(TypeKind::Double as u32 | 64 << 3);
+    pub const F16X2: Self = Self::F16.vector(2);
+    pub const BF16X2: Self = Self::BF16.vector(2);
+    pub const PTR: Self = Self::ptr(Space::GENERIC);
+
+    /// `bits` runs from 1 to twice `limits::INTEGER_BITS`.
+    #[inline]
+    pub const fn int(bits: u32) -> Self {
+        Self(TypeKind::Int as u32 | bits << 3)
+    }
+
+    /// A 64-bit pointer.
+    #[inline]
+    pub const fn ptr(space: Space) -> Self {
+        Self(TypeKind::Ptr as u32 | (space.0 as u32) << 3)
+    }
+
+    /// A 32-bit pointer.
+    #[inline]
+    pub const fn short_ptr(space: Space) -> Self {
+        Self(Self::ptr(space).0 | SHORT_POINTER)
+    }
+
+    /// A vector of this scalar. `lanes` runs from 1 to `limits::VECTOR_LANES`; 0 gives the scalar itself.
+    #[inline]
+    pub const fn vector(self, lanes: u32) -> Self {
+        Self(self.0 | lanes << LANES_SHIFT)
+    }
+
+    /// For hashing, and for caches that hold a type in an atomic.
+    #[inline]
+    pub const fn to_raw(self) -> u32 {
+        self.0
+    }
+
+    #[inline]
+    pub const fn from_raw(raw: u32) -> Self {
+        Self(raw)
+    }
+
+    #[inline]
+    pub const fn kind(self) -> TypeKind {
+        use TypeKind::*;
+        [Void, Int, Half, BFloat, Float, Double, Ptr, Aggregate][self.0 as usize & 7]
+    }
+
+    #[inline]
+    pub const fn is_aggregate(self) -> bool {
+        self.0 & 7 == TypeKind::Aggregate as u32
+    }
+
+    /// 0 unless this is a vector.
+    #[inline]
+    pub const fn lanes(self) -> u32 {
+        if self.is_aggregate() { 0 } else { self.0 >> LANES_SHIFT }
+    }
+
+    #[inline]
+    pub const fn is_vector(self) -> bool {
+        self.lanes() != 0
+    }
+
+    /// A vector's lane; any other type as it is.
+    #[inline]
+    pub const fn scalar(self) -> Self {
+        if self.is_aggregate() { self } else { Self(self.0 & ((1 << LANES_SHIFT) - 1)) }
+    }
+
+    /// A scalar integer.
+    #[inline]
+    pub const fn is_int(self) -> bool {
+        self.0 & (7 | u32::MAX << LANES_SHIFT) == TypeKind::Int as u32
+    }
+
+    /// A scalar pointer.
+    #[inline]
+    pub const fn is_ptr(self) -> bool {
+        self.0 & (7 | u32::MAX << LANES_SHIFT) == TypeKind::Ptr as u32
+    }
+
+    /// A scalar of one of the four floating-point types.
+    #[inline]
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+    }
+
+    /// Two 16-bit floats, which share a register.
+    #[inline]
+    pub const fn is_packed(self) -> bool {
+        matches!(self, Self::F16X2 | Self::BF16X2)
+    }
+
+    /// Whether a value of this type fits one register. `scalarize` splits all others into such parts.
+    #[inline]
+    pub const fn is_simple(self) -> bool {
+        !self.is_aggregate() && ((self.0 >> LANES_SHIFT == 0 && self.bits() <= 64) || self.is_packed())
+    }
+
+    /// The width of a scalar, or of each lane. Not for aggregates.
+    #[inline]
+    pub const fn bits(self) -> u32 {
+        match (self.0 & 7 == TypeKind::Ptr as u32, self.0 & SHORT_POINTER != 0) {
+            (true, true) => 32,
+            (true, false) => 64,
+            (false, _) => self.0 >> 3 & 0x3fff,
+        }
+    }
+
+    /// The width of all lanes together. Not for aggregates.
+    #[inline]
+    pub const fn total_bits(self) -> u32 {
+        self.bits() * if self.is_vector() { self.lanes() } else { 1 }
+    }
+
+    /// The bytes that a load or store of this type touches. Not for aggregates.
+    #[inline]
+    pub const fn bytes(self) -> u32 {
+        self.total_bits().div_ceil(8)
+    }
+
+    /// Ones in the bits that a simple type has.
+    #[inline]
+    pub const fn mask(self) -> u64 {
+        if self.total_bits() >= 64 { u64::MAX } else { (1 << self.total_bits()) - 1 }
+    }
+
+    /// `bits` of a simple integer or pointer type, read as a signed number.
+    #[inline]
+    pub const fn signed(self, bits: u64) -> i64 {
+        let spare = 64 - self.bits();
+        (bits << spare) as i64 >> spare
+    }
+
+    /// The address space of a pointer, or of a vector of them.
+    #[inline]
+    pub const fn space(self) -> Space {
+        Space((self.0 >> 3) as u8)
+    }
+
+    /// The integer type as wide as this scalar, or the vector of such.
+    #[inline]
+    pub const fn as_int(self) -> Self {
+        Self::int(self.bits()).vector(self.lanes())
+    }
+}
+
+/// LLVM's spelling, for messages. `Types::name` also spells out aggregates.
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind() {
+            _ if self.is_vector() => write!(out, "<{} x {}>", self.lanes(), self.scalar()),
+            TypeKind::Void => out.write_str("void"),
+            TypeKind::Int => write!(out, "i{}", self.bits()),
+            TypeKind::Half => out.write_str("half"),
+            TypeKind::BFloat => out.write_str("bfloat"),
+            TypeKind::Float => out.write_str("float"),
+            TypeKind::Double => out.write_str("double"),
+            TypeKind::Ptr if self.space() == Space::GENERIC => out.write_str("ptr"),
+            TypeKind::Ptr => write!(out, "ptr addrspace({})", self.space().0),
+            TypeKind::Aggregate => out.write_str("aggregate"),
+        }
+    }
+}
+
+impl fmt::Debug for Type {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Aggregate {
+    pub shape: Shape,
+    pub size: u64,
+    /// Log2 of the alignment.
+    pub align: u8,
+    /// How many scalars and vectors it holds, at any depth. Saturates.
+    pub leaves: u64,
+    /// How many registers it takes. Saturates.
+    pub parts: u64,
+    depth: u32,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub enum Shape {
+    Struct { fields: Box<[Field]>, packed: bool },
+    Array { element: Type, count: u64 },
+}
+
+/// A member of a struct, or an element of an array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Field {
+    pub ty: Type,
+    pub offset: u64,
+    /// How many leaves of the aggregate come before it.
+    pub first_leaf: u64,
+}
+
+id!(AggregateId);
+
+/// The structs and arrays of a program. They are compared by structure; names are not kept.
+#[derive(Default)]
+pub struct Types(Interner<AggregateId, Aggregate>);
+
+impl Types {
+    pub fn structure(&self, members: &[Type], packed: bool) -> Result<Type> {
+        let (mut size, mut align, mut leaves, mut parts, mut depth) = (0u64, 0, 0u64, 0u64, 0);
+        let mut fields = Vec::with_capacity(members.len());
+        for &ty in members {
+            let field_align = if packed { 0 } else { self.align(ty) };
+            let offset = size.checked_next_multiple_of(1 << field_align).ok_or_else(too_large)?;
+            fields.push(Field { ty, offset, first_leaf: leaves });
+            size = offset.checked_add(self.size(ty)).ok_or_else(too_large)?;
+            align = align.max(field_align);
+            leaves = leaves.saturating_add(self.leaf_count(ty));
+            parts = parts.saturating_add(self.part_count(ty));
+            depth = depth.max(self.depth(ty));
+        }
+        let size = size.checked_next_multiple_of(1 << align).ok_or_else(too_large)?;
+        let shape = Shape::Struct { fields: fields.into(), packed };
+        self.add(Aggregate { shape, size, align, leaves, parts, depth: depth + 1 })
+    }
+
+    pub fn array(&self, element: Type, count: u64) -> Result<Type> {
+        self.add(Aggregate {
+            shape: Shape::Array { element, count },
+            size: self.size(element).checked_mul(count).ok_or_else(too_large)?,
+            align: self.align(element),
+            leaves: self.leaf_count(element).saturating_mul(count),
+            parts: self.part_count(element).saturating_mul(count),
+            depth: self.depth(element) + 1,
+        })
+    }
+
+    fn add(&self, aggregate: Aggregate) -> Result<Type> {
+        if aggregate.depth > limits::NESTING {
+            return Err(Error::limit(format!("a type is nested more than {} levels deep", limits::NESTING)));
+        }
+        Ok(Type(TypeKind::Aggregate as u32 | self.0.intern(aggregate).0 << 3))
+    }
+
+    #[inline]
+    pub fn aggregate(&self, ty: Type) -> Option<&Aggregate> {
+        ty.is_aggregate().then(|| &self.0[AggregateId(ty.0 >> 3)])
+    }
+
+    fn depth(&self, ty: Type) -> u32 {
+        self.aggregate(ty).map_or(0, |aggregate| aggregate.depth)
+    }
+
+    /// The distance between two elements of an array of `ty`.
+    #[inline]
+    pub fn size(&self, ty: Type) -> u64 {
+        self.aggregate(ty).map_or_else(|| u64::from(ty.bytes()).next_multiple_of(1 << self.align(ty)), |it| it.size)
+    }
+
+    /// Log2 of the alignment.
+    #[inline]
+    pub fn align(&self, ty: Type) -> u8 {
+        let natural = || ty.bytes().next_power_of_two().ilog2() as u8;
+        match self.aggregate(ty) {
+            Some(aggregate) => aggregate.align,
+            None if ty.is_vector() => natural(),
+            None => natural().min(4),
+        }
+    }
+
+    /// The member at `index` of a struct or array.
+    #[inline]
+    pub fn field(&self, ty: Type, index: u64) -> Option<Field> {
+        match self.aggregate(ty)?.shape {
+            Shape::Struct { ref fields, .. } => fields.get(usize::try_from(index).ok()?).copied(),
+            Shape::Array { element, count } => (index < count).then(|| Field {
+                ty: element,
+                offset: index * self.size(element),
+                first_leaf: index.saturating_mul(self.leaf_count(element)),
+            }),
+        }
+    }
+
+    #[inline]
+    pub fn leaf_count(&self, ty: Type) -> u64 {
+        self.aggregate(ty).map_or(u64::from(ty != Type::VOID), |aggregate| aggregate.leaves)
+    }
+
+    #[inline]
+    pub fn part_count(&self, ty: Type) -> u64 {
+        match self.aggregate(ty) {
+            Some(aggregate) => aggregate.parts,
+            None if splits_into_pairs(ty) => u64::from(ty.lanes() / 2),
+            None => u64::from(ty.lanes().max(1) * ty.bits().div_ceil(64)),
+        }
+    }
+
+    /// Visits the scalars and vectors in `ty`, each with its byte offset. Check `leaf_count` first.
+    pub fn for_each_leaf(&self, ty: Type, offset: u64, visit: &mut impl FnMut(Type, u64)) {
+        match self.aggregate(ty) {
+            None if ty == Type::VOID => {}
+            None => visit(ty, offset),
+            Some(Aggregate { leaves: 0, .. }) => {}
+            Some(Aggregate { shape: Shape::Struct { fields, .. }, .. }) => {
+                fields.iter().for_each(|field| self.for_each_leaf(field.ty, offset + field.offset, visit));
+            }
+            Some(&Aggregate { shape: Shape::Array { element, count }, .. }) => {
+                (0..count).for_each(|index| self.for_each_leaf(element, offset + index * self.size(element), visit));
+            }
+        }
+    }
+
+    /// Visits the simple types that `ty` splits into, each with its byte offset. Check `part_count` first.
+    ///
+    /// A vector with an even number of 16-bit floats splits into pairs, and any other into lanes. A wide integer
+    /// splits into `i64`s, lowest first, and then whatever is left. Each lane starts on a byte here, which is how
+    /// a call passes it; memory packs lanes such as `i1` more tightly.
+    pub fn for_each_part(&self, ty: Type, visit: &mut impl FnMut(Type, u64)) {
+        self.for_each_leaf(ty, 0, &mut |leaf, offset| {
+            let lane = leaf.scalar();
+            if splits_into_pairs(leaf) {
+                return (0..leaf.lanes() / 2).for_each(|pair| visit(lane.vector(2), offset + u64::from(pair * 4)));
+            }
+            for start in (0..leaf.lanes().max(1)).map(|index| offset + u64::from(index * lane.bytes())) {
+                if lane.bits() <= 64 {
+                    visit(lane, start);
+                    continue;
+                }
+                for low in (0..lane.bits()).step_by(64) {
+                    visit(Type::int((lane.bits() - low).min(64)), start + u64::from(low / 8));
+                }
+            }
+        });
+    }
+
+    /// LLVM's spelling of a type.
+    pub fn name(&self, ty: Type) -> String {
+        match self.aggregate(ty).map(|aggregate| &aggregate.shape) {
+            None => ty.to_string(),
+            Some(Shape::Array { element, count }) => format!("[{count} x {}]", self.name(*element)),
+            Some(Shape::Struct { fields, packed }) => {
+                let names = fields.iter().map(|field| self.name(field.ty)).collect::<Vec<_>>().join(", ");
+                if *packed { format!("<{{ {names} }}>") } else { format!("{{ {names} }}") }
+            }
+        }
+    }
+}
+
+fn splits_into_pairs(ty: Type) -> bool {
+    matches!(ty.kind(), TypeKind::Half | TypeKind::BFloat) && ty.is_vector() && ty.lanes().is_multiple_of(2)
+}
+
+fn too_large() -> Error {
+    Error::limit("a type is larger than the address space")
+}

@@ -1,0 +1,32 @@
+//! Heddle's data: the IR, the entities and columns that hold it, and what a compilation is asked to do.
+//!
+//! Nothing here analyses or improves code, and nothing here does I/O.
+
+pub mod analyses;
+pub mod ecs;
+pub mod error;
+pub mod ir;
+pub mod limits;
+pub mod pass;
+pub mod program;
+pub mod report;
+pub mod settings;
+pub mod symbol;
+pub mod table;
+pub mod target;
+
+/// What nearly every pass needs.
+pub mod prelude {
+    pub use crate::analyses::*;
+    pub use crate::ecs::*;
+    pub use crate::error::*;
+    pub use crate::ir::*;
+    pub use crate::pass::*;
+    pub use crate::program::*;
+    pub use crate::report::*;
+    pub use crate::settings::*;
+    pub use crate::symbol::*;
+    pub use crate::table::*;
+    pub use crate::target::*;
+    pub use bevy_ecs::prelude::{Local, Res, ResMut, Resource, Single};
+}

@@ -1,0 +1,16 @@
+//! The largest inputs that Heddle takes. Past one of these, it refuses the input and names the limit.
+
+/// Bits in an integer type.
+pub const INTEGER_BITS: u32 = 4096;
+/// Lanes in a vector type.
+pub const VECTOR_LANES: u32 = 4096;
+/// Levels of nesting in a type, a constant or a metadata node.
+pub const NESTING: u32 = 256;
+/// Registers that one aggregate value takes. An aggregate that stays in memory may be any size.
+pub const VALUE_PARTS: u64 = 65_536;
+/// Bytes in one stack object.
+pub const ALLOCA_BYTES: u64 = 1 << 30;
+/// Bytes in a variable's initialiser, without its trailing zeros.
+pub const INITIALISER_BYTES: u64 = 1 << 30;
+/// Values in one function, at any stage.
+pub const FUNCTION_VALUES: usize = 1 << 24;

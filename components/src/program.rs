@@ -1,0 +1,178 @@
+//! A linked program: its symbols, and the tables that all of its functions share.
+//!
+//! Threads fill the tables in no fixed order, so an id from one must never decide what is written.
+
+use std::any::Any;
+use std::hash::Hash;
+use std::ops::Index;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use slotmap::SlotMap;
+
+use crate::error::{Error, Result};
+use crate::id;
+use crate::ir::{Body, Effects, Signature, SignatureId, Types, Value};
+use crate::settings::Settings;
+use crate::symbol::{Detail, FunctionInfo, Symbol, SymbolId, VariableInfo};
+use crate::table::Id;
+
+/// A hash map with fixed keys for its hasher, which is free to make.
+pub type FastMap<K, V> = std::collections::HashMap<K, V, std::hash::BuildHasherDefault<ahash::AHasher>>;
+
+/// Gives equal items one id. Reading takes no lock; callers on a hot path cache what they intern.
+pub struct Interner<K, T> {
+    items: boxcar::Vec<Arc<T>>,
+    ids: Mutex<FastMap<Arc<T>, K>>,
+}
+
+impl<K, T> Default for Interner<K, T> {
+    fn default() -> Self {
+        Self { items: boxcar::Vec::new(), ids: Mutex::default() }
+    }
+}
+
+impl<K: Id, T: Eq + Hash> Interner<K, T> {
+    /// An interner in which `first` has the id 0.
+    pub fn starting_with(first: T) -> Self {
+        let interner = Self::default();
+        interner.intern(first);
+        interner
+    }
+
+    pub fn intern(&self, item: T) -> K {
+        let mut ids = self.ids.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&id) = ids.get(&item) {
+            return id;
+        }
+        let item = Arc::new(item);
+        let id = K::new(self.items.push(item.clone()));
+        ids.insert(item, id);
+        id
+    }
+}
+
+impl<K: Id, T> Index<K> for Interner<K, T> {
+    type Output = T;
+    #[inline]
+    fn index(&self, id: K) -> &T {
+        &self.items[id.index()]
+    }
+}
+
+id!(
+    /// An interned string. 0 is the empty one.
+    Str
+);
+id!(PrimitiveId);
+id!(
+    /// A node of the type-based alias tree. 0 says nothing.
+    TbaaId
+);
+
+/// What an `Intrinsic` or `Asm` instruction runs. Passes know it only by its effects.
+#[derive(Debug)]
+pub struct Primitive {
+    /// The intrinsic's whole name, or the assembly template with LLVM's string escapes undone.
+    pub text: Box<str>,
+    /// Of inline assembly, as written in LLVM IR.
+    pub constraints: Box<str>,
+    /// Whether inline assembly is marked `sideeffect`.
+    pub volatile: bool,
+    /// As declared. An instruction's own operand types may be narrower: see `Effects::ANY_SPACE`.
+    pub signature: SignatureId,
+    pub effects: Effects,
+    /// For the back end, which works out how to write each primitive once.
+    pub lowering: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+impl Primitive {
+    fn key(&self) -> (&str, &str, bool, SignatureId, Effects) {
+        (&self.text, &self.constraints, self.volatile, self.signature, self.effects)
+    }
+}
+
+impl PartialEq for Primitive {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Primitive {}
+
+impl Hash for Primitive {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
+/// The scalar type of an access. Two accesses under one root can alias only if one's node is above the other's.
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub struct TbaaNode {
+    pub name: Box<str>,
+    /// 0 for a root.
+    pub parent: TbaaId,
+}
+
+/// The linked inputs, which are read piece by piece as the compilation reaches their symbols.
+pub trait Source: Send + Sync {
+    /// A function's signature and attributes, or a variable's size and initialiser.
+    fn detail(&self, program: &Program, symbol: SymbolId) -> Result<Detail>;
+
+    /// Reads the body of a defined function into `body`, whose buffers are reused.
+    fn read_body(&self, program: &Program, symbol: SymbolId, body: &mut Body) -> Result<()>;
+
+    /// Gives `error` its file, function and position: those of instruction `at` in the body that `read_body`
+    /// makes, or of the symbol itself where `at` is none. The name of `about` replaces `{}` in the message.
+    fn locate(&self, program: &Program, symbol: SymbolId, at: Value, about: Value, error: Error) -> Error;
+}
+
+pub struct Program {
+    pub settings: Arc<Settings>,
+    pub symbols: SlotMap<SymbolId, Symbol>,
+    /// The data layout gives 32-bit pointers to shared, constant and local memory.
+    pub short_pointers: bool,
+    pub source: Arc<dyn Source>,
+    pub types: Types,
+    /// 0 is `void ()`.
+    pub signatures: Interner<SignatureId, Signature>,
+    pub primitives: Interner<PrimitiveId, Primitive>,
+    pub strings: Interner<Str, Box<str>>,
+    pub tbaa: Interner<TbaaId, TbaaNode>,
+}
+
+impl Program {
+    pub fn new(settings: Arc<Settings>, symbols: SlotMap<SymbolId, Symbol>, source: Arc<dyn Source>) -> Self {
+        Self {
+            settings,
+            symbols,
+            short_pointers: false,
+            source,
+            types: Types::default(),
+            signatures: Interner::starting_with(Signature::default()),
+            primitives: Interner::default(),
+            strings: Interner::starting_with("".into()),
+            tbaa: Interner::starting_with(TbaaNode::default()),
+        }
+    }
+
+    /// Reads a symbol's details on first use.
+    pub fn detail(&self, symbol: SymbolId) -> Result<&Detail> {
+        self.symbols[symbol].detail.get_or_init(|| self.source.detail(self, symbol)).as_ref().map_err(Error::clone)
+    }
+
+    /// `None` for a variable, and for a declaration that cannot be read, which the driver reports.
+    pub fn function(&self, symbol: SymbolId) -> Option<&FunctionInfo> {
+        match self.detail(symbol) {
+            Ok(Detail::Function(info)) => Some(info),
+            _ => None,
+        }
+    }
+
+    /// `None` for a function, and for a variable that cannot be read, which the driver reports.
+    pub fn variable(&self, symbol: SymbolId) -> Option<&VariableInfo> {
+        match self.detail(symbol) {
+            Ok(Detail::Variable(info)) => Some(info),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! What a compilation is asked to do, as the passes see it.
+
+use crate::pass::Knob;
+use crate::target::Target;
+
+/// How hard to optimise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Level {
+    /// Only what PTX requires.
+    O0,
+    /// Inlining and scalar clean-up, without the loop passes.
+    O1,
+    /// All but loop versioning and run-time unrolling.
+    O2,
+    /// Everything.
+    #[default]
+    O3,
+    /// As `O2`, but without growing the code.
+    Os,
+}
+
+/// Which multiplications may fuse with an addition.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Contraction {
+    /// None. Explicit `fma` calls stay.
+    Off,
+    /// Those that carry the `contract` flag.
+    On,
+    /// All of them.
+    #[default]
+    Fast,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub target: Target,
+    pub level: Level,
+    pub contraction: Contraction,
+    /// Flush `f32` subnormals to zero. A module or a function can also ask for this: see `FunctionInfo::ftz`.
+    pub ftz: bool,
+    pub precise_division: bool,
+    pub precise_sqrt: bool,
+    /// The version to write (78 is 7.8), in place of the lowest that fits.
+    pub ptx_version: Option<u16>,
+    /// Allocate registers so that at most this many 32-bit units are live.
+    pub max_regs: Option<u32>,
+    /// Keep the input's source locations.
+    pub line_info: bool,
+    pub verify_each: bool,
+    pub stats: bool,
+    pub remarks: bool,
+    /// The options that differ from their defaults, by name.
+    pub knobs: Vec<(&'static str, i64)>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            target: Target::default(),
+            level: Level::default(),
+            contraction: Contraction::default(),
+            ftz: false,
+            precise_division: true,
+            precise_sqrt: true,
+            ptx_version: None,
+            max_regs: None,
+            line_info: true,
+            verify_each: false,
+            stats: false,
+            remarks: false,
+            knobs: Vec::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// The value of a number option, or the index of a choice.
+    #[inline]
+    pub fn number(&self, knob: &Knob) -> usize {
+        self.knobs.iter().rev().find(|(name, _)| *name == knob.name).map_or(knob.default, |&(_, value)| value) as usize
+    }
+
+    /// The value of a switch.
+    #[inline]
+    pub fn is_on(&self, knob: &Knob) -> bool {
+        self.number(knob) != 0
+    }
+}

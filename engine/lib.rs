@@ -1,0 +1,1 @@
+//! Heddle compiles LLVM IR to PTX.

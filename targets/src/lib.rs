@@ -1,0 +1,4 @@
+//! The outside formats.
+
+pub mod llvm;
+pub mod ptx;

@@ -1,0 +1,1 @@
+//! LLVM IR: text and bitcode in, text out.

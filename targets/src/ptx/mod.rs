@@ -1,0 +1,1 @@
+//! PTX: instruction selection, the ABI and the printer.
