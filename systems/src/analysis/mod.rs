@@ -1,0 +1,5 @@
+//! Systems that find facts about a function.
+
+pub mod cfg;
+pub mod loops;
+pub mod uses;

@@ -1,0 +1,71 @@
+//! Dead code elimination: marks what the instructions with effects depend on, and deletes the rest, cycles of
+//! phis included.
+
+use fixedbitset::FixedBitSet;
+use heddle_components::prelude::*;
+use heddle_components::system;
+
+pub static PASS: Pass = Pass {
+    name: "dce",
+    summary: "Delete instructions that have no effect and whose results are not needed",
+    needs: &["cfg"],
+    install: system!(delete_dead_code),
+    ..Pass::BASE
+};
+
+fn delete_dead_code(mut function: Function, cfg: Single<&Cfg>, mut sweeper: Local<Sweeper>) {
+    sweeper.run(&mut function.open(), &cfg.order);
+}
+
+#[derive(Default)]
+pub struct Sweeper {
+    live: FixedBitSet,
+    /// Instructions that the backward sweep found unused, though a phi above them may still need them.
+    doubtful: Vec<Value>,
+    work: Vec<Value>,
+}
+
+impl Sweeper {
+    /// `order` lists the blocks with each after its dominators. Also makes `FunctionState::ops` exact.
+    pub fn run(&mut self, f: &mut Func, order: &[Block]) {
+        self.live.clear();
+        self.live.grow(f.value_count());
+        let mut ops = OpSet::default();
+        for &block in order.iter().rev() {
+            let mut value = f.terminator(block);
+            while value.is_some() {
+                let inst = &f[value];
+                if self.live.contains(value.index()) || !inst.effects().is_removable() {
+                    self.live.insert(value.index());
+                    ops.insert(inst.op);
+                    for &operand in f.operands(value) {
+                        if !self.live.put(operand.index()) && inst.op == Op::Phi {
+                            self.work.push(operand);
+                        }
+                    }
+                } else {
+                    self.doubtful.push(value);
+                }
+                value = f.previous(value);
+            }
+        }
+        while let Some(value) = self.work.pop() {
+            ops.insert(f[value].op);
+            self.work.extend(f.operands(value).iter().filter(|operand| !self.live.put(operand.index())));
+        }
+        let mut removed = 0;
+        for value in self.doubtful.drain(..).filter(|value| !self.live.contains(value.index())) {
+            f.remove(value);
+            removed += 1;
+        }
+        let has_allocas =
+            f.state.ops.has(Op::Alloca) && self.live.ones().any(|index| f[Value::new(index)].op == Op::Alloca);
+        for op in [Op::Param, Op::Const, Op::Undef, Op::Zero, Op::Global, Op::Alloca] {
+            if f.state.ops.has(op) && (op != Op::Alloca || has_allocas) {
+                ops.insert(op);
+            }
+        }
+        f.state.ops = ops;
+        f.count("dce.removed", removed);
+    }
+}

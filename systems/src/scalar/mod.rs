@@ -1,0 +1,3 @@
+//! Passes over values and the flow of control that know nothing of the GPU.
+
+pub mod dce;
