@@ -5,6 +5,7 @@
 pub mod analyses;
 pub mod ecs;
 pub mod error;
+pub mod facts;
 pub mod ir;
 pub mod limits;
 pub mod pass;
@@ -20,6 +21,7 @@ pub mod prelude {
     pub use crate::analyses::*;
     pub use crate::ecs::*;
     pub use crate::error::*;
+    pub use crate::facts::*;
     pub use crate::ir::*;
     pub use crate::pass::*;
     pub use crate::program::*;

@@ -1,6 +1,7 @@
 //! Functions and variables of a linked program.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 use crate::error::Result;
 use crate::ir::{Body, SignatureId, Space, Type};
@@ -26,11 +27,14 @@ pub struct Symbol {
     pub(crate) detail: OnceLock<Result<Detail>>,
     /// A function's body once its callees are inlined and it is simplified.
     pub simplified: OnceLock<Body>,
+    /// Whether the function lies on a cycle of direct calls. It is set before any inlining, and forbids it.
+    pub recursive: AtomicBool,
 }
 
 impl Symbol {
     pub fn new(name: Box<str>, kind: SymbolKind, linkage: Linkage, space: Space, defined: bool) -> Self {
-        Self { name, kind, linkage, space, defined, used: false, detail: OnceLock::new(), simplified: OnceLock::new() }
+        let (detail, simplified, recursive) = Default::default();
+        Self { name, kind, linkage, space, defined, used: false, detail, simplified, recursive }
     }
 
     /// Whether the symbol is written out even if nothing in the program refers to it.

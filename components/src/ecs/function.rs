@@ -13,6 +13,7 @@ use bevy_ecs::system::SystemParam;
 
 use super::{Column, Write};
 use crate::error::Error;
+use crate::facts::Facts;
 use crate::ir::*;
 use crate::kind;
 use crate::program::Program;
@@ -35,7 +36,7 @@ impl Default for Link {
     }
 }
 
-kind!(Value: Inst, Link, Loc);
+kind!(Value: Inst, Link, Loc, Facts);
 
 /// A block that was removed has no instructions. Phis come first in a block, and one terminator last.
 #[derive(Clone, Copy, Debug, Default)]

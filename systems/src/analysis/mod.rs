@@ -2,4 +2,5 @@
 
 pub mod cfg;
 pub mod loops;
+pub mod ranges;
 pub mod uses;

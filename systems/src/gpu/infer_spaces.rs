@@ -1,0 +1,232 @@
+//! Address-space inference: gives generic pointers the space that they are known to point into, so that accesses
+//! through them need no run-time decision, and alias analysis can tell them apart.
+//!
+//! ```text
+//! %g = addrspacecast ptr addrspace(3) @tile to ptr      %p = getelementptr i8, ptr addrspace(3) @tile, i32 %i
+//! %p = getelementptr i8, ptr %g, i64 %i            =>   %x = load float, ptr addrspace(3) %p
+//! %x = load float, ptr %p
+//! ```
+//!
+//! Spaces start at casts, stack objects, variables and a kernel's parameters, and flow through offsets, phis and
+//! selects. Null counts as generic, since it is a valid address in shared memory. Shared pointers become 32 bits
+//! wide. A use that needs a generic pointer gets a cast back.
+
+use heddle_components::prelude::*;
+use heddle_components::system;
+
+pub static PASS: Pass = Pass {
+    name: "infer-spaces",
+    summary: "Give generic pointers the address space that they point into",
+    needs: &["cfg"],
+    install: system!(infer_spaces),
+    ..Pass::BASE
+};
+
+/// No evidence yet: a pointer that may still turn out to be in any one space.
+const OPEN: Space = Space(u8::MAX);
+/// Sweeps after which the phis that are still changing are taken to be generic.
+const MOST_SWEEPS: usize = 8;
+
+#[derive(Default)]
+struct Inference {
+    spaces: Table<Value, Space>,
+    /// The offsets, phis and selects of generic type, in order.
+    derived: Vec<Value>,
+    /// The other instructions with a generic pointer operand.
+    users: Vec<Value>,
+    /// For each source of a space, the same address in that space.
+    specific: Table<Value, Value>,
+}
+
+fn infer_spaces(mut function: Function, cfg: Single<&Cfg>, mut inference: Local<Inference>) {
+    let f = &mut function.open();
+    inference.collect(f, &cfg);
+    if inference.derived.len() + inference.users.len() > 0 {
+        inference.solve(f);
+        inference.rewrite(f);
+    }
+}
+
+fn pointer_type(space: Space) -> Type {
+    if space == Space::SHARED { Type::short_ptr(space) } else { Type::ptr(space) }
+}
+
+/// The space of a generic pointer that does not come from other generic pointers.
+fn source_space(f: &Func, value: Value) -> Space {
+    let from_host = |value: Value| {
+        let inst = &f[value];
+        f.is_kernel()
+            && match inst.op {
+                Op::Param => f.signature().params[inst.imm as usize].byval.is_none(),
+                Op::Part => f[inst.args[0]].op == Op::Param,
+                Op::Load => f.ty(inst.args[0]).space() == Space::PARAM,
+                _ => false,
+            }
+    };
+    let inst = &f[value];
+    match inst.op {
+        Op::Undef => OPEN,
+        Op::Alloca => Space::LOCAL,
+        Op::Global if f.program.symbols[inst.symbol()].kind == SymbolKind::Variable => {
+            let is_plain = |info: &VariableInfo| matches!(info.role, VariableRole::Plain | VariableRole::Managed);
+            if f.program.variable(inst.symbol()).is_some_and(is_plain) { Space::GLOBAL } else { Space::GENERIC }
+        }
+        Op::SpaceCast => match f.ty(inst.args[0]).space() {
+            space @ (Space::GLOBAL | Space::SHARED | Space::CONSTANT | Space::LOCAL) => space,
+            _ => Space::GENERIC,
+        },
+        Op::IntToPtr if from_host(inst.args[0]) => Space::GLOBAL,
+        _ if from_host(value) => Space::GLOBAL,
+        _ => Space::GENERIC,
+    }
+}
+
+impl Inference {
+    fn collect(&mut self, f: &Func, cfg: &Cfg) {
+        self.spaces.reset(f.value_count(), OPEN);
+        self.derived.clear();
+        self.users.clear();
+        for value in cfg.order.iter().flat_map(|&block| f.values_of(block)) {
+            let inst = &f[value];
+            if inst.op.is_int_arithmetic() || inst.op.is_float_arithmetic() {
+                continue;
+            }
+            let mut has_pointer = false;
+            for &operand in f.operands(value).iter().filter(|&&operand| f.ty(operand) == Type::PTR) {
+                has_pointer = true;
+                if self.spaces[operand] == OPEN && !is_derived(f, operand) {
+                    self.spaces[operand] = source_space(f, operand);
+                }
+            }
+            if has_pointer {
+                if is_derived(f, value) { self.derived.push(value) } else { self.users.push(value) }
+            }
+        }
+    }
+
+    fn solve(&mut self, f: &Func) {
+        let has_cycles = f.state.has_cycles;
+        for sweep in 1.. {
+            let mut changed = false;
+            for &value in &self.derived {
+                let pointers = f.operands(value).iter().filter(|&&operand| f.ty(operand) == Type::PTR);
+                let join = |one: Space, other: Space| match () {
+                    _ if one == OPEN => other,
+                    _ if other == OPEN || one == other => one,
+                    _ => Space::GENERIC,
+                };
+                let start =
+                    if sweep > MOST_SWEEPS && f[value].op == Op::Phi { Space::GENERIC } else { self.spaces[value] };
+                let space = pointers.map(|&operand| self.spaces[operand]).fold(start, join);
+                changed |= std::mem::replace(&mut self.spaces[value], space) != space;
+            }
+            if !changed || !has_cycles {
+                break;
+            }
+        }
+    }
+
+    fn known(&self, value: Value) -> Option<Space> {
+        self.spaces.get(value).copied().filter(|&space| space != OPEN && space != Space::GENERIC)
+    }
+
+    fn rewrite(&mut self, f: &mut Func) {
+        self.specific.reset(f.value_count(), Value::NONE);
+        let (derived, users) = (std::mem::take(&mut self.derived), std::mem::take(&mut self.users));
+        for &value in &derived {
+            if let Some(space) = self.known(value) {
+                f.inst_mut(value).ty = pointer_type(space);
+                self.specific[value] = value;
+            }
+        }
+        let mut inferred = 0;
+        for &user in derived.iter().chain(&users) {
+            let inst = f[user];
+            let retyped = self.specific[user] == user;
+            let compared = if inst.op == Op::ICmp { self.common_space(&inst) } else { None };
+            if compared == Some(Space::SHARED) && !inst.cond().is_equality() && !inst.cond().is_signed() {
+                // A pointer just before an array at the start of shared memory wraps round.
+                f.inst_mut(user).aux += Cond::Sgt as u8 - Cond::Ugt as u8;
+            }
+            for index in 0..f.operands(user).len() {
+                let operand = f.operands(user)[index];
+                let at = if inst.op == Op::Phi { f.terminator(f.blocks_of(user)[index]) } else { user };
+                let replacement = match self.known(operand) {
+                    Some(space) if retyped || compared.is_some() || takes_space(&inst, index, space) => {
+                        inferred += usize::from(!retyped);
+                        self.in_space(f, operand, space)
+                    }
+                    Some(_) if self.specific[operand] == operand => {
+                        f.before(at).cast(Op::SpaceCast, operand, Type::PTR)
+                    }
+                    None if retyped && f.ty(operand) == Type::PTR => f.add_undef(inst.ty),
+                    None if retyped && inst.op == Op::PtrAdd && f.ty(operand) != inst.ty.as_int() => {
+                        narrow_offset(&mut f.before(user), operand, 4)
+                    }
+                    _ => continue,
+                };
+                f.operands_mut(user)[index] = replacement;
+            }
+            if inst.op == Op::SpaceCast && f.ty(f[user].args[0]) == inst.ty {
+                f.replace(user, f[user].args[0]);
+            }
+        }
+        (self.derived, self.users) = (derived, users);
+        f.count("infer-spaces.uses", inferred);
+    }
+
+    fn common_space(&self, comparison: &Inst) -> Option<Space> {
+        self.known(comparison.args[0]).filter(|&space| self.known(comparison.args[1]) == Some(space))
+    }
+
+    /// The address `value` as a pointer of the type for its space.
+    fn in_space(&mut self, f: &mut Func, value: Value, space: Space) -> Value {
+        if self.specific[value].is_none() {
+            let (inst, ty) = (f[value], pointer_type(space));
+            let source = if inst.op == Op::SpaceCast { inst.args[0] } else { value };
+            self.specific[value] = match f[source].op {
+                _ if f.ty(source) == ty => source,
+                Op::Global => f.add(Inst { ty, ..f[source] }, Loc(0)),
+                _ if inst.op.is_floating() => f.before(f.first(Block::ENTRY)).cast(Op::SpaceCast, source, ty),
+                _ => f.before(f.next(value)).cast(Op::SpaceCast, source, ty),
+            };
+        }
+        self.specific[value]
+    }
+}
+
+fn is_derived(f: &Func, value: Value) -> bool {
+    matches!(f[value].op, Op::PtrAdd | Op::Phi | Op::Select)
+}
+
+/// Whether an instruction can take its operand at `index` as a pointer into `space`.
+fn takes_space(inst: &Inst, index: usize, space: Space) -> bool {
+    let is_ordinary = matches!(space, Space::GLOBAL | Space::SHARED);
+    let can_write = is_ordinary || space == Space::LOCAL && inst.is_plain_access();
+    match inst.op {
+        Op::Load => is_ordinary || inst.is_plain_access(),
+        Op::Store | Op::Memset => index == 0 && can_write,
+        Op::Memcpy | Op::Memmove => can_write || index == 1 && inst.is_plain_access(),
+        Op::Rmw | Op::CmpXchg => index == 0 && is_ordinary,
+        Op::LifetimeStart | Op::LifetimeEnd => true,
+        Op::SpaceCast => inst.ty.space() == space,
+        Op::Intrinsic => is_ordinary && inst.effects().contains(Effects::ANY_SPACE),
+        _ => false,
+    }
+}
+
+/// The low 32 bits of an offset, with the truncation moved inwards so that constants stay in sight.
+fn narrow_offset(b: &mut Builder, offset: Value, depth: u32) -> Value {
+    let Inst { op, args: [left, right, _], .. } = b.f[offset];
+    match op {
+        Op::Const => b.constant(Type::I32, b.f[offset].bits()),
+        Op::ZExt | Op::SExt => b.resize(op, left, Type::I32),
+        Op::Add | Op::Sub | Op::Mul | Op::Shl
+            if depth > 0 && (op != Op::Shl || b.f.constant(right).is_some_and(|by| by < 32)) =>
+        {
+            let (left, right) = (narrow_offset(b, left, depth - 1), narrow_offset(b, right, depth - 1));
+            b.binary(op, left, right)
+        }
+        _ => b.cast(Op::Trunc, offset, Type::I32),
+    }
+}

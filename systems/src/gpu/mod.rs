@@ -1,0 +1,4 @@
+//! Passes that know the GPU: its address spaces, its registers and its costs.
+
+pub mod infer_spaces;
+pub mod reflect;

@@ -1,0 +1,151 @@
+//! What branches and assumptions say about values in the blocks that they dominate.
+
+use heddle_components::prelude::*;
+
+use super::{RANGE_PRECISION, Sweep};
+use crate::analysis::ranges;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    /// The block was not reached.
+    Nowhere,
+    Only(Block),
+    AsBefore,
+}
+
+#[derive(Default)]
+pub struct Conditions {
+    enabled: bool,
+    /// A value, its facts before they were refined, and the block under which the refinement holds.
+    undo: Vec<(Value, Facts, Block)>,
+    /// How many entries of `undo` each value has.
+    depth: Table<Value, u8>,
+    /// How many refined values are down to one number.
+    constants: usize,
+    exits: Table<Block, Exit>,
+}
+
+/// Past this many refinements in force, no more are made.
+const MOST_REFINEMENTS: usize = 200;
+
+impl Conditions {
+    pub fn reset(&mut self, f: &Func) {
+        self.enabled = f.settings().number(&RANGE_PRECISION) == 0;
+        self.exits.reset(f.block_count(), Exit::Nowhere);
+    }
+
+    pub fn note_exit(&mut self, block: Block, targets: &[Block]) {
+        self.exits[block] = if let &[only] = targets { Exit::Only(only) } else { Exit::AsBefore };
+    }
+
+    /// Whether an edge from a block that the sweep has passed is still there.
+    pub fn takes_edge(&self, from: Block, to: Block) -> bool {
+        self.exits[from] == Exit::AsBefore || self.exits[from] == Exit::Only(to)
+    }
+
+    #[inline(always)]
+    pub fn is_refined(&self, value: Value) -> bool {
+        self.depth.get(value).is_some_and(|&depth| depth != 0)
+    }
+
+    /// Widens what will be restored. What the conditions said of the value still holds.
+    pub fn weaken(&mut self, value: Value, facts: Facts) {
+        self.undo.iter_mut().filter(|entry| entry.0 == value).for_each(|entry| entry.1 = entry.1.either(facts));
+    }
+}
+
+impl Sweep<'_> {
+    /// Forgets what held only under other blocks, and learns from the branch that leads here.
+    pub(super) fn enter_block(&mut self) {
+        let (cfg, block) = (self.cfg, self.block);
+        while self.scratch.conditions.undo.last().is_some_and(|&(.., under)| !cfg.dominates(under, block)) {
+            self.undo_refinement();
+        }
+        if let &[from] = cfg.predecessors(block)
+            && let branch = self.f[self.f.terminator(from)]
+            && branch.op == Op::CondBr
+            && branch.args[1] != branch.args[2]
+        {
+            self.assume(branch.args[0], branch.args[1].0 == block.0, 3);
+        }
+    }
+
+    pub(super) fn leave_all_blocks(&mut self) {
+        while !self.scratch.conditions.undo.is_empty() {
+            self.undo_refinement();
+        }
+    }
+
+    fn undo_refinement(&mut self) {
+        let conditions = &mut self.scratch.conditions;
+        if let Some((value, facts, _)) = conditions.undo.pop() {
+            let refined = std::mem::replace(&mut self.facts[value], facts);
+            conditions.depth[value] -= 1;
+            conditions.constants = conditions.constants.saturating_sub(usize::from(refined.low == refined.high));
+        }
+    }
+
+    fn refine(&mut self, value: Value, facts: Facts) {
+        let conditions = &mut self.scratch.conditions;
+        if facts != self.facts[value] && self.f[value].op != Op::Const && conditions.undo.len() < MOST_REFINEMENTS {
+            conditions.undo.push((value, std::mem::replace(&mut self.facts[value], facts), self.block));
+            conditions.depth.grow(value.index() + 1, 0);
+            conditions.depth[value] += 1;
+            conditions.constants += usize::from(facts.low == facts.high);
+        }
+    }
+
+    /// Takes `condition` to be `holds` from here on.
+    pub(super) fn assume(&mut self, condition: Value, holds: bool, depth: u32) {
+        if !self.scratch.conditions.enabled || self.f[condition].op == Op::Undef {
+            return;
+        }
+        self.refine(condition, Facts::exactly(Type::I1, holds.into()));
+        let inst = self.f[condition];
+        let [left, right, _] = inst.args;
+        match inst.op {
+            Op::And | Op::Or if depth > 0 && holds == (inst.op == Op::And) => {
+                self.assume(left, holds, depth - 1);
+                self.assume(right, holds, depth - 1);
+            }
+            Op::Xor if depth > 0 && self.f.constant(right) == Some(1) => self.assume(left, !holds, depth - 1),
+            Op::ICmp if self.f.ty(left).is_int() => {
+                let (cond, ty) = (if holds { inst.cond() } else { inst.cond().inverse() }, self.f.ty(left));
+                for (cond, one, other) in [(cond, left, right), (cond.swapped(), right, left)] {
+                    if !matches!(self.f[one].op, Op::Const | Op::Undef)
+                        && let Some(facts) = ranges::assuming(cond, ty, self.known(one), self.known(other))
+                        && facts != self.known(one)
+                    {
+                        self.refine(one, facts);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Puts constants in place of the operands that a condition has fixed.
+    #[inline(always)]
+    pub(super) fn substitute_known_operands(&mut self, value: Value) {
+        if self.scratch.conditions.constants == 0 {
+            return;
+        }
+        for index in 0..self.f.operands(value).len() {
+            let operand = self.f.operands(value)[index];
+            if self.scratch.conditions.is_refined(operand) && self.facts[operand].low == self.facts[operand].high {
+                let constant = self.constant(self.f.ty(operand), self.facts[operand].low as u64);
+                self.f.operands_mut(value)[index] = constant;
+            }
+        }
+    }
+
+    /// The outcome of a comparison whose opposite a condition has fixed.
+    pub(super) fn known_by_opposite(&self, inst: &Inst) -> Option<bool> {
+        if self.scratch.conditions.constants == 0 {
+            return None;
+        }
+        let opposite = self.scratch.expressions.find(&self.f, &inst.with_aux(inst.cond().inverse() as u8), 0).leader;
+        let facts = self.facts[opposite];
+        (self.scratch.conditions.is_refined(opposite) && facts.low == facts.high).then_some(facts.low == 0)
+    }
+}

@@ -1,0 +1,470 @@
+//! Global value numbering: one sweep in dominator order that folds constants, applies identities, tracks ranges,
+//! merges equal expressions and drops the branches that it decides.
+//!
+//! ```text
+//! %a = add i32 %x, 0
+//! %b = mul i32 %y, %a          %b = mul i32 %x, %y
+//! %c = mul i32 %x, %y    =>    ret i32 0
+//! %d = sub i32 %b, %c
+//! ret i32 %d
+//! ```
+//!
+//! A value's number is its leader. Each instruction is replaced by an earlier equal one as soon as it is met, so
+//! operands are always leaders and equality is a comparison of records. A leader must dominate the use, and keeps
+//! only the flags that both instructions had. Convergent and volatile operations never merge.
+//!
+//! A rule builds what it needs through `Sweep::make`, which simplifies and numbers that too.
+
+mod casts;
+mod comparisons;
+mod conditions;
+mod integers;
+mod others;
+mod table;
+
+use fixedbitset::FixedBitSet;
+use heddle_components::prelude::*;
+use heddle_components::system;
+
+use super::fold;
+use crate::analysis::ranges;
+use conditions::Conditions;
+use table::Expressions;
+
+pub static ROTATION: Knob = Knob::number("gvn.rotation", 7, 5, 13, "The rotation in each step of the hash");
+pub static THREAD_RANGES: Knob =
+    Knob::switch("gvn.thread-ranges", true, "Use the ranges of the thread and block registers");
+pub static RANGE_PRECISION: Knob =
+    Knob::choice("gvn.range-precision", &["precise", "fast"], "Whether branches and assumptions refine ranges");
+
+pub static PASS: Pass = Pass {
+    name: "gvn",
+    summary: "Fold constants, apply identities and ranges, and merge equal expressions",
+    needs: &["cfg"],
+    knobs: &[&ROTATION, &THREAD_RANGES, &RANGE_PRECISION],
+    install: system!(number_values),
+    ..Pass::BASE
+};
+
+/// How deep rules may call on rules, and how often one instruction may be rewritten.
+const MOST_DEPTH: u32 = 8;
+
+fn number_values(mut function: Function, mut facts: Write<Facts>, cfg: Single<&Cfg>, mut scratch: Local<Scratch>) {
+    Sweep::new(function.open(), facts.open(), &cfg, &mut scratch).run();
+}
+
+#[derive(Default)]
+struct Scratch {
+    expressions: Expressions,
+    conditions: Conditions,
+    /// The blocks that an edge taken so far leads to.
+    reached: FixedBitSet,
+    /// The phis with an operand that the sweep had yet to reach.
+    open_phis: Vec<Value>,
+}
+
+struct Sweep<'s> {
+    f: Func<'s>,
+    facts: Column<'s, Facts>,
+    cfg: &'s Cfg,
+    scratch: &'s mut Scratch,
+    block: Block,
+    /// The instruction being simplified. What the rules make goes ahead of it.
+    current: Value,
+    depth: u32,
+    replaced: usize,
+}
+
+/// What a rule turns an instruction into.
+enum Rewrite {
+    Value(Value),
+    Inst(Inst),
+}
+
+impl From<Value> for Rewrite {
+    fn from(value: Value) -> Self {
+        Self::Value(value)
+    }
+}
+
+impl From<Inst> for Rewrite {
+    fn from(inst: Inst) -> Self {
+        Self::Inst(inst)
+    }
+}
+
+/// A rule's answer when it applies.
+#[inline(always)]
+fn to(rewrite: impl Into<Rewrite>) -> Option<Rewrite> {
+    Some(rewrite.into())
+}
+
+impl<'s> Sweep<'s> {
+    fn new(f: Func<'s>, mut facts: Column<'s, Facts>, cfg: &'s Cfg, scratch: &'s mut Scratch) -> Self {
+        facts.reset(f.value_count(), Facts::default());
+        scratch.expressions.reset(f.value_count().min(1 << 12), f.settings().number(&ROTATION) as u32);
+        scratch.conditions.reset(&f);
+        scratch.reached.clear();
+        scratch.reached.grow(f.block_count());
+        scratch.reached.insert(Block::ENTRY.index());
+        Self { f, facts, cfg, scratch, block: Block::ENTRY, current: Value::NONE, depth: 0, replaced: 0 }
+    }
+
+    fn run(mut self) {
+        self.number_floating_values();
+        for &block in &self.cfg.order {
+            // In an irreducible graph, the only edge into a block may come from one further on.
+            if !self.scratch.reached[block.index()] && !self.cfg.irreducible {
+                self.f.clear_block(block);
+                continue;
+            }
+            self.block = block;
+            self.enter_block();
+            let mut walk = self.f.walk(block);
+            while let Some(value) = walk.next(&self.f) {
+                self.current = value;
+                self.visit(value);
+            }
+        }
+        self.leave_all_blocks();
+        while let Some(phi) = self.scratch.open_phis.pop() {
+            self.f.resolve_operands(phi);
+        }
+        self.f.state.unsettled = false;
+        self.f.count("gvn.replaced", self.replaced);
+    }
+
+    fn number_floating_values(&mut self) {
+        for value in self.f.all_values() {
+            if matches!(self.f[value].op, Op::Param | Op::Const | Op::Global | Op::Alloca) {
+                let inst = self.f[value];
+                if inst.op != Op::Alloca {
+                    let probe = self.scratch.expressions.find(&self.f, &inst, 0);
+                    if probe.leader.is_some() {
+                        self.f.set(value, Inst::new(Op::Forward, inst.ty, [probe.leader]));
+                        continue;
+                    }
+                    self.scratch.expressions.lead(probe, value);
+                }
+                self.facts[value] = self.floating_facts(&inst);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, value: Value) {
+        if self.f[value].op == Op::Phi {
+            return self.visit_phi(value);
+        }
+        self.f.resolve_operands(value);
+        self.substitute_known_operands(value);
+        let inst = self.f[value];
+        if inst.op.is_terminator() {
+            return self.visit_terminator(value);
+        }
+        let result = if inst.effects().is_pure() { self.evaluate(inst, value) } else { self.visit_effect(inst, value) };
+        if result != value {
+            self.replace(value, result);
+        }
+    }
+
+    /// `with` is none for an instruction that has no result and no effect.
+    #[inline(always)]
+    fn replace(&mut self, value: Value, with: Value) {
+        self.replaced += 1;
+        if with.is_none() { self.f.remove(value) } else { self.f.replace(value, with) }
+    }
+
+    /// Simplifies and numbers a pure instruction. Where nothing stands for it yet, it goes into `home`, or into a
+    /// new value if `home` is none.
+    #[inline(always)]
+    fn evaluate(&mut self, mut inst: Inst, home: Value) -> Value {
+        for _ in 0..MOST_DEPTH {
+            match self.simplify(&mut inst) {
+                Some(Rewrite::Value(value)) => return value,
+                Some(Rewrite::Inst(better)) => inst = better,
+                None => break,
+            }
+        }
+        let facts = self.facts_of_result(&mut inst);
+        if facts.low == facts.high {
+            return self.constant(inst.ty, facts.low as u64);
+        }
+        let probe = self.scratch.expressions.find(&self.f, &inst, 0);
+        if probe.leader.is_some() && self.is_available(probe.leader) {
+            self.merge_into(probe.leader, &inst, facts);
+            return probe.leader;
+        }
+        let value = if home.is_some() {
+            self.f.set(home, inst);
+            self.facts[home] = facts;
+            home
+        } else {
+            self.facts.push(facts);
+            self.f.insert_before(self.current, inst)
+        };
+        self.scratch.expressions.lead(probe, value);
+        value
+    }
+
+    #[inline(always)]
+    fn is_available(&self, value: Value) -> bool {
+        self.cfg.dominates(self.f.block_of(value), self.block)
+    }
+
+    /// The leader now serves uses that made fewer promises, so its facts must do without those too.
+    #[inline]
+    fn merge_into(&mut self, leader: Value, inst: &Inst, facts: Facts) {
+        if !inst.is_list() {
+            self.f.inst_mut(leader).flags &= inst.flags;
+        }
+        if !self.scratch.conditions.is_refined(leader) {
+            self.facts[leader] = self.facts[leader].either(facts);
+        } else {
+            self.scratch.conditions.weaken(leader, facts);
+        }
+    }
+
+    #[inline(always)]
+    fn simplify(&mut self, inst: &mut Inst) -> Option<Rewrite> {
+        if inst.is_list() {
+            return self.simplify_list(inst);
+        }
+        let count = inst.op.operand_count() as usize;
+        let [first, second, third] = inst.args;
+        let is_known = |value: Value| matches!(self.f[value].op, Op::Const | Op::Undef);
+        if count > 0 && is_known(first) {
+            if inst.op != Op::Select && (count < 2 || is_known(second)) && (count < 3 || is_known(third)) {
+                if let Some(folded) = self.fold(inst) {
+                    return to(folded);
+                }
+            } else if inst.op.effects().contains(Effects::COMMUTES) && !is_known(second) {
+                inst.args.swap(0, 1);
+            }
+        } else if inst.op.effects().contains(Effects::COMMUTES) && first > second && !is_known(second) {
+            inst.args.swap(0, 1);
+        }
+        if self.depth >= MOST_DEPTH {
+            return None;
+        }
+        match inst.op {
+            op if op.is_int_arithmetic() => self.simplify_integer(inst),
+            op if op.is_cast() => self.simplify_cast(inst),
+            Op::ICmp => self.simplify_comparison(inst),
+            Op::Select => self.simplify_select(inst),
+            _ => self.simplify_other(inst),
+        }
+    }
+
+    /// An undefined operand counts as 0.
+    fn fold(&mut self, inst: &Inst) -> Option<Value> {
+        let operand = self.f[inst.args[0]];
+        if operand.op == Op::Undef
+            && matches!(inst.op, Op::Trunc | Op::Bitcast | Op::IntToPtr | Op::ExtractLane | Op::Part)
+        {
+            return Some(self.undefined(inst.ty));
+        }
+        let bits = inst.args.map(|value| self.f.constant(value).unwrap_or(0));
+        let result = fold::instruction(inst, operand.ty, bits, self.f.flushes_subnormals())?;
+        Some(self.constant(inst.ty, result))
+    }
+
+    /// The value of a new pure instruction.
+    fn make(&mut self, inst: Inst) -> Value {
+        self.depth += 1;
+        let value = self.evaluate(inst, Value::NONE);
+        self.depth -= 1;
+        value
+    }
+
+    fn binary(&mut self, op: Op, left: Value, right: Value) -> Value {
+        self.make(Inst::new(op, self.f.ty(left), [left, right]))
+    }
+
+    /// An instruction with a constant on the right.
+    fn with(&mut self, op: Op, left: Value, right: u64) -> Inst {
+        let ty = self.f.ty(left);
+        Inst::new(op, ty, [left, self.constant(ty.as_int(), right)])
+    }
+
+    fn make_with(&mut self, op: Op, left: Value, right: u64) -> Value {
+        let inst = self.with(op, left, right);
+        self.make(inst)
+    }
+
+    /// Truncates an integer, or widens it with `extend`.
+    fn resize(&mut self, extend: Op, value: Value, to: Type) -> Value {
+        match self.f.ty(value) {
+            from if from == to => value,
+            from => self.make(Inst::new(if from.bits() > to.bits() { Op::Trunc } else { extend }, to, [value])),
+        }
+    }
+
+    fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.floating(Inst::constant(ty, bits))
+    }
+
+    fn undefined(&mut self, ty: Type) -> Value {
+        self.floating(Inst::undef(ty))
+    }
+
+    fn floating(&mut self, inst: Inst) -> Value {
+        let probe = self.scratch.expressions.find(&self.f, &inst, 0);
+        if probe.leader.is_some() {
+            return probe.leader;
+        }
+        self.facts.push(self.floating_facts(&inst));
+        let value = self.f.add(inst, Loc(0));
+        self.scratch.expressions.lead(probe, value);
+        value
+    }
+
+    /// The operand and the constant of `value`, if it is `op` with a constant on the right.
+    #[inline(always)]
+    fn as_with(&self, value: Value, op: Op) -> Option<(Value, u64)> {
+        let inst = &self.f[value];
+        if inst.op == op { Some((inst.args[0], self.f.constant(inst.args[1])?)) } else { None }
+    }
+
+    /// The operand of `value`, if it is the unary `op`.
+    #[inline(always)]
+    fn as_unary(&self, value: Value, op: Op) -> Option<Value> {
+        (self.f[value].op == op).then(|| self.f[value].args[0])
+    }
+
+    /// Of an integer or a pointer.
+    #[inline(always)]
+    fn known(&self, value: Value) -> Facts {
+        let facts = self.facts[value];
+        if facts.low == i64::MIN { Facts { zeros: facts.zeros, ..Facts::any(self.f.ty(value)) } } else { facts }
+    }
+
+    fn floating_facts(&self, inst: &Inst) -> Facts {
+        let align = match inst.op {
+            Op::Const if inst.ty.is_int() => return Facts::exactly(inst.ty, inst.bits()),
+            Op::Alloca => inst.aux,
+            Op::Param if inst.ty.is_ptr() => self.f.state.info.params[inst.imm as usize].align,
+            Op::Global if self.f.program.symbols[inst.symbol()].kind == SymbolKind::Variable => {
+                self.f.program.variable(inst.symbol()).map_or(0, |info| info.align)
+            }
+            _ => 0,
+        };
+        aligned(align.into())
+    }
+
+    #[inline(always)]
+    fn facts_of_result(&self, inst: &mut Inst) -> Facts {
+        let [first, second, third] = inst.args;
+        match inst.op {
+            op if op.is_int_arithmetic() => {
+                let right = if second.is_some() { self.known(second) } else { Facts::any(inst.ty) };
+                ranges::arithmetic(inst, self.known(first), right)
+            }
+            Op::Trunc | Op::ZExt | Op::SExt => ranges::cast(inst, self.f.ty(first), self.known(first)),
+            Op::PtrAdd => aligned(self.facts[first].trailing_zeros().min(self.facts[second].trailing_zeros())),
+            // The windows of the address spaces start on far coarser boundaries than any access needs.
+            Op::SpaceCast | Op::PtrToInt | Op::IntToPtr => aligned(self.facts[first].trailing_zeros().min(8)),
+            Op::Select if inst.ty.is_int() => self.known(second).either(self.known(third)),
+            Op::Select => self.facts[second].either(self.facts[third]),
+            Op::Sreg if self.f.settings().is_on(&THREAD_RANGES) || inst.sreg() == Sreg::WarpSize => {
+                let (low, high) = ranges::special_register(inst.sreg(), &self.f.state.info.bounds);
+                let high = inst.bound().map_or(high, |bound| high.min(bound - 1).max(low));
+                Facts::between_unsigned(inst.ty, low.into(), high.into()).with_zeros(inst.ty, 0)
+            }
+            _ => Facts::default(),
+        }
+    }
+
+    fn visit_phi(&mut self, phi: Value) {
+        let (cfg, block) = (self.cfg, self.block);
+        let is_ahead = |from: Block| cfg.position(from) >= cfg.position(block);
+        if cfg.epoch != self.f.state.cfg_epoch {
+            let Scratch { conditions, .. } = &*self.scratch;
+            self.f.retain_entries(phi, |_, from| is_ahead(from) || conditions.takes_edge(from, block));
+        }
+        self.f.resolve_operands(phi);
+        let (mut only, mut varies, mut undefined, mut is_open) = (Value::NONE, false, false, false);
+        for (&operand, &from) in self.f.operands(phi).iter().zip(self.f.blocks_of(phi)) {
+            is_open |= is_ahead(from);
+            if self.f[operand].op == Op::Undef {
+                undefined = true;
+            } else if operand != phi {
+                varies |= only.is_some() && only != operand;
+                only = operand;
+            }
+        }
+        let ty = self.f.ty(phi);
+        if only.is_none() {
+            let nothing = self.undefined(ty);
+            return self.replace(phi, nothing);
+        }
+        if !varies && (!undefined && !is_open || self.f.block_of(only) != block && self.is_available(only)) {
+            return self.replace(phi, only);
+        }
+        let inst = self.f[phi];
+        let probe = self.scratch.expressions.find(&self.f, &inst, block.0);
+        if probe.leader.is_some() {
+            return self.replace(phi, probe.leader);
+        }
+        self.scratch.expressions.lead(probe, phi);
+        if is_open {
+            self.scratch.open_phis.push(phi);
+        }
+        if ty.is_int() || ty.is_ptr() {
+            self.facts[phi] = self.facts_of_phi(phi);
+        }
+    }
+
+    /// Round a loop, only a variable that moves by a fixed step keeps anything of what it started with.
+    fn facts_of_phi(&self, phi: Value) -> Facts {
+        let ty = self.f.ty(phi);
+        let any = Facts::any(ty);
+        let (mut start, mut reach): (Option<Facts>, Facts) =
+            (None, Facts { low: i64::MAX, high: i64::MIN, zeros: u64::MAX });
+        for (&operand, &from) in self.f.operands(phi).iter().zip(self.f.blocks_of(phi)) {
+            if self.cfg.position(from) < self.cfg.position(self.block) || self.f[operand].op.is_floating() {
+                start = Some(start.map_or(self.known(operand), |facts| facts.either(self.known(operand))));
+                continue;
+            }
+            let Inst { op, flags, args: [left, right, _], .. } = self.f[operand];
+            if !matches!(op, Op::Add | Op::PtrAdd) {
+                return any;
+            }
+            let (left, right) = (self.f.resolve(left), self.f.resolve(right));
+            let step = if left == phi { right } else { left };
+            if (left != phi && right != phi) || self.f.block_of(step) == self.block || !self.is_available(step) {
+                return any;
+            }
+            let (step, is_monotonic) = (self.known(step), op == Op::Add && flags.contains(Flags::NSW));
+            reach = reach.either(Facts {
+                low: if is_monotonic && step.low >= 0 { i64::MAX } else { any.low },
+                high: if is_monotonic && step.high <= 0 { i64::MIN } else { any.high },
+                zeros: ranges::low_bits(step.trailing_zeros()),
+            });
+        }
+        start.map_or(any, |start| start.either(reach).with_zeros(ty, 0))
+    }
+
+    fn visit_terminator(&mut self, value: Value) {
+        let Inst { op, args: [condition, if_true, if_false], .. } = self.f[value];
+        if matches!(op, Op::CondBr | Op::Switch) {
+            let tested = self.f.operands(value)[0];
+            if matches!(self.f[tested].op, Op::Const | Op::Undef) {
+                let target = fold::branch_target(&self.f, value, self.f[tested].bits());
+                self.f.set(value, Inst::br(target));
+                self.f.count("gvn.branches", 1);
+            } else if op == Op::CondBr
+                && let Some((plain, 1)) = self.as_with(condition, Op::Xor)
+            {
+                self.f.inst_mut(value).args = [plain, if_false, if_true];
+            }
+        }
+        self.f.blocks_of(value).iter().for_each(|next| self.scratch.reached.insert(next.index()));
+        self.scratch.conditions.note_exit(self.block, self.f.blocks_of(value));
+    }
+}
+
+#[inline(always)]
+fn aligned(zeros: u32) -> Facts {
+    Facts { zeros: ranges::low_bits(zeros.min(12)), ..Facts::default() }
+}

@@ -1,0 +1,111 @@
+//! The table of expressions seen so far, each with its leader: the value that stands for all equal to it.
+
+use heddle_components::prelude::*;
+
+const GOLDEN: u32 = 0x9e37_79b9;
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    hash: u32,
+    /// For a load, the state of memory that it sees.
+    state: u32,
+    /// None in an empty slot.
+    leader: Value,
+}
+
+#[derive(Default)]
+pub struct Expressions {
+    slots: Vec<Slot>,
+    spare: Vec<Slot>,
+    filled: usize,
+    rotation: u32,
+}
+
+/// Where an expression is in the table, or would go. The next insertion makes it stale.
+#[derive(Clone, Copy)]
+pub struct Probe {
+    index: usize,
+    hash: u32,
+    state: u32,
+    pub leader: Value,
+}
+
+impl Expressions {
+    /// Empties the table, with room for about `expected` entries and never fewer than 16 slots.
+    pub fn reset(&mut self, expected: usize, rotation: u32) {
+        self.slots.clear();
+        self.slots.resize(expected.next_power_of_two().max(16), Slot::default());
+        (self.filled, self.rotation) = (0, rotation);
+    }
+
+    /// Rotating and xoring alone is linear and collides, so each step multiplies too, and the top bits index.
+    #[inline(always)]
+    fn mix(&self, hash: u32, field: u32) -> u32 {
+        (hash.rotate_left(self.rotation) ^ field ^ GOLDEN).wrapping_mul(GOLDEN)
+    }
+
+    #[inline(always)]
+    fn home(&self, hash: u32) -> usize {
+        ((u64::from(hash) * self.slots.len() as u64) >> 32) as usize
+    }
+
+    /// Flags that are only promises take no part. Neither do a load's alignment and alias tag.
+    #[inline(always)]
+    pub fn find(&self, f: &Func, inst: &Inst, state: u32) -> Probe {
+        let is_load = inst.op == Op::Load;
+        let detail = if is_load { state } else { inst.imm ^ state ^ u32::from(inst.aux) << 24 };
+        let mut hash = self.mix(inst.ty.to_raw() << 8 | inst.op as u32, detail);
+        if inst.is_list() {
+            hash = inst.operands(&f.state.pool).iter().fold(hash, |hash, operand| self.mix(hash, operand.0));
+        } else {
+            hash = self.mix(self.mix(hash, inst.args[0].0), inst.args[1].0 ^ inst.args[2].0.rotate_left(16));
+        }
+        let mut index = self.home(hash);
+        loop {
+            let slot = self.slots[index];
+            if slot.leader.is_none() || (slot.hash == hash && slot.state == state && same(f, &f[slot.leader], inst)) {
+                return Probe { index, hash, state, leader: slot.leader };
+            }
+            index = (index + 1) & (self.slots.len() - 1);
+        }
+    }
+
+    /// Makes `value` the leader, in place of any other.
+    #[inline(always)]
+    pub fn lead(&mut self, probe: Probe, value: Value) {
+        self.slots[probe.index] = Slot { hash: probe.hash, state: probe.state, leader: value };
+        self.filled += usize::from(probe.leader.is_none());
+        if self.filled * 4 >= self.slots.len() * 3 {
+            self.grow();
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        std::mem::swap(&mut self.slots, &mut self.spare);
+        self.slots.clear();
+        self.slots.resize(self.spare.len() * 2, Slot::default());
+        for &slot in self.spare.iter().filter(|slot| slot.leader.is_some()) {
+            let mut index = self.home(slot.hash);
+            while self.slots[index].leader.is_some() {
+                index = (index + 1) & (self.slots.len() - 1);
+            }
+            self.slots[index] = slot;
+        }
+    }
+}
+
+#[inline(always)]
+fn same(f: &Func, one: &Inst, other: &Inst) -> bool {
+    let pool = &f.state.pool;
+    let details = one.aux == other.aux && one.imm == other.imm;
+    one.op == other.op
+        && one.ty == other.ty
+        && match one.op {
+            Op::Load => one.args == other.args,
+            _ if one.is_list() => {
+                details && one.operands(pool) == other.operands(pool) && one.blocks(pool) == other.blocks(pool)
+            }
+            _ => details && one.args == other.args && one.has(Flags::SATURATE) == other.has(Flags::SATURATE),
+        }
+}

@@ -1,0 +1,20 @@
+//! Promotes the stack objects that are plain variables, straight after reading. Half of what a front end emits
+//! goes here. Structs and arrays wait for `sroa`, which sees more of their uses after inlining.
+
+use heddle_components::prelude::*;
+use heddle_components::system;
+
+use super::sroa::Sroa;
+
+pub static PASS: Pass = Pass {
+    name: "promote",
+    summary: "Keep stack objects that are only loaded and stored whole in registers",
+    needs: &["cfg"],
+    wanted: |state, _| state.ops.has(Op::Alloca),
+    install: system!(promote_variables),
+    ..Pass::BASE
+};
+
+fn promote_variables(mut function: Function, cfg: Single<&Cfg>, mut sroa: Local<Sroa>) {
+    sroa.run(&mut function.open(), &cfg, 0);
+}

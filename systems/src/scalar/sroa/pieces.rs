@@ -1,0 +1,147 @@
+//! Decides where to cut each object.
+//!
+//! Cuts fall at the edges of accesses, and travel along copies from one object to another. A word that is also
+//! accessed by its bytes or halves stays one piece, as do pointers and doubles, since they live in one register.
+
+use heddle_components::prelude::*;
+
+use super::survey::{Address, Fate, ObjectId, Survey};
+use crate::scalar::ssa::{Ssa, Variable};
+
+#[derive(Clone, Copy)]
+pub struct Piece {
+    pub start: u32,
+    pub end: u32,
+    pub ty: Type,
+    pub variable: Variable,
+}
+
+/// What is known of the boundary ahead of one byte.
+#[derive(Clone, Copy, Default)]
+struct Mark {
+    edge: bool,
+    /// Inside an access that should not be cut.
+    bound: bool,
+    /// The widest access that starts here.
+    ty: Type,
+}
+
+impl Mark {
+    fn join(self, other: Self) -> Self {
+        let ty = if other.ty.bytes() > self.ty.bytes() { other.ty } else { self.ty };
+        Self { edge: self.edge || other.edge, bound: self.bound || other.bound, ty }
+    }
+}
+
+#[derive(Default)]
+pub struct Pieces {
+    pieces: Vec<Piece>,
+    /// Each object's stretch of `pieces`; while cutting, its start in `marks`.
+    spans: Table<ObjectId, (u32, u32)>,
+    marks: Vec<Mark>,
+    /// Two starts in `marks`, and a length.
+    copies: Vec<(usize, usize, usize)>,
+}
+
+impl Pieces {
+    #[inline]
+    pub fn of(&self, object: ObjectId) -> &[Piece] {
+        &self.pieces[self.spans[object].0 as usize..self.spans[object].1 as usize]
+    }
+
+    /// The pieces that share a byte with the `bytes` at `address`.
+    #[inline]
+    pub fn under(&self, address: Address, bytes: u32) -> &[Piece] {
+        let all = self.of(address.object);
+        let rest = &all[all.partition_point(|piece| piece.end <= address.offset)..];
+        &rest[..rest.iter().take_while(|piece| bytes > 0 && piece.start < address.offset + bytes).count()]
+    }
+
+    pub fn cut(&mut self, f: &Func, survey: &Survey, ssa: &mut Ssa) {
+        self.pieces.clear();
+        self.marks.clear();
+        self.spans.0.clear();
+        for object in &survey.objects.0 {
+            self.spans.0.push((self.marks.len() as u32, 0));
+            if object.fate() == Fate::Split {
+                self.marks.resize(self.marks.len() + object.size as usize + 1, Mark::default());
+            }
+        }
+        if !self.marks.is_empty() {
+            self.mark_accesses(f, survey);
+        }
+        for (object, span) in survey.objects.0.iter().zip(&mut self.spans.0) {
+            let first = self.pieces.len() as u32;
+            let mut add = |start, end, ty| self.pieces.push(Piece { start, end, ty, variable: ssa.variable(ty) });
+            match object.fate() {
+                Fate::Whole => add(0, object.whole.bytes(), object.whole),
+                Fate::Split => {
+                    let marks = &self.marks[span.0 as usize..][..=object.size as usize];
+                    let mut start = 0;
+                    while start < object.size {
+                        let bytes = piece_length(marks, start as usize, object.align) as u32;
+                        let hint = marks[start as usize].ty;
+                        add(
+                            start,
+                            start + bytes,
+                            if hint.total_bits() == bytes * 8 { hint } else { Type::int(bytes * 8) },
+                        );
+                        start += bytes;
+                    }
+                }
+                Fate::Stays | Fate::Unread => {}
+            }
+            *span = (first, self.pieces.len() as u32);
+        }
+    }
+
+    fn mark_accesses(&mut self, f: &Func, survey: &Survey) {
+        let mut mark = |pointer: Value, ty: Type, bytes: usize| {
+            let Address { object, offset } = survey.address(pointer);
+            (survey.objects[object].fate() == Fate::Split).then(|| {
+                let start = (self.spans[object].0 + offset) as usize;
+                self.marks[start] = self.marks[start].join(Mark { edge: true, bound: false, ty });
+                self.marks[start + bytes].edge = true;
+                if ty != Type::VOID && (bytes <= 4 || !ty.is_int()) {
+                    self.marks[start + 1..start + bytes].iter_mut().for_each(|inner| inner.bound = true);
+                }
+                start
+            })
+        };
+        self.copies.clear();
+        for &value in &survey.touches {
+            let Inst { op, ty, args: [first, second, third], .. } = f[value];
+            let length = || f.constant(third).unwrap_or(0) as usize;
+            match op {
+                Op::Load => _ = mark(first, ty, ty.bytes() as usize),
+                Op::Store => _ = mark(first, f.ty(second), f.ty(second).bytes() as usize),
+                Op::Memset => _ = mark(first, Type::VOID, length()),
+                Op::Memcpy | Op::Memmove => {
+                    if let (Some(to), Some(from)) =
+                        (mark(first, Type::VOID, length()), mark(second, Type::VOID, length()))
+                    {
+                        self.copies.push((to, from, length()));
+                    }
+                }
+                _ => {}
+            }
+        }
+        for &(to, from, length) in self.copies.iter().chain(self.copies.iter().rev()) {
+            for at in 0..length {
+                let both = self.marks[to + at].join(self.marks[from + at]);
+                (self.marks[to + at], self.marks[from + at]) = (both, both);
+            }
+        }
+    }
+}
+
+/// From 1 to 8 bytes. What is only ever copied goes in words, as wide as its alignment allows.
+fn piece_length(marks: &[Mark], start: usize, align: u8) -> usize {
+    let most = (marks.len() - 1 - start).min(8);
+    let to_edge = (1..most).find(|&bytes| marks[start + bytes].edge && !marks[start + bytes].bound).unwrap_or(most);
+    if marks[start].ty.bytes() as usize >= to_edge {
+        return to_edge;
+    }
+    let word = 1 << align_at(align.max(2), start as i64).min(to_edge.ilog2() as u8);
+    (word..to_edge).find(|&bytes| !marks[start + bytes].bound).unwrap_or(to_edge)
+}

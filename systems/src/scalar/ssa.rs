@@ -1,0 +1,207 @@
+//! Turns reads and writes of variables into SSA values.
+//!
+//! A pass reports each write and read, block by block in the order of `Cfg::order`. `finish` then gives every read
+//! the value that reaches it. A phi is made only where a read needs one, so no dead phi ever exists.
+
+use heddle_components::id;
+use heddle_components::prelude::*;
+
+id!(Variable);
+
+#[derive(Clone, Copy)]
+struct State {
+    ty: Type,
+    /// The block of the latest write or read, and what the variable holds there.
+    block: Block,
+    value: Value,
+    /// The index in `Ssa::writes` of that block's write, if it has one.
+    write: Option<u32>,
+}
+
+/// A block that gives a variable a value.
+#[derive(Clone, Copy, Default)]
+struct Definition {
+    block: Block,
+    /// The value at the block's end, where the block writes the variable.
+    last: Value,
+    is_join: bool,
+    phi: Value,
+    /// The nearest definition that dominates this one.
+    above: Option<u32>,
+}
+
+#[derive(Default)]
+pub struct Ssa {
+    variables: Table<Variable, State>,
+    writes: Vec<(Variable, (Block, Value))>,
+    /// Reads that no write precedes in their block.
+    reads: Vec<(Variable, (Block, Value))>,
+    writes_of: Lists<Variable, (Block, Value)>,
+    reads_of: Lists<Variable, (Block, Value)>,
+    frontiers: Lists<Block, Block>,
+    pairs: Vec<(Block, Block)>,
+    /// For each block, the last variable that has a definition there, and its index.
+    marks: Table<Block, (u32, u32)>,
+    definitions: Vec<Definition>,
+    /// From each position in `Cfg::order` on, the nearest dominating definition.
+    stretches: Vec<(u32, Option<u32>)>,
+    unfilled: Vec<(Block, Value)>,
+    operands: Vec<Value>,
+}
+
+impl Ssa {
+    pub fn variable(&mut self, ty: Type) -> Variable {
+        self.variables.0.push(State { ty, block: Block::NONE, value: Value::NONE, write: None });
+        Variable::new(self.variables.0.len() - 1)
+    }
+
+    #[inline]
+    pub fn write(&mut self, variable: Variable, block: Block, value: Value) {
+        let state = &mut self.variables[variable];
+        match state.write {
+            Some(index) if state.block == block => self.writes[index as usize].1.1 = value,
+            _ => {
+                state.write = Some(self.writes.len() as u32);
+                self.writes.push((variable, (block, value)));
+            }
+        }
+        (state.block, state.value) = (block, value);
+    }
+
+    /// What the variable holds at this point of `block`. It may be a stand-in, which `finish` replaces.
+    #[inline]
+    pub fn read(&mut self, f: &mut Func, variable: Variable, block: Block) -> Value {
+        let state = &mut self.variables[variable];
+        if state.block != block {
+            *state =
+                State { ty: state.ty, block, value: f.add(Inst::new(Op::None, state.ty, []), Loc(0)), write: None };
+            self.reads.push((variable, (block, state.value)));
+        }
+        state.value
+    }
+
+    /// Replaces the stand-ins, and forgets the variables. Operands are left to be settled.
+    pub fn finish(&mut self, f: &mut Func, cfg: &Cfg) {
+        let count = self.variables.0.len();
+        if !self.reads.is_empty() {
+            self.writes_of.fill(count, &self.writes);
+            self.reads_of.fill(count, &self.reads);
+            let reads_of = std::mem::take(&mut self.reads_of);
+            let mut has_frontiers = false;
+            for variable in (0..count).map(Variable::new) {
+                let reads = reads_of.of(variable);
+                if let &[(home, value)] = self.writes_of.of(variable)
+                    && reads.iter().all(|&(block, _)| block != home && cfg.dominates(home, block))
+                {
+                    reads.iter().for_each(|&(_, read)| replace_read(f, read, value));
+                } else if !reads.is_empty() {
+                    if !std::mem::replace(&mut has_frontiers, true) {
+                        self.find_frontiers(f, cfg);
+                    }
+                    self.place_definitions(cfg, variable);
+                    self.answer(f, cfg, self.variables[variable].ty, reads);
+                }
+            }
+            self.reads_of = reads_of;
+        }
+        self.variables.0.clear();
+        self.writes.clear();
+        self.reads.clear();
+    }
+
+    fn find_frontiers(&mut self, f: &Func, cfg: &Cfg) {
+        self.pairs.clear();
+        self.marks.reset(f.block_count(), (u32::MAX, u32::MAX));
+        for &join in cfg.order.iter().filter(|&&block| cfg.predecessors(block).len() > 1) {
+            for &(mut runner) in cfg.predecessors(join) {
+                while runner != cfg.dominator(join) && std::mem::replace(&mut self.marks[runner].1, join.0) != join.0 {
+                    self.pairs.push((runner, join));
+                    runner = cfg.dominator(runner);
+                }
+            }
+        }
+        self.frontiers.fill(f.block_count(), &self.pairs);
+    }
+
+    /// Lists the variable's writes and their iterated frontier, and which of them is nearest to each block.
+    fn place_definitions(&mut self, cfg: &Cfg, variable: Variable) {
+        self.definitions.clear();
+        for &(block, last) in self.writes_of.of(variable) {
+            self.marks[block] = (variable.0, self.definitions.len() as u32);
+            self.definitions.push(Definition { block, last, ..Definition::default() });
+        }
+        let mut done = 0;
+        while let Some(&Definition { block, .. }) = self.definitions.get(done) {
+            done += 1;
+            for &join in self.frontiers.of(block) {
+                if self.marks[join].0 != variable.0 {
+                    self.marks[join] = (variable.0, self.definitions.len() as u32);
+                    self.definitions.push(Definition { block: join, ..Definition::default() });
+                }
+                self.definitions[self.marks[join].1 as usize].is_join = true;
+            }
+        }
+        self.definitions.sort_unstable_by_key(|definition| cfg.position(definition.block));
+
+        self.stretches.clear();
+        self.stretches.push((0, None));
+        let mut open: Option<u32> = None;
+        for index in 0..=self.definitions.len() {
+            let position = self.definitions.get(index).map_or(u32::MAX, |next| cfg.position(next.block));
+            while let Some(Definition { block, above, .. }) = open.map(|at| self.definitions[at as usize])
+                && let end = cfg.position(block) + cfg.nodes[block].size
+                && end <= position
+            {
+                open = above;
+                self.stretches.push((end, open));
+            }
+            if let Some(definition) = self.definitions.get_mut(index) {
+                definition.above = open.replace(index as u32);
+                self.stretches.push((position, open));
+            }
+        }
+    }
+
+    fn answer(&mut self, f: &mut Func, cfg: &Cfg, ty: Type, reads: &[(Block, Value)]) {
+        for &(block, read) in reads {
+            let value = self.lookup(f, cfg, ty, block, false);
+            replace_read(f, read, value);
+        }
+        while let Some((block, phi)) = self.unfilled.pop() {
+            self.operands.clear();
+            for &from in cfg.predecessors(block) {
+                let value = self.lookup(f, cfg, ty, from, true);
+                self.operands.push(value);
+            }
+            let inst = f.list(Op::Phi, ty, &self.operands, cfg.predecessors(block));
+            f.set(phi, inst);
+        }
+    }
+
+    /// The variable's value at the start or the end of a block.
+    fn lookup(&mut self, f: &mut Func, cfg: &Cfg, ty: Type, block: Block, at_end: bool) -> Value {
+        let position = cfg.position(block);
+        let mut nearest = self.stretches[self.stretches.partition_point(|&(start, _)| start <= position) - 1].1;
+        while let Some(index) = nearest {
+            let definition = &mut self.definitions[index as usize];
+            if definition.last.is_some() && (at_end || definition.block != block) {
+                return definition.last;
+            }
+            if definition.is_join {
+                if definition.phi.is_none() {
+                    definition.phi = f.add_phi(definition.block, ty, &[], &[]);
+                    self.unfilled.push((definition.block, definition.phi));
+                }
+                return definition.phi;
+            }
+            nearest = definition.above;
+        }
+        f.add_undef(ty)
+    }
+}
+
+#[inline]
+fn replace_read(f: &mut Func, read: Value, value: Value) {
+    let value = f.resolve_and_shorten(value);
+    f.replace(read, value);
+}
