@@ -57,6 +57,10 @@ pub struct FunctionState {
     pub ops: OpSet,
     /// Whether some value had a type that is not simple when the function was loaded.
     pub has_compound_values: bool,
+    /// Whether some value was a pair of 16-bit floats when the function was loaded.
+    pub has_packed_values: bool,
+    /// Whether the signature has a `byval` parameter that `lower-params` has not yet seen.
+    pub has_byval_params: bool,
     /// Whether the flow graph had a cycle when it was last analysed.
     pub has_cycles: bool,
     /// Changes whenever the flow graph may have. An analysis notes the one that it saw.

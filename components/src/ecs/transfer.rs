@@ -21,7 +21,9 @@ impl Func<'_> {
         } else {
             self.locs.assign(&body.locs);
         }
+        self.state.has_byval_params = self.signature().params.iter().any(|param| param.byval.is_some());
         let state = &mut *self.state;
+        state.has_packed_values = false;
         state.pool.clone_from(&body.pool);
         state.locations.clone_from(&body.locations);
         (state.ops, state.has_compound_values, state.has_cycles) = (OpSet::default(), false, true);
@@ -29,6 +31,7 @@ impl Func<'_> {
         for inst in &body.insts {
             state.ops.insert(inst.op);
             state.has_compound_values |= !inst.ty.is_simple();
+            state.has_packed_values |= inst.ty.is_packed();
         }
         state.blocks.0.clear();
         for (index, span) in body.blocks.iter().enumerate() {
