@@ -4,6 +4,7 @@ use heddle_components::pass::Pass;
 
 pub mod analysis;
 pub mod gpu;
+pub mod lower;
 pub mod scalar;
 
 /// The analyses that a pass can name in `Pass::needs`.

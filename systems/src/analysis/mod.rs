@@ -4,3 +4,4 @@ pub mod cfg;
 pub mod loops;
 pub mod ranges;
 pub mod uses;
+pub mod verify;

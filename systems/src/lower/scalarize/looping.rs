@@ -1,0 +1,150 @@
+//! The operations that need a loop: wide division, and an atomic update of a vector.
+//!
+//! The sweep leaves a marker and stand-ins for the results, since the flow graph must not change under it.
+
+use heddle_components::prelude::*;
+
+use super::access::atomic_word;
+use super::{Parts, Splitter, wide};
+
+pub struct Postponed {
+    marker: Value,
+    /// Its operands are stale; `operands` has their parts.
+    inst: Inst,
+    operands: [Parts; 2],
+    results: Parts,
+}
+
+impl Splitter<'_, '_, '_> {
+    fn postpone(&mut self, inst: Inst, operands: [Parts; 2], ty: Type) -> Parts {
+        let marker = self.b.f.add(Inst::default(), self.b.loc);
+        self.b.f.place(marker, self.b.block, self.b.next);
+        // Not `Undef`, which the sweep would fold.
+        let stand_in = |ty| Inst::new(Op::None, ty, []);
+        let results: Parts = self.part_types(ty).into_iter().map(|ty| self.b.f.add(stand_in(ty), Loc(0))).collect();
+        self.s.postponed.push(Postponed { marker, inst, operands, results: results.clone() });
+        results
+    }
+
+    /// A division or a remainder of wide integers.
+    pub(super) fn divide(&mut self, inst: &Inst, left: &[Value], right: &[Value]) -> Parts {
+        let (signed, b) = (matches!(inst.op, Op::SDiv | Op::SRem), &mut self.b);
+        let wants_quotient = matches!(inst.op, Op::UDiv | Op::SDiv);
+        let exponent = wide::exact_log2(b.f, right).filter(|&exponent| exponent < inst.ty.bits() - u32::from(signed));
+        let (mut left, mut right) = (wide::widen(b, left, signed), wide::widen(b, right, signed));
+        let mut negative = Value::NONE;
+        if signed {
+            let signs = [&left, &right].map(|words| wide::is_negative(b, words));
+            (left, right) = (wide::negate_if(b, signs[0], &left), wide::negate_if(b, signs[1], &right));
+            negative = if wants_quotient { b.binary(Op::Xor, signs[0], signs[1]) } else { signs[0] };
+        }
+        let mut result = match exponent {
+            Some(exponent) if wants_quotient => wide::shift_by(b, Op::LShr, &left, exponent),
+            Some(exponent) => {
+                let mask = wide::ones(b, left.len(), exponent);
+                wide::bitwise(b, Op::And, &left, &mask)
+            }
+            None => {
+                let (op, ty) = (if wants_quotient { Op::UDiv } else { Op::URem }, Type::int(64 * left.len() as u32));
+                self.postpone(Inst::new(op, ty, []), [left, right], ty)
+            }
+        };
+        if signed {
+            result = wide::negate_if(&mut self.b, negative, &result);
+        }
+        wide::narrow(&mut self.b, result, inst.ty)
+    }
+
+    pub(super) fn update_in_a_loop(&mut self, rmw: &Inst, operand: Parts) -> Parts {
+        self.postpone(*rmw, [operand, Parts::new()], rmw.ty)
+    }
+
+    pub(super) fn expand(&mut self, Postponed { marker, inst, operands, results }: Postponed) -> Result<()> {
+        (self.b.block, self.b.next, self.b.loc) = (self.b.f.block_of(marker), Value::NONE, self.b.f.loc(marker));
+        let exit = self.b.f.split_block(marker);
+        self.b.f.remove(marker);
+        let values = match inst.op {
+            Op::Rmw => self.compare_and_swap_loop(&inst, &operands[0], exit)?,
+            op => division_loop(&mut self.b, op, &operands[0], &operands[1], exit),
+        };
+        results.into_iter().zip(values).for_each(|(stand_in, value)| self.b.f.replace(stand_in, value));
+        Ok(())
+    }
+
+    /// PTX updates the lanes of a vector one by one, and LLVM asks for all at once.
+    fn compare_and_swap_loop(&mut self, rmw: &Inst, operand: &[Value], exit: Block) -> Result<Parts> {
+        let op = match rmw.rmw_op() {
+            RmwOp::FAdd => Op::FAdd,
+            RmwOp::FSub => Op::FSub,
+            RmwOp::FMax => Op::FMax,
+            RmwOp::FMin => Op::FMin,
+            RmwOp::FMaximum => Op::FMaximum,
+            RmwOp::FMinimum => Op::FMinimum,
+            other => return Err(Error::unsupported(format!("atomicrmw {} of {}", other.word(), rmw.ty))),
+        };
+        let (word, before, body) = (atomic_word(rmw.ty, rmw.aux)?, self.b.block, self.b.f.add_block());
+        // A wrong first guess costs one more round.
+        let guess: Parts = self.part_types(word).into_iter().map(|ty| self.b.constant(ty, 0)).collect();
+        self.b.emit(Inst::br(body));
+        self.b.block = body;
+        let expected = start_phis(&mut self.b, &guess, before);
+        let old = self.repack(&expected, rmw.ty);
+        let new = wide::bitwise(&mut self.b, op, &old, operand);
+        let new = self.repack(&new, word);
+        let args = [rmw.args[0], self.pack(word, &expected), self.pack(word, &new)];
+        let swap = self.b.emit(Inst { op: Op::CmpXchg, ty: word, imm: 0, args, ..*rmw });
+        let branch = self.b.emit(Inst::br(exit));
+        let found = self.take_apart(swap, branch);
+        let same = wide::compare(&mut self.b.f.before(branch), Cond::Eq, &found, &expected);
+        self.b.f.set(branch, Inst::cond_br(same, exit, body));
+        close_phis(&mut self.b, &expected, &found);
+        Ok(old)
+    }
+}
+
+/// Phis at the top of a loop of one block, which take `first` on the way in.
+fn start_phis(b: &mut Builder, first: &[Value], before: Block) -> Parts {
+    first.iter().map(|&value| b.f.add_phi(b.block, b.f.ty(value), &[value, value], &[before, b.block])).collect()
+}
+
+fn close_phis(b: &mut Builder, phis: &[Value], next: &[Value]) {
+    phis.iter().zip(next).for_each(|(&phi, &value)| b.f.operands_mut(phi)[1] = value);
+}
+
+/// Unsigned. Operands that fit one word take the hardware's division; others take a round for each quotient bit.
+fn division_loop(b: &mut Builder, op: Op, left: &[Value], right: &[Value], exit: Block) -> Parts {
+    let [short, long, body] = [(); 3].map(|()| b.f.add_block());
+    let high = left[1..].iter().chain(&right[2..]).fold(right[1], |high, &word| b.binary(Op::Or, high, word));
+    let is_short = b.icmp_with(Cond::Eq, high, 0);
+    b.emit(Inst::cond_br(is_short, short, long));
+
+    b.block = short;
+    let short_result = b.binary(op, left[0], right[0]);
+    let short_result = wide::extend(b, &[short_result], left.len(), false);
+    b.emit(Inst::br(exit));
+
+    b.block = long;
+    let (left_zeros, right_zeros) = (wide::leading_zeros(b, left), wide::leading_zeros(b, right));
+    let (distance, zero) = (b.binary(Op::Sub, right_zeros, left_zeros), b.constant(Type::I32, 0));
+    let distance = b.binary(Op::SMax, distance, zero);
+    let (aligned, nothing) = (wide::shift(b, Op::Shl, right, distance), wide::ones(b, left.len(), 0));
+    b.emit(Inst::br(body));
+
+    b.block = body;
+    let [rest, divisor, quotient, rounds] = [left, &aligned, &nothing, &[distance]].map(|it| start_phis(b, it, long));
+    let (fits, reduced) = (wide::compare(b, Cond::Uge, &rest, &divisor), wide::add(b, Op::Sub, &rest, &divisor));
+    let next_rest = wide::select(b, fits, &reduced, &rest);
+    let next_divisor = wide::shift_by(b, Op::LShr, &divisor, 1);
+    let (mut next_quotient, bit) = (wide::shift_by(b, Op::Shl, &quotient, 1), b.cast(Op::ZExt, fits, Type::I64));
+    next_quotient[0] = b.binary(Op::Or, next_quotient[0], bit);
+    let (next_rounds, is_last) = (b.binary_with(Op::Sub, rounds[0], 1), b.icmp_with(Cond::Eq, rounds[0], 0));
+    b.emit(Inst::cond_br(is_last, exit, body));
+    close_phis(b, &rest, &next_rest);
+    close_phis(b, &divisor, &next_divisor);
+    close_phis(b, &quotient, &next_quotient);
+    close_phis(b, &rounds, &[next_rounds]);
+
+    let long_result = if op == Op::UDiv { next_quotient } else { next_rest };
+    let merge = |(one, other)| b.f.add_phi(exit, Type::I64, &[one, other], &[short, body]);
+    short_result.into_iter().zip(long_result).map(merge).collect()
+}
