@@ -131,6 +131,8 @@ pub struct Program {
     pub symbols: SlotMap<SymbolId, Symbol>,
     /// The data layout gives 32-bit pointers to shared, constant and local memory.
     pub short_pointers: bool,
+    /// A module flag makes `__nvvm_reflect("__CUDA_FTZ")` true. Ordinary arithmetic is not affected.
+    pub reflect_ftz: bool,
     pub source: Arc<dyn Source>,
     pub types: Types,
     /// 0 is `void ()`.
@@ -146,6 +148,7 @@ impl Program {
             settings,
             symbols,
             short_pointers: false,
+            reflect_ftz: false,
             source,
             types: Types::default(),
             signatures: Interner::starting_with(Signature::default()),

@@ -36,7 +36,7 @@ pub struct Settings {
     pub target: Target,
     pub level: Level,
     pub contraction: Contraction,
-    /// Flush `f32` subnormals to zero. A module or a function can also ask for this: see `FunctionInfo::ftz`.
+    /// Flush `f32` subnormals to zero. A function can also ask for this: see `FunctionInfo::ftz`.
     pub ftz: bool,
     pub precise_division: bool,
     pub precise_sqrt: bool,

@@ -86,7 +86,7 @@ pub struct FunctionInfo {
     pub params: Box<[ParamFacts]>,
     pub inlining: Inlining,
     pub no_return: bool,
-    /// The function's attributes or its module's flags ask for `f32` subnormals to be flushed.
+    /// The function's attributes ask for `f32` subnormals to be flushed.
     pub ftz: bool,
     /// The function's attributes allow approximate floating point (`"unsafe-fp-math"`).
     pub unsafe_math: bool,

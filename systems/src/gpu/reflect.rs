@@ -20,7 +20,7 @@ fn answer_questions(mut function: Function) {
         }
         let answer = match question(f, f[value].args[0]) {
             Some(b"__CUDA_ARCH") => u64::from(settings.target.sm) * 10,
-            Some(b"__CUDA_FTZ") => f.flushes_subnormals().into(),
+            Some(b"__CUDA_FTZ") => (f.flushes_subnormals() || f.program.reflect_ftz).into(),
             Some(b"__CUDA_PREC_DIV") => settings.precise_division.into(),
             Some(b"__CUDA_PREC_SQRT") => settings.precise_sqrt.into(),
             Some(_) => 0,
