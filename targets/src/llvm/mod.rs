@@ -1,1 +1,17 @@
-//! LLVM IR: text and bitcode in, text out.
+//! LLVM IR in and out. `docs/input.md` lists the dialects and what is refused.
+//!
+//! [`Module::open`] only indexes symbols, and [`link`] only resolves their names. A signature, an initialiser or a
+//! body is read when the compilation reaches it, by `text` or `bitcode`, through the builder that they share.
+
+mod attributes;
+mod build;
+mod constant;
+mod link;
+mod metadata;
+mod module;
+mod names;
+mod source;
+mod text;
+
+pub use link::link;
+pub use module::{Bytes, Module};

@@ -1,0 +1,121 @@
+//! The last steps of reading a body, which need all of it.
+
+use heddle_components::prelude::*;
+
+use super::Builder;
+
+impl Builder<'_> {
+    /// `numbers` gives the true number of each block that instructions name, unless they are right already.
+    pub fn finish(&mut self, numbers: Option<&[Block]>) -> Result<()> {
+        if self.open || self.body.blocks.is_empty() {
+            return Err(Error::invalid("the function's last block has no terminator"));
+        }
+        if let Some(numbers) = numbers {
+            self.renumber_blocks(numbers);
+        }
+        self.replace_placeholders();
+        self.place_loop_hints();
+        self.fix_late_allocas();
+        let (body, hoisted) = (&mut *self.body, &self.buffers.hoisted);
+        if !hoisted.is_empty() {
+            body.order.splice(0..0, hoisted.iter().copied());
+            for block in &mut body.blocks {
+                (block.start, block.end) = (block.start + hoisted.len() as u32, block.end + hoisted.len() as u32);
+            }
+            body.blocks[0].start = 0;
+        }
+        body.locs.resize(if body.locations.is_empty() { 0 } else { body.insts.len() }, Loc(0));
+        Ok(())
+    }
+
+    fn renumber_blocks(&mut self, numbers: &[Block]) {
+        let Body { insts, pool, .. } = &mut *self.body;
+        for inst in insts.iter_mut().filter(|inst| inst.op == Op::Phi || inst.op.is_terminator()) {
+            inst.blocks_mut(pool).iter_mut().for_each(|block| *block = numbers[block.index()]);
+        }
+    }
+
+    fn replace_placeholders(&mut self) {
+        let Some(&first) = self.buffers.placeholders.first() else { return };
+        let Body { insts, pool, .. } = &mut *self.body;
+        for at in first.index()..insts.len() {
+            let mut inst = insts[at];
+            if inst.op != Op::Forward {
+                for operand in inst.operands_mut(pool) {
+                    if insts[operand.index()].op == Op::Forward {
+                        *operand = insts[operand.index()].args[0];
+                    }
+                }
+                insts[at] = inst;
+            }
+        }
+        self.buffers.placeholders.iter().for_each(|placeholder| insts[placeholder.index()] = Inst::default());
+    }
+
+    fn successors(&self, block: Block) -> &[Block] {
+        self.body[self.body.order[self.body.blocks[block.index()].end as usize - 1]].blocks(&self.body.pool)
+    }
+
+    /// Moves hints from each latch to the target that heads its loop.
+    fn place_loop_hints(&mut self) {
+        let mut conditional = FastMap::default();
+        for &(branch, hints) in &self.buffers.latches {
+            match self.body[branch].blocks(&self.body.pool) {
+                &[header] => self.body.blocks[header.index()].hints = hints,
+                _ => _ = conditional.insert(branch, hints),
+            }
+        }
+        if conditional.is_empty() {
+            return;
+        }
+        // In a depth-first walk, the header is the deepest target that is still on the path.
+        const DONE: u32 = u32::MAX;
+        let mut depths = vec![0; self.body.blocks.len()];
+        let mut path = vec![(Block::ENTRY, 0)];
+        depths[0] = 1;
+        while let Some((block, next)) = path.pop() {
+            if let Some(&target) = self.successors(block).get(next) {
+                path.push((block, next + 1));
+                if depths[target.index()] == 0 {
+                    path.push((target, 0));
+                    depths[target.index()] = path.len() as u32;
+                }
+                continue;
+            }
+            let on_path = self.successors(block).iter().filter(|target| depths[target.index()] != DONE);
+            if let Some(&hints) = self.body.values_of(block).last().and_then(|branch| conditional.get(branch))
+                && let Some(&header) = on_path.max_by_key(|target| depths[target.index()])
+            {
+                self.body.blocks[header.index()].hints = hints;
+            }
+            depths[block.index()] = DONE;
+        }
+    }
+
+    /// An alloca that runs at most once is as good as one in the entry block.
+    fn fix_late_allocas(&mut self) {
+        if self.buffers.late_allocas.is_empty() {
+            return;
+        }
+        // A block can be in a cycle only if an edge leads from it or a later one to it or an earlier one.
+        let mut earliest = vec![Block::NONE; self.body.blocks.len() + 1];
+        for at in (0..self.body.blocks.len()).rev() {
+            earliest[at] = self.successors(Block::new(at)).iter().copied().fold(earliest[at + 1], Block::min);
+        }
+        let body = &mut *self.body;
+        for &(value, _) in self.buffers.late_allocas.iter().filter(|(_, block)| earliest[block.index()] > *block) {
+            let inst = body[value];
+            body.insts[value.index()] = Inst::alloca(inst.ty, body[inst.args[0]].bits() as u32, inst.aux);
+        }
+        let mut kept = 0;
+        for block in &mut body.blocks {
+            for at in std::mem::replace(&mut block.start, kept)..block.end {
+                let value = body.order[at as usize];
+                body.order[kept as usize] = value;
+                kept += u32::from(body.insts[value.index()].op != Op::Alloca);
+            }
+            block.end = kept;
+        }
+        body.order.truncate(kept as usize);
+    }
+}

@@ -1,0 +1,297 @@
+//! Which intrinsics the reader turns into ordinary instructions, by name. `expand` follows the recipes.
+
+use heddle_components::prelude::*;
+
+/// When an `f32` intrinsic, which has its own rule for subnormals, is the same as the plain operation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subnormals {
+    Either,
+    Kept,
+    Flushed,
+}
+
+#[derive(Clone, Copy)]
+pub enum Recipe {
+    /// The back end lowers it.
+    Primitive,
+    /// A function of libdevice does it, if that is linked.
+    Library,
+    /// A hint that is dropped. Any result is undefined.
+    Ignore,
+    /// The first argument.
+    Identity,
+    /// An operation on operands of the result's type, with its `aux`, and how many hints follow them.
+    Plain { op: Op, aux: u8, hints: u8, when: Subnormals },
+    Cast { op: Op, flags: Flags, when: Subnormals },
+    /// A count of bits that is narrowed to `i32`.
+    Count(Op),
+    Rotate(Op),
+    SwapHalves,
+    MulAdd,
+    Canonicalize,
+    /// An operation and whether it is signed.
+    Overflow(Op, bool),
+    Saturate(Op, bool),
+    /// With the condition for "less".
+    ThreeWay(Cond),
+    Reduce(Op),
+    /// Rounds, and converts to a signed integer.
+    RoundToInt(Rounding),
+    IsConstant,
+    ObjectSize,
+    FloatClass,
+    PointerMask,
+    FromHalfBits,
+    ToHalfBits,
+    /// The 32 bits of a double from this one up.
+    DoubleHalf(u8),
+    DoubleFromHalves,
+    /// `ldg`, which reads memory that does not change.
+    LoadInvariant,
+    Atomic(RmwOp, Scope),
+    CompareAndSwap(Scope),
+    Transfer(Op),
+    Lifetime(Op),
+    Sreg(Sreg),
+    Reflect,
+    Assume,
+    Trap,
+    VaStart,
+    VaCopy,
+}
+
+/// Whether calls of this intrinsic are dropped unread, since they take metadata as arguments.
+#[inline]
+pub fn is_ignored(name: &[u8]) -> bool {
+    name.starts_with(b"llvm.dbg.") || name == b"llvm.experimental.noalias.scope.decl"
+}
+
+/// An intrinsic's name without the types that it is overloaded on.
+fn stem(mut name: &str) -> &str {
+    while let Some((rest, last)) = name.rsplit_once('.')
+        && let [b'i' | b'f' | b'v' | b'p', b'0'..=b'9', ..] | b"bf16" = last.as_bytes()
+    {
+        name = rest;
+    }
+    name
+}
+
+/// For an intrinsic such as `llvm.sin.f32`, what follows `__nv_` in the name of libdevice's `double` function.
+pub fn library_function(name: &str) -> Option<&str> {
+    const FUNCTIONS: [&str; 19] = [
+        "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2", "exp10", "log",
+        "log2", "log10", "pow", "powi", "ldexp",
+    ];
+    Some(stem(name.strip_prefix("llvm.")?)).filter(|stem| FUNCTIONS.contains(stem))
+}
+
+fn plain(op: Op) -> Recipe {
+    Recipe::Plain { op, aux: 0, hints: 0, when: Subnormals::Either }
+}
+
+fn rounded(rounding: Rounding, when: Subnormals) -> Recipe {
+    Recipe::Plain { op: Op::FRound, aux: rounding as u8, hints: 0, when }
+}
+
+fn cast(op: Op) -> Recipe {
+    Recipe::Cast { op, flags: Flags::empty(), when: Subnormals::Either }
+}
+
+impl Recipe {
+    pub fn of(name: &str) -> Self {
+        let recipe = match (name.strip_prefix("llvm.nvvm."), name.strip_prefix("llvm.")) {
+            (Some(name), _) => nvvm(name),
+            _ if library_function(name).is_some() => Some(Self::Library),
+            (_, Some(name)) => generic(stem(name)),
+            (_, None) => Some(Self::Reflect),
+        };
+        recipe.unwrap_or(Self::Primitive)
+    }
+
+    /// The recipe for a function that flushes subnormals because every function does, or by its own attribute.
+    #[inline]
+    pub fn under(self, program_flushes: bool, function_flushes: bool) -> Self {
+        let (Self::Plain { when, .. } | Self::Cast { when, .. }) = self else { return self };
+        match when {
+            Subnormals::Kept if program_flushes || function_flushes => Self::Primitive,
+            Subnormals::Flushed if !program_flushes => Self::Primitive,
+            _ => self,
+        }
+    }
+}
+
+fn generic(name: &str) -> Option<Recipe> {
+    use Recipe::*;
+    let with_hint = |op| Plain { op, aux: 0, hints: 1, when: Subnormals::Either };
+    let saturating = |op| Cast { op, flags: Flags::SATURATE, when: Subnormals::Either };
+    let round = |rounding| rounded(rounding, Subnormals::Either);
+    let reduction = ["vector.reduce.", "experimental.vector.reduce.v2.", "experimental.vector.reduce."];
+    if let Some(operation) = reduction.iter().find_map(|prefix| name.strip_prefix(prefix)) {
+        const OPS: [Op; 13] = {
+            use Op::*;
+            [Add, Mul, And, Or, Xor, SMin, SMax, UMin, UMax, FAdd, FMul, FMinimum, FMaximum]
+        };
+        return match operation {
+            "fmin" => Some(Op::FMin),
+            "fmax" => Some(Op::FMax),
+            "fminimum" | "fmaximum" => OPS.into_iter().find(|op| op.name() == &operation[1..]),
+            _ => OPS.into_iter().find(|op| op.name() == operation),
+        }
+        .map(Reduce);
+    }
+    Some(match name {
+        "lifetime.start" => Lifetime(Op::LifetimeStart),
+        "lifetime.end" => Lifetime(Op::LifetimeEnd),
+        "memcpy" | "memcpy.inline" => Transfer(Op::Memcpy),
+        "memmove" => Transfer(Op::Memmove),
+        "memset" | "memset.inline" => Transfer(Op::Memset),
+        "smin" => plain(Op::SMin),
+        "smax" => plain(Op::SMax),
+        "umin" => plain(Op::UMin),
+        "umax" => plain(Op::UMax),
+        "abs" => with_hint(Op::Abs),
+        "ctlz" => with_hint(Op::Ctlz),
+        "cttz" => with_hint(Op::Cttz),
+        "ctpop" => plain(Op::Ctpop),
+        "bswap" => plain(Op::Bswap),
+        "bitreverse" => plain(Op::BitReverse),
+        "fshl" => plain(Op::Fshl),
+        "fshr" => plain(Op::Fshr),
+        "fabs" => plain(Op::FAbs),
+        "fma" => plain(Op::Fma),
+        "fmuladd" => MulAdd,
+        "sqrt" => plain(Op::Sqrt),
+        "minnum" | "minimumnum" => plain(Op::FMin),
+        "maxnum" | "maximumnum" => plain(Op::FMax),
+        "minimum" => plain(Op::FMinimum),
+        "maximum" => plain(Op::FMaximum),
+        "copysign" => plain(Op::CopySign),
+        "canonicalize" => Canonicalize,
+        "floor" => round(Rounding::Floor),
+        "ceil" => round(Rounding::Ceil),
+        "trunc" => round(Rounding::Trunc),
+        "rint" | "nearbyint" | "roundeven" => round(Rounding::NearestEven),
+        "round" => round(Rounding::NearestAway),
+        "lrint" | "llrint" => RoundToInt(Rounding::NearestEven),
+        "lround" | "llround" => RoundToInt(Rounding::NearestAway),
+        "fptosi.sat" => saturating(Op::FToS),
+        "fptoui.sat" => saturating(Op::FToU),
+        "sadd.with.overflow" => Overflow(Op::Add, true),
+        "uadd.with.overflow" => Overflow(Op::Add, false),
+        "ssub.with.overflow" => Overflow(Op::Sub, true),
+        "usub.with.overflow" => Overflow(Op::Sub, false),
+        "smul.with.overflow" => Overflow(Op::Mul, true),
+        "umul.with.overflow" => Overflow(Op::Mul, false),
+        "sadd.sat" => Saturate(Op::Add, true),
+        "uadd.sat" => Saturate(Op::Add, false),
+        "ssub.sat" => Saturate(Op::Sub, true),
+        "usub.sat" => Saturate(Op::Sub, false),
+        "sshl.sat" => Saturate(Op::Shl, true),
+        "ushl.sat" => Saturate(Op::Shl, false),
+        "scmp" => ThreeWay(Cond::Slt),
+        "ucmp" => ThreeWay(Cond::Ult),
+        "expect" | "expect.with.probability" | "ssa.copy" | "annotation" | "ptr.annotation" => Identity,
+        "launder.invariant.group" | "strip.invariant.group" | "arithmetic.fence" => Identity,
+        "invariant.start" | "invariant.end" | "var.annotation" | "donothing" | "sideeffect" | "fake.use" => Ignore,
+        "prefetch" | "pseudoprobe" | "va_end" => Ignore,
+        "is.constant" => IsConstant,
+        "objectsize" => ObjectSize,
+        "is.fpclass" => FloatClass,
+        "ptrmask" => PointerMask,
+        "convert.from.fp16" => FromHalfBits,
+        "convert.to.fp16" => ToHalfBits,
+        "assume" => Assume,
+        "trap" | "ubsantrap" => Trap,
+        "va_start" => VaStart,
+        "va_copy" => VaCopy,
+        _ => return None,
+    })
+}
+
+fn nvvm(name: &str) -> Option<Recipe> {
+    use Recipe::*;
+    if let Some(register) = name.strip_prefix("read.ptx.sreg.") {
+        return heddle_components::ir::Sreg::from_word(register.as_bytes()).map(Sreg);
+    }
+    if let Some(name) = name.strip_prefix("atomic.") {
+        return atomic(stem(name));
+    }
+    Some(match name {
+        "reflect" => Reflect,
+        "min.s" | "min.i" | "min.ll" => plain(Op::SMin),
+        "max.s" | "max.i" | "max.ll" => plain(Op::SMax),
+        "min.us" | "min.ui" | "min.ull" => plain(Op::UMin),
+        "max.us" | "max.ui" | "max.ull" => plain(Op::UMax),
+        "abs.i" | "abs.ll" => plain(Op::Abs),
+        "mulhi.s" | "mulhi.i" | "mulhi.ll" => plain(Op::MulHiS),
+        "mulhi.us" | "mulhi.ui" | "mulhi.ull" => plain(Op::MulHiU),
+        "clz.i" | "clz.ll" => Count(Op::Ctlz),
+        "popc.i" | "popc.ll" => Count(Op::Ctpop),
+        "brev32" | "brev64" => plain(Op::BitReverse),
+        "rotate.b32" | "rotate.b64" => Rotate(Op::Fshl),
+        "rotate.right.b64" => Rotate(Op::Fshr),
+        "swap.lo.hi.b64" => SwapHalves,
+        "bitcast.f2i" | "bitcast.i2f" | "bitcast.ll2d" | "bitcast.d2ll" => cast(Op::Bitcast),
+        "i2f.rn" | "i2d.rn" | "ll2f.rn" | "ll2d.rn" => cast(Op::SToF),
+        "ui2f.rn" | "ui2d.rn" | "ull2f.rn" | "ull2d.rn" => cast(Op::UToF),
+        "d2f.rn" => Cast { op: Op::FTrunc, flags: Flags::empty(), when: Subnormals::Kept },
+        "d2f.rn.ftz" => Cast { op: Op::FTrunc, flags: Flags::empty(), when: Subnormals::Flushed },
+        "h2f" => FromHalfBits,
+        "d2i.lo" => DoubleHalf(0),
+        "d2i.hi" => DoubleHalf(32),
+        "lohi.i2d" => DoubleFromHalves,
+        "sqrt.f" | "sqrt.rn.d" => plain(Op::Sqrt),
+        "move.i16" | "move.i32" | "move.i64" | "move.float" | "move.double" => Identity,
+        _ => match stem(name) {
+            "ldg.global.i" | "ldg.global.f" | "ldg.global.p" => LoadInvariant,
+            "ldu.global.i" | "ldu.global.f" | "ldu.global.p" => LoadInvariant,
+            "ptr.gen.to.global" | "ptr.gen.to.shared" | "ptr.gen.to.constant" | "ptr.gen.to.local" => {
+                cast(Op::SpaceCast)
+            }
+            "ptr.global.to.gen" | "ptr.shared.to.gen" | "ptr.constant.to.gen" | "ptr.local.to.gen" => {
+                cast(Op::SpaceCast)
+            }
+            _ => return float_operation(name),
+        },
+    })
+}
+
+/// Those that come in the three forms `.d`, `.f` and `.ftz.f`.
+fn float_operation(name: &str) -> Option<Recipe> {
+    let forms = [(".ftz.f", Subnormals::Flushed), (".f", Subnormals::Kept), (".d", Subnormals::Either)];
+    let (name, when) = forms.into_iter().find_map(|(suffix, when)| Some((name.strip_suffix(suffix)?, when)))?;
+    let op = match name {
+        // A plain `fabs` only clears the sign, in any mode.
+        "fabs" if when != Subnormals::Flushed => Op::FAbs,
+        "fmin" => Op::FMin,
+        "fmax" => Op::FMax,
+        "fma.rn" => Op::Fma,
+        "floor" => return Some(rounded(Rounding::Floor, when)),
+        "ceil" => return Some(rounded(Rounding::Ceil, when)),
+        "trunc" => return Some(rounded(Rounding::Trunc, when)),
+        "round" => return Some(rounded(Rounding::NearestEven, when)),
+        _ => return None,
+    };
+    Some(Recipe::Plain { op, aux: 0, hints: 0, when })
+}
+
+/// `load.add`, `load.inc.32` and the like, or a scoped form such as `add.gen.i.cta`.
+fn atomic(name: &str) -> Option<Recipe> {
+    let (operation, scope) = match name.split('.').collect::<Vec<_>>()[..] {
+        ["load", "add"] => ("fadd", Scope::Device),
+        ["load", operation @ ("inc" | "dec"), "32"] => (operation, Scope::Device),
+        [operation, "gen", class, scope @ ("cta" | "sys")] => {
+            let operation = if (operation, class) == ("add", "f") { "fadd" } else { operation };
+            (operation, if scope == "cta" { Scope::Block } else { Scope::System })
+        }
+        _ => return None,
+    };
+    let operation = match operation {
+        "cas" => return Some(Recipe::CompareAndSwap(scope)),
+        "exch" => RmwOp::Xchg,
+        "inc" => RmwOp::UIncWrap,
+        "dec" => RmwOp::UDecWrap,
+        _ => RmwOp::from_word(operation.as_bytes())?,
+    };
+    Some(Recipe::Atomic(operation, scope))
+}

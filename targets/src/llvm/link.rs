@@ -1,0 +1,254 @@
+//! Resolves the names of several modules into the symbols of one program.
+
+use std::collections::hash_map;
+use std::sync::Arc;
+
+use heddle_components::prelude::*;
+use slotmap::{Key, SecondaryMap, SlotMap};
+
+use super::build::library_function;
+use super::module::{Entry, EntryKind, Module};
+use super::source::{Linked, Origin, Unit};
+
+/// Links `inputs`, with what they need from the `libraries`, which are asked for only if a function is missing.
+///
+/// Nothing is read but names. The program's `source` reads the rest on demand.
+pub fn link(
+    inputs: &[Arc<Module>],
+    libraries: &dyn Fn() -> Result<Vec<Arc<Module>>>,
+    settings: Arc<Settings>,
+) -> Result<Program> {
+    let mut linker = Linker::default();
+    linker.exported.reserve(inputs.iter().map(|module| module.contents.entries.len()).sum());
+    inputs.iter().try_for_each(|module| linker.add(module))?;
+    linker.inputs = inputs.len();
+    let libraries = if linker.lacks_function() {
+        libraries()?
+    } else if linker.wants_mathematics() {
+        // The back end may have its own way to lower these, so the library is welcome but not required.
+        libraries().unwrap_or_default()
+    } else {
+        Vec::new()
+    };
+    libraries.iter().try_for_each(|module| linker.add(module))?;
+
+    let short_spaces = pointer_layout(inputs)?;
+    let (mut symbols, origins, mut maps) = linker.make_symbols();
+    linker.map_references(&mut symbols, &mut maps)?;
+    let units = inputs.iter().chain(&libraries).cloned().zip(maps).map(|(module, symbols)| Unit { module, symbols });
+    let source = Linked::new(units.collect(), origins, short_spaces);
+    let mut program = Program::new(settings, symbols, Arc::new(source));
+    program.short_pointers = short_spaces >> Space::SHARED.0 & 1 != 0;
+    program.reflect_ftz = inputs.iter().any(|module| module.contents.reflect_ftz);
+    Ok(program)
+}
+
+/// The spaces whose pointers have 32 bits. Libraries take the inputs' layout, and tensor memory is always short.
+fn pointer_layout(inputs: &[Arc<Module>]) -> Result<u8> {
+    const TENSOR: u8 = 1 << Space::TENSOR.0;
+    let mut stated = inputs.iter().filter_map(|module| Some((module.contents.short_spaces? | TENSOR, &module.name)));
+    let Some((spaces, first)) = stated.next() else { return Ok(TENSOR) };
+    match stated.find(|other| other.0 != spaces) {
+        Some((_, other)) => {
+            let message = format!("its data layout gives pointers other sizes than that of {first}");
+            Err(Error::new(ErrorKind::Link, message).in_file(other))
+        }
+        None => Ok(spaces),
+    }
+}
+
+#[derive(Default)]
+struct Linker<'a> {
+    modules: Vec<&'a Module>,
+    /// How many of the modules are not libraries; 0 until all of those are added.
+    inputs: usize,
+    /// For each name that is not internal, its place in `winners`.
+    exported: FastMap<&'a [u8], u32>,
+    /// The entry that gives each symbol its definition, or else its first declaration.
+    winners: Vec<Origin>,
+    /// By module and entry: a place in `winners`, or `u32::MAX` for a reserved name.
+    places: Vec<Vec<u32>>,
+}
+
+/// Of two entries with one name, the stronger is kept.
+fn strength(entry: Entry) -> u8 {
+    match entry.linkage {
+        _ if !entry.defined => u8::from(entry.linkage != Linkage::ExternWeak),
+        Linkage::AvailableExternally => 2,
+        Linkage::LinkOnce | Linkage::LinkOnceOdr => 3,
+        Linkage::Weak | Linkage::WeakOdr | Linkage::ExternWeak => 4,
+        Linkage::Common => 5,
+        Linkage::External | Linkage::Internal => 6,
+    }
+}
+
+type Symbols = SlotMap<SymbolId, Symbol>;
+
+impl<'a> Linker<'a> {
+    fn entry(&self, origin: Origin) -> Entry {
+        self.modules[origin.unit as usize].contents.entries[origin.entry as usize]
+    }
+
+    fn is_library(&self, unit: u32) -> bool {
+        self.inputs != 0 && unit as usize >= self.inputs
+    }
+
+    fn error(&self, origin: Origin, problem: &str) -> Error {
+        let module = self.modules[origin.unit as usize];
+        let message = format!("@{} {problem}", module.contents.name(origin.entry));
+        module.locate(origin.entry, Error::new(ErrorKind::Link, message))
+    }
+
+    fn add(&mut self, module: &'a Module) -> Result<()> {
+        let unit = self.modules.len() as u32;
+        self.modules.push(module);
+        let mut places = Vec::with_capacity(module.contents.entries.len());
+        for (&entry, number) in module.contents.entries.iter().zip(0..) {
+            let (origin, name) = (Origin { unit, entry: number }, module.contents.names.get(number));
+            let mut place = self.winners.len() as u32;
+            if entry.kind == EntryKind::Reserved {
+                place = u32::MAX;
+            } else if entry.linkage == Linkage::Internal || name.starts_with(b"@") {
+                self.winners.push(origin);
+            } else {
+                match self.exported.entry(name) {
+                    hash_map::Entry::Vacant(vacant) => {
+                        vacant.insert(place);
+                        self.winners.push(origin);
+                    }
+                    hash_map::Entry::Occupied(taken) => {
+                        place = *taken.get();
+                        self.winners[place as usize] = self.choose(self.winners[place as usize], origin)?;
+                    }
+                }
+            }
+            places.push(place);
+        }
+        self.places.push(places);
+        Ok(())
+    }
+
+    fn choose(&self, old: Origin, new: Origin) -> Result<Origin> {
+        let (first, second) = (self.entry(old), self.entry(new));
+        let other = &self.modules[old.unit as usize].name;
+        let is_alias = |entry: Entry| matches!(entry.kind, EntryKind::Alias(_));
+        let is_variable = |entry: Entry| entry.kind == EntryKind::Variable;
+        if !is_alias(first) && !is_alias(second) {
+            if is_variable(first) != is_variable(second) {
+                return Err(self.error(new, &format!("is a function in one of this file and {other}, but not both")));
+            }
+            if first.space != second.space {
+                return Err(self.error(new, &format!("is in another address space in {other}")));
+            }
+        }
+        if self.is_library(new.unit) {
+            return Ok(if second.defined && !first.defined { new } else { old });
+        }
+        if first.defined && second.defined && (first.linkage, second.linkage) == (Linkage::External, Linkage::External)
+        {
+            return Err(self.error(new, &format!("is defined twice: here and in {other}")));
+        }
+        Ok(if strength(second) > strength(first) { new } else { old })
+    }
+
+    fn lacks_function(&self) -> bool {
+        self.winners.iter().map(|&origin| self.entry(origin)).any(|it| !it.defined && it.kind != EntryKind::Variable)
+    }
+
+    /// Whether some intrinsic, such as `llvm.sin.f32`, is best served by a library function.
+    fn wants_mathematics(&self) -> bool {
+        self.modules.iter().any(|module| {
+            let mut entries = module.contents.entries.iter().zip(0..);
+            entries.any(|(entry, at)| {
+                entry.kind == EntryKind::Reserved && library_function(&module.contents.name(at)).is_some()
+            })
+        })
+    }
+
+    /// The entry that an alias stands for in the end; any other entry itself.
+    fn follow_aliases(&self, mut origin: Origin) -> Option<Origin> {
+        for _ in 0..heddle_components::limits::NESTING {
+            origin = *self.winners.get(self.places[origin.unit as usize][origin.entry as usize] as usize)?;
+            match self.entry(origin).kind {
+                EntryKind::Alias(target) => origin.entry = target,
+                _ => return Some(origin),
+            }
+        }
+        None
+    }
+
+    /// Makes a symbol of each winner, in source order.
+    fn make_symbols(&self) -> (Symbols, SecondaryMap<SymbolId, Origin>, Vec<Vec<SymbolId>>) {
+        let mut symbols = Symbols::with_capacity_and_key(self.winners.len());
+        let mut origins = SecondaryMap::with_capacity(self.winners.len());
+        let mut maps = Vec::with_capacity(self.modules.len());
+        let mut internal = FastMap::default();
+        for ((module, places), unit) in self.modules.iter().zip(&self.places).zip(0..) {
+            let mut map = vec![SymbolId::null(); places.len()];
+            for ((entry, &place), number) in module.contents.entries.iter().zip(places).zip(0..) {
+                let origin = Origin { unit, entry: number };
+                if self.winners.get(place as usize) != Some(&origin) {
+                    continue;
+                }
+                let from_library = self.is_library(unit) && entry.defined;
+                let linkage = if from_library { Linkage::Internal } else { entry.linkage };
+                let kind = match entry.kind {
+                    EntryKind::Kernel if !from_library => SymbolKind::Kernel,
+                    EntryKind::Variable => SymbolKind::Variable,
+                    // An exported alias of a function becomes a function that calls it.
+                    EntryKind::Alias(_) => match self.follow_aliases(origin).map(|target| self.entry(target).kind) {
+                        Some(EntryKind::Function) if linkage != Linkage::Internal => SymbolKind::Function,
+                        _ => continue,
+                    },
+                    _ => SymbolKind::Function,
+                };
+                let mut name = module.contents.name(number);
+                if self.modules.len() > 1 && (entry.linkage == Linkage::Internal || name.starts_with("__unnamed_")) {
+                    name = self.unique_name(&name, &mut internal).into();
+                }
+                let symbol = symbols.insert(Symbol::new(name.into(), kind, linkage, entry.space, entry.defined));
+                origins.insert(symbol, origin);
+                map[number as usize] = symbol;
+            }
+            maps.push(map);
+        }
+        (symbols, origins, maps)
+    }
+
+    /// `taken` holds each internal name so far, with the last suffix that was tried for it.
+    fn unique_name(&self, name: &str, taken: &mut FastMap<String, u32>) -> String {
+        let mut suffix = taken.get(name).copied().unwrap_or(0);
+        let mut unique = name.to_owned();
+        while self.exported.contains_key(unique.as_bytes()) || taken.contains_key(&unique) {
+            suffix += 1;
+            unique = format!("{name}.{suffix}");
+        }
+        taken.insert(unique.clone(), 0);
+        if suffix != 0 {
+            taken.insert(name.to_owned(), suffix);
+        }
+        unique
+    }
+
+    /// Makes every entry lead to the symbol that a use of it means.
+    fn map_references(&self, symbols: &mut Symbols, maps: &mut [Vec<SymbolId>]) -> Result<()> {
+        for (module, unit) in self.modules.iter().zip(0..) {
+            for (entry, number) in module.contents.entries.iter().zip(0..) {
+                if entry.kind == EntryKind::Reserved {
+                    continue;
+                }
+                let origin = Origin { unit, entry: number };
+                let target = self.follow_aliases(origin).ok_or_else(|| self.error(origin, "is an alias of nothing"))?;
+                let symbol = maps[target.unit as usize][target.entry as usize];
+                maps[unit as usize][number as usize] = symbol;
+                if !self.is_library(unit) {
+                    symbols[symbol].used |= entry.used;
+                    if entry.kind == EntryKind::Kernel && symbols[symbol].kind == SymbolKind::Function {
+                        symbols[symbol].kind = SymbolKind::Kernel;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

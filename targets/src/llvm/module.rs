@@ -1,0 +1,213 @@
+//! One input, indexed: which symbols it has, and where to find the rest.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use heddle_components::prelude::*;
+
+use super::attributes::Annotations;
+use super::metadata::{Node, NodeId, Nodes, Operand};
+use super::names::Names;
+use super::text;
+
+/// The contents of an input, wherever they are kept.
+pub type Bytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
+
+/// Offsets into an input take 31 bits.
+const INPUT_BYTES: usize = i32::MAX as usize;
+
+/// LLVM IR, as text or bitcode. It belongs to no program, so many may share it.
+pub struct Module {
+    pub(super) name: String,
+    bytes: Bytes,
+    pub(super) contents: Contents,
+    pub(super) format: Format,
+}
+
+pub(super) enum Format {
+    Text(text::Index),
+}
+
+/// What the linker needs of a module, in either format.
+#[derive(Default)]
+pub(super) struct Contents {
+    /// Numbered as `entries` are. A symbol with no name has `@` and its number.
+    pub names: Names,
+    pub entries: Vec<Entry>,
+    pub annotations: FastMap<u32, Annotations>,
+    /// From the data layout: bit `n` is set where pointers to space `n` have 32 bits.
+    pub short_spaces: Option<u8>,
+    /// The module flag `nvvm-reflect-ftz`.
+    pub reflect_ftz: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub kind: EntryKind,
+    pub linkage: Linkage,
+    pub space: Space,
+    pub defined: bool,
+    pub used: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum EntryKind {
+    Function,
+    Kernel,
+    Variable,
+    /// Another name for this entry.
+    Alias(u32),
+    /// An intrinsic, or a list such as `llvm.used`. It becomes no symbol.
+    Reserved,
+}
+
+impl Module {
+    /// Indexes an input, which is told to be text or bitcode by its first bytes. `name` is for messages.
+    pub fn open(name: &str, bytes: Bytes) -> Result<Self> {
+        let bytes = from_utf16((*bytes).as_ref()).unwrap_or(bytes);
+        let data = (*bytes).as_ref();
+        let mut contents = Contents::default();
+        let format = if data.len() > INPUT_BYTES {
+            Err(Error::limit("an input may be at most 2 GiB long"))
+        } else {
+            text::Index::scan(data, &mut contents).map(Format::Text)
+        };
+        Ok(Self { name: name.to_owned(), format: format.map_err(|error| error.in_file(name))?, bytes, contents })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        (*self.bytes).as_ref()
+    }
+
+    /// Gives `error` the file, and in text the line, of an entry.
+    pub(super) fn locate(&self, entry: u32, error: Error) -> Error {
+        match &self.format {
+            Format::Text(index) => error.at(index.position(self.bytes(), entry)),
+        }
+        .in_file(&self.name)
+    }
+}
+
+/// UTF-8 for text that starts with a UTF-16 byte order mark, as PowerShell writes it.
+fn from_utf16(data: &[u8]) -> Option<Bytes> {
+    let decode = match data {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => return None,
+    };
+    let units: Vec<u16> = data[2..].as_chunks().0.iter().copied().map(decode).collect();
+    Some(Arc::new(String::from_utf16_lossy(&units).into_bytes()))
+}
+
+impl Contents {
+    /// The name of an entry, as messages and the program spell it.
+    pub fn name(&self, entry: u32) -> Cow<'_, str> {
+        let text = |name| str::from_utf8(name).map_or_else(|_| String::from_utf8_lossy(name), Cow::Borrowed);
+        match self.names.get(entry) {
+            [b'@', number @ ..] => format!("__unnamed_{}", text(number)).into(),
+            // A leading byte 1 only tells LLVM not to add a prefix.
+            [1, name @ ..] | name => text(name),
+        }
+    }
+
+    pub fn add(&mut self, name: &[u8], mut entry: Entry) -> Result<u32> {
+        let (number, new) = self.names.insert(name);
+        if !new {
+            return Err(Error::invalid(format!("@{} is defined twice", self.name(number))));
+        }
+        let is_reflect = !entry.defined && matches!(name, b"__nvvm_reflect" | b"__nvvm_reflect_ocl");
+        if name.starts_with(b"llvm.") || is_reflect {
+            entry.kind = EntryKind::Reserved;
+        }
+        self.entries.push(entry);
+        Ok(number)
+    }
+
+    /// Takes in a variable such as `llvm.used`, given the entries that its initialiser names.
+    pub fn add_list(&mut self, list: u32, members: &[u32]) -> Result<()> {
+        match self.names.get(list) {
+            b"llvm.used" | b"llvm.compiler.used" => {
+                members.iter().for_each(|&member| self.entries[member as usize].used = true);
+            }
+            b"llvm.global_ctors" | b"llvm.global_dtors" if !members.is_empty() => {
+                let message = format!("@{} is not supported: nothing runs such functions on a GPU", self.name(list));
+                return Err(Error::unsupported(message));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Takes in one member of a named metadata list.
+    pub fn add_named_node(&mut self, list: &[u8], node: NodeId, nodes: &dyn Nodes) -> Result<()> {
+        let Node::Tuple(operands) = nodes.node(node)? else { return Ok(()) };
+        match (list, &operands[..]) {
+            (b"llvm.module.flags", [_, Operand::Text(key), Operand::Int(value)]) if key == "nvvm-reflect-ftz" => {
+                self.reflect_ftz = *value != 0;
+            }
+            (b"nvvm.annotations", [Operand::Global(entry), pairs @ ..]) => {
+                for [key, value] in pairs.as_chunks().0 {
+                    let Operand::Text(key) = key else { continue };
+                    let kind = &mut self.entries[*entry as usize].kind;
+                    if key != "kernel" {
+                        self.annotations.entry(*entry).or_default().add(key, value, nodes)?;
+                    } else if *kind == EntryKind::Function && !matches!(value, Operand::Int(0)) {
+                        *kind = EntryKind::Kernel;
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn set_layout(&mut self, layout: &[u8]) -> Result<()> {
+        if layout.is_empty() {
+            return Ok(());
+        }
+        let layout = String::from_utf8_lossy(layout);
+        let mut short_spaces = 0;
+        for item in layout.split('-') {
+            let mut fields = item.split(':');
+            match (fields.next().unwrap_or_default(), fields.next()) {
+                ("E", _) => return Err(Error::unsupported("the data layout is big-endian, which no GPU is")),
+                ("p" | "p0" | "p1", Some(bits)) if bits != "64" => {
+                    return Err(Error::unsupported(format!("the data layout has {bits}-bit pointers; 64 are needed")));
+                }
+                (space @ ("p3" | "p4" | "p5" | "p6" | "p7"), Some("32")) => {
+                    short_spaces |= 1 << (space.as_bytes()[1] - b'0');
+                }
+                _ => {}
+            }
+        }
+        self.short_spaces = Some(short_spaces);
+        Ok(())
+    }
+}
+
+pub(super) fn check_triple(triple: &[u8]) -> Result<()> {
+    if triple.is_empty() || triple.starts_with(b"nvptx64") {
+        return Ok(());
+    }
+    let triple = String::from_utf8_lossy(triple);
+    Err(Error::unsupported(format!("the target triple is `{triple}`; Heddle compiles only `nvptx64-nvidia-cuda`")))
+}
+
+pub(super) fn module_assembly() -> Error {
+    Error::unsupported("`module asm` is not supported; put the assembly inside a function")
+}
+
+pub(super) fn offset_alias() -> Error {
+    Error::unsupported("an alias must name a whole function or variable")
+}
+
+pub(super) fn address_space(number: u64) -> Result<Space> {
+    match number {
+        0 | 1 | 3..=7 | 101 => Ok(Space(number as u8)),
+        _ => Err(Error::unsupported(format!("NVPTX has no address space {number}"))),
+    }
+}

@@ -1,0 +1,364 @@
+//! The syntax of each instruction.
+
+use heddle_components::prelude::*;
+
+use super::body::BodyReader;
+use super::constants::{binary_op, cast_op};
+use super::cursor::Cursor;
+use crate::llvm::attributes::{FunctionAttributes, Traits};
+use crate::llvm::build::{Assembly, CallSite, Callee, is_ignored, merged_order, sync_scope, unsupported_instruction};
+use crate::llvm::module::address_space;
+
+impl Cursor<'_> {
+    /// Moves past a comma, unless metadata follows it.
+    #[inline(always)]
+    fn eat_comma(&mut self) -> bool {
+        let mut ahead = *self;
+        let found = ahead.eat(b',') && ahead.peek() != b'!';
+        if found {
+            self.at = ahead.at;
+        }
+        found
+    }
+
+    /// `, align N`, if it is there.
+    #[inline(always)]
+    fn optional_alignment(&mut self) -> Result<Option<u8>> {
+        if self.rest().starts_with(b", align ") {
+            self.advance(8);
+        } else if self.eat_comma() {
+            self.expect_word(b"align")?;
+        } else {
+            return Ok(None);
+        }
+        self.alignment().map(Some)
+    }
+
+    #[inline(always)]
+    fn volatility(&mut self) -> Flags {
+        if self.eat_word(b"volatile") { Flags::VOLATILE } else { Flags::empty() }
+    }
+
+    fn scope(&mut self) -> Result<Scope> {
+        if !self.eat_word(b"syncscope") {
+            return Ok(Scope::System);
+        }
+        self.expect(b'(')?;
+        let scope = sync_scope(self.raw_string()?)?;
+        self.expect(b')')?;
+        Ok(scope)
+    }
+
+    fn order(&mut self) -> Result<MemoryOrder> {
+        let word = self.peek_word();
+        let order = if word == b"unordered" { Some(MemoryOrder::Relaxed) } else { MemoryOrder::from_word(word) };
+        let order = order.filter(|&it| it != MemoryOrder::Plain).ok_or_else(|| self.expected("a memory order"))?;
+        self.advance(word.len());
+        Ok(order)
+    }
+
+    fn atomicity(&mut self) -> Result<Flags> {
+        let scope = self.scope()?;
+        Ok(Flags::atomic(self.order()?, scope))
+    }
+
+    /// Of the function type whose parameters are at the cursor: how many come before `...`, if it is variadic.
+    fn fixed_parameters(&mut self) -> Result<Option<usize>> {
+        let (mut inside, mut commas) = (*self, 0);
+        self.skip_group()?;
+        inside.advance(1);
+        while inside.at < self.at && !inside.is_word(b"...") {
+            commas += usize::from(inside.peek() == b',');
+            match inside.peek() {
+                b'(' | b'[' | b'{' | b'<' => inside.skip_group()?,
+                b'%' => _ = inside.name()?,
+                _ => inside.advance(inside.peek_word().len().max(1)),
+            }
+        }
+        Ok((inside.at < self.at).then_some(commas))
+    }
+}
+
+impl BodyReader<'_> {
+    /// Reads the instruction that starts with `word`, and gives its result if it has one.
+    #[inline(always)]
+    pub fn instruction(&mut self, word: &[u8]) -> Result<Value> {
+        let start = self.parser.at;
+        self.parser.advance(word.len());
+        match word {
+            b"load" => self.load(),
+            b"store" => self.store(),
+            b"call" => self.call(),
+            b"alloca" => self.alloca(),
+            b"br" => self.branch(),
+            b"getelementptr" => self.address(),
+            _ => self.rarer_instruction(word, start),
+        }
+    }
+
+    fn rarer_instruction(&mut self, word: &[u8], start: usize) -> Result<Value> {
+        if let Some(op) = binary_op(word) {
+            let flags = self.parser.flags();
+            let (left, right) = self.operand_pair()?;
+            return Ok(self.builder.flagged(op, flags, left, right));
+        }
+        if let Some(op) = cast_op(word) {
+            let (flags, value) = (self.parser.flags(), self.typed_value()?);
+            self.parser.expect_word(b"to")?;
+            return self.builder.cast(op, flags, value, self.parser.ty()?);
+        }
+        match word {
+            b"ret" if self.parser.is_word(b"void") => match self.parser.ty()? {
+                Type::VOID => self.builder.ret(Value::NONE),
+                pointer => self.value(pointer).and_then(|value| self.builder.ret(value)),
+            },
+            b"ret" => self.typed_value().and_then(|value| self.builder.ret(value)),
+            b"icmp" | b"fcmp" => {
+                let op = if word == b"icmp" { Op::ICmp } else { Op::FCmp };
+                let (flags, cond) = (self.parser.flags(), self.parser.condition(op)?);
+                let (left, right) = self.operand_pair()?;
+                Ok(self.builder.compare(op, cond, flags, left, right))
+            }
+            b"phi" => self.phi(),
+            b"select" => {
+                let (flags, condition) = (self.parser.flags(), self.typed_value()?);
+                let (if_true, if_false) = (self.next_typed_value()?, self.next_typed_value()?);
+                Ok(self.builder.select(flags, condition, if_true, if_false))
+            }
+            b"extractvalue" => {
+                let aggregate = self.typed_value()?;
+                self.member_indices()?;
+                self.builder.extract_value(aggregate, &self.buffers.indices)
+            }
+            b"insertvalue" => {
+                let (aggregate, member) = (self.typed_value()?, self.next_typed_value()?);
+                self.member_indices()?;
+                self.builder.insert_value(aggregate, member, &self.buffers.indices)
+            }
+            b"extractelement" => {
+                let (vector, index) = (self.typed_value()?, self.next_typed_value()?);
+                Ok(self.builder.extract_lane(vector, index))
+            }
+            b"insertelement" | b"shufflevector" => {
+                let (first, second, third) = (self.typed_value()?, self.next_typed_value()?, self.next_typed_value()?);
+                match word {
+                    b"insertelement" => Ok(self.builder.insert_lane(first, second, third)),
+                    _ => self.builder.shuffle(first, second, third),
+                }
+            }
+            b"tail" | b"musttail" | b"notail" => self.parser.expect_word(b"call").and_then(|()| self.call()),
+            b"fneg" | b"freeze" => {
+                let op = if word == b"fneg" { Op::FNeg } else { Op::Freeze };
+                let (flags, value) = (self.parser.flags(), self.typed_value()?);
+                Ok(self.builder.emit(Inst::new(op, self.builder.ty(value), [value]).with_flags(flags)))
+            }
+            b"switch" => self.switch(),
+            b"unreachable" => Ok(self.builder.terminate(Inst::new(Op::Unreachable, Type::VOID, []))),
+            b"atomicrmw" => self.atomic_update(),
+            b"cmpxchg" => self.compare_and_exchange(),
+            b"fence" => Ok(self.builder.fence(self.parser.atomicity()?)),
+            b"va_arg" => {
+                let list = self.typed_value()?;
+                self.parser.expect(b',')?;
+                Ok(self.builder.va_arg(list, self.parser.value_type()?))
+            }
+            b"invoke" | b"landingpad" | b"resume" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad"
+            | b"cleanupret" | b"indirectbr" | b"callbr" => Err(unsupported_instruction(&self.parser.token_at(start))),
+            _ => {
+                self.parser.at = start;
+                Err(self.parser.expected("an instruction"))
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn operand_pair(&mut self) -> Result<(Value, Value)> {
+        let ty = self.parser.value_type()?;
+        let left = self.value(ty)?;
+        self.parser.expect(b',')?;
+        Ok((left, self.value(ty)?))
+    }
+
+    fn member_indices(&mut self) -> Result<()> {
+        self.buffers.indices.clear();
+        while self.parser.eat_comma() {
+            self.buffers.indices.push(self.parser.number()?);
+        }
+        Ok(())
+    }
+
+    fn load(&mut self) -> Result<Value> {
+        let (atomic, mut flags) = (self.parser.eat_word(b"atomic"), self.parser.volatility());
+        let (ty, pointer) = (self.parser.value_type()?, self.next_typed_value()?);
+        if atomic {
+            flags |= self.parser.atomicity()?;
+        }
+        Ok(self.builder.load(ty, pointer, self.parser.optional_alignment()?, flags))
+    }
+
+    fn store(&mut self) -> Result<Value> {
+        let (atomic, mut flags) = (self.parser.eat_word(b"atomic"), self.parser.volatility());
+        let (value, pointer) = (self.typed_value()?, self.next_typed_value()?);
+        if atomic {
+            flags |= self.parser.atomicity()?;
+        }
+        Ok(self.builder.store(pointer, value, self.parser.optional_alignment()?, flags))
+    }
+
+    fn alloca(&mut self) -> Result<Value> {
+        let ty = self.parser.value_type()?;
+        let (mut count, mut align, mut space) = (Value::NONE, None, Space::GENERIC);
+        while self.parser.eat_comma() {
+            if self.parser.eat_word(b"align") {
+                align = Some(self.parser.alignment()?);
+            } else if self.parser.eat_word(b"addrspace") {
+                space = address_space(self.parser.number_in_parentheses()?)?;
+            } else {
+                count = self.typed_value()?;
+            }
+        }
+        self.builder.alloca(ty, count, align, space)
+    }
+
+    fn address(&mut self) -> Result<Value> {
+        let (flags, indexed, base) = (self.parser.flags(), self.parser.value_type()?, self.next_typed_value()?);
+        self.buffers.values.clear();
+        while self.parser.eat_comma() {
+            let index = self.typed_value()?;
+            self.buffers.values.push(index);
+        }
+        self.builder.index(indexed, flags, base, &self.buffers.values)
+    }
+
+    fn atomic_update(&mut self) -> Result<Value> {
+        let volatility = self.parser.volatility();
+        let op = RmwOp::from_word(self.parser.peek_word()).ok_or_else(|| self.parser.expected("an atomic operation"))?;
+        self.parser.word();
+        let (pointer, value, atomicity) = (self.typed_value()?, self.next_typed_value()?, self.parser.atomicity()?);
+        Ok(self.builder.rmw(op, pointer, value, self.parser.optional_alignment()?, volatility | atomicity))
+    }
+
+    fn compare_and_exchange(&mut self) -> Result<Value> {
+        self.parser.eat_word(b"weak");
+        let volatility = self.parser.volatility();
+        let operands = [self.typed_value()?, self.next_typed_value()?, self.next_typed_value()?];
+        let (scope, order) = (self.parser.scope()?, merged_order(self.parser.order()?, self.parser.order()?));
+        self.builder.cmpxchg(operands, self.parser.optional_alignment()?, volatility | Flags::atomic(order, scope))
+    }
+
+    /// `, label %name`.
+    fn next_target(&mut self) -> Result<Block> {
+        self.parser.expect(b',')?;
+        self.parser.expect_word(b"label")?;
+        self.block()
+    }
+
+    fn branch(&mut self) -> Result<Value> {
+        let inst = match self.parser.eat_word(b"label") {
+            true => Inst::br(self.block()?),
+            false => Inst::cond_br(self.typed_value()?, self.next_target()?, self.next_target()?),
+        };
+        Ok(self.builder.terminate(inst))
+    }
+
+    fn switch(&mut self) -> Result<Value> {
+        self.buffers.values.clear();
+        self.buffers.blocks.clear();
+        while self.buffers.values.is_empty() || !self.parser.eat(b']') {
+            let (value, target) = (self.typed_value()?, self.next_target()?);
+            if self.buffers.values.is_empty() {
+                self.parser.expect(b'[')?;
+            }
+            self.buffers.values.push(value);
+            self.buffers.blocks.push(target);
+        }
+        Ok(self.builder.switch(&self.buffers.values, &self.buffers.blocks))
+    }
+
+    fn phi(&mut self) -> Result<Value> {
+        self.parser.flags();
+        let ty = self.parser.value_type()?;
+        self.buffers.values.clear();
+        self.buffers.blocks.clear();
+        while self.parser.eat(b'[') {
+            let value = self.value(ty)?;
+            self.parser.expect(b',')?;
+            let block = self.block()?;
+            self.parser.expect(b']')?;
+            self.buffers.values.push(value);
+            self.buffers.blocks.push(block);
+            self.parser.eat_comma();
+        }
+        self.builder.phi(ty, &mut self.buffers.values, &mut self.buffers.blocks)
+    }
+
+    fn call(&mut self) -> Result<Value> {
+        let (flags, result) = (self.parser.flags() & Flags::FAST, self.parser.result()?);
+        let fixed = if self.parser.peek() == b'(' { self.parser.fixed_parameters()? } else { None };
+        let Some(callee) = self.callee()? else {
+            self.parser.skip_group()?;
+            return self.call_attributes().map(|_| Value::NONE);
+        };
+        self.parser.expect(b'(')?;
+        self.buffers.arguments.clear();
+        while !self.parser.eat(b')') {
+            if !self.buffers.arguments.values.is_empty() {
+                self.parser.expect(b',')?;
+            }
+            let param = self.parser.param()?;
+            let value = self.value(param.ty)?;
+            self.buffers.arguments.push(value, param);
+        }
+        let traits = self.call_attributes()?;
+        self.builder.call(callee, &mut CallSite { result, arguments: &mut self.buffers.arguments, fixed, flags, traits })
+    }
+
+    /// `None` for an intrinsic whose calls are skipped.
+    #[inline(always)]
+    fn callee(&mut self) -> Result<Option<Callee>> {
+        let parser = &mut self.parser;
+        if parser.peek() == b'@' {
+            let (start, name) = (parser.at, parser.name()?);
+            return match parser.input.contents().names.find(&name) {
+                _ if is_ignored(&name) => Ok(None),
+                Some(entry) => Ok(Some(Callee::Entry(entry))),
+                None if name.starts_with(b"llvm.") => Ok(Some(Callee::Undeclared(String::from_utf8_lossy(&name).into()))),
+                None => Err(parser.undeclared(start)),
+            };
+        }
+        if !parser.eat_word(b"asm") {
+            return Ok(Some(Callee::Pointer(self.value(Type::PTR)?)));
+        }
+        let volatile = parser.eat_word(b"sideeffect");
+        while [&b"alignstack"[..], b"inteldialect", b"unwind"].iter().any(|word| parser.eat_word(word)) {}
+        let text = parser.string()?.into();
+        parser.expect(b',')?;
+        Ok(Some(Callee::Assembly(Assembly { text, constraints: parser.string()?.into(), volatile })))
+    }
+
+    /// What follows the arguments on their line. Operand bundles hold only hints, and are skipped.
+    #[inline(always)]
+    fn call_attributes(&mut self) -> Result<Traits> {
+        let (parser, mut traits) = (&mut self.parser, Traits::empty());
+        loop {
+            match parser.peek() {
+                b'#' if parser.byte(parser.at + 1).is_ascii_digit() => traits |= parser.group()?.traits,
+                b'[' => parser.skip_group()?,
+                b'a'..=b'z' | b'"' if !parser.starts_line() && !starts_statement(parser.peek_word()) => {
+                    let mut attributes = FunctionAttributes::default();
+                    parser.function_attribute(&mut attributes)?;
+                    traits |= attributes.traits;
+                }
+                _ => return Ok(traits),
+            }
+        }
+    }
+}
+
+/// Whether an instruction that may go without a name starts with this word.
+fn starts_statement(word: &[u8]) -> bool {
+    matches!(
+        word,
+        b"ret" | b"br" | b"switch" | b"unreachable" | b"store" | b"fence" | b"call" | b"tail" | b"musttail" | b"notail"
+    ) || matches!(word, b"load" | b"atomicrmw" | b"cmpxchg" | b"invoke")
+}
