@@ -1,1 +1,37 @@
 //! Heddle compiles LLVM IR to PTX.
+//!
+//! Make one [`Engine`] and keep it: it holds the threads, their warm buffers and the index of libdevice.
+//!
+//! ```
+//! use heddle::{Engine, Input, Options};
+//!
+//! let kernel = "define ptx_kernel void @fill(ptr %out) {\n store i32 7, ptr %out\n ret void\n}";
+//! let options = Options { target: "sm_90".parse()?, ..Options::default() };
+//! let output = Engine::new().compile(&[Input::new("fill.ll", kernel)], &options)?;
+//! assert!(output.text.contains(".visible .entry fill("));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod calls;
+mod driver;
+mod engine;
+mod library;
+mod options;
+mod output;
+mod pipeline;
+mod plan;
+mod profile;
+mod session;
+mod tasks;
+mod worker;
+
+pub use engine::{Engine, Input};
+pub use heddle_components::error::{Diagnostic, Error, ErrorKind, Position, Result};
+pub use heddle_components::settings::{Contraction, Level};
+pub use heddle_components::target::{Target, Variant};
+pub use library::{LibraryId, find_libdevice};
+pub use options::{Emit, Options};
+pub use output::{Output, Remark, Timing};
+pub use pipeline::{OptionInfo, PassInfo, passes};

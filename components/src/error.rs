@@ -33,6 +33,8 @@ pub enum ErrorKind {
     Link,
     /// An option is wrong.
     Options,
+    /// A file cannot be read or written.
+    Io,
     /// A fault in Heddle itself.
     Internal,
 }

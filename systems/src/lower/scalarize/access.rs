@@ -5,6 +5,9 @@ use smallvec::SmallVec;
 
 use super::{Parts, Splitter};
 
+/// Types, each with its byte offset.
+type Pieces = SmallVec<[(Type, u64); 12]>;
+
 /// How a scalar or a vector moves to and from memory.
 enum Transfer {
     /// One access for each of its parts.
@@ -45,7 +48,7 @@ pub(super) fn atomic_word(ty: Type, align: u8) -> Result<Type> {
 
 impl Splitter<'_, '_, '_> {
     /// The type and byte offset of each access that moves `ty`, and whether its bits must be repacked for them.
-    fn pieces(&mut self, access: &Inst, leaf: Type, offset: u64) -> Result<(SmallVec<[(Type, u64); 4]>, bool)> {
+    fn pieces(&mut self, access: &Inst, leaf: Type, offset: u64) -> Result<(Pieces, bool)> {
         let (types, mut pieces) = (self.b.f.types(), SmallVec::new());
         let repacked = match transfer(types, access, leaf, align_at(access.aux, offset as i64))? {
             Transfer::Parts => {
@@ -64,7 +67,7 @@ impl Splitter<'_, '_, '_> {
         Ok((pieces, repacked))
     }
 
-    fn leaves(&self, access: &Inst, ty: Type) -> Result<SmallVec<[(Type, u64); 12]>> {
+    fn leaves(&self, access: &Inst, ty: Type) -> Result<Pieces> {
         if access.order() != MemoryOrder::Plain {
             atomic_word(ty, access.aux)?;
         }

@@ -1,0 +1,159 @@
+//! The command line's grammar.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::builder::BoolishValueParser;
+use clap::{ArgAction, Args, Parser, ValueEnum};
+use heddle::{Contraction, Emit, Level, Options, Target};
+
+/// A fast compiler from LLVM IR to PTX
+#[derive(Parser)]
+#[command(name = "heddle", version, args_override_self = true)]
+pub enum Command {
+    /// Compile LLVM IR, as text or bitcode, to PTX
+    Compile(Box<Compile>),
+    /// List the pipeline, with the options of each pass
+    Passes,
+}
+
+#[derive(Args)]
+pub struct Compile {
+    /// Files to link, or `-` for standard input; with --out-dir, files and folders to compile one by one
+    #[arg(required = true, value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
+    /// Where to write the module [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Compile a batch: write NAME.ptx here for each NAME.ll or NAME.bc
+    #[arg(long, value_name = "FOLDER", conflicts_with = "output")]
+    pub out_dir: Option<PathBuf>,
+    /// The GPU, from sm_20 to sm_121, as in sm_80 or sm_90a
+    #[arg(long, default_value_t)]
+    arch: Target,
+    /// How hard to optimise: 0, 1, 2, 3 or s
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "3", value_parser = level)]
+    level: Level,
+    /// NVIDIA's libdevice.10.bc [default: found in a CUDA, pip or conda install]
+    #[arg(long, value_name = "FILE")]
+    pub libdevice: Option<PathBuf>,
+    /// Compile only this function or variable, and what it needs; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    keep: Vec<String>,
+    /// What to write: ptx, or llvm for the IR before the back end
+    #[arg(long, value_name = "FORM", default_value = "ptx", value_parser = emit)]
+    emit: Emit,
+    /// Leave out the input's source locations
+    #[arg(long)]
+    no_line_info: bool,
+    /// Threads to use [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Show no progress and no summary for a batch
+    #[arg(short, long)]
+    pub quiet: bool,
+
+    /// Which multiplications fuse with an addition: off, on (those marked `contract`) or fast (all)
+    #[arg(long, value_name = "MODE", default_value = "fast", value_parser = contraction, help_heading = FLOATS)]
+    fp_contract: Contraction,
+    /// Flush f32 subnormals to zero [default: off]
+    #[arg(long, value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = FLOATS)]
+    ftz: Option<bool>,
+    /// Round f32 division as IEEE 754 does
+    #[arg(long, value_name = "on|off", default_value = "on", action = ArgAction::Set)]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = FLOATS)]
+    prec_div: bool,
+    /// Round f32 square roots as IEEE 754 does
+    #[arg(long, value_name = "on|off", default_value = "on", action = ArgAction::Set)]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = FLOATS)]
+    prec_sqrt: bool,
+
+    /// Run these passes in place of the pipeline
+    #[arg(long, value_name = "PASS,...", value_delimiter = ',', help_heading = PASSES)]
+    passes: Option<Vec<String>>,
+    /// Leave these passes out
+    #[arg(long, value_name = "PASS,...", value_delimiter = ',', help_heading = PASSES)]
+    disable: Vec<String>,
+    /// Set an option of a pass; may be repeated
+    #[arg(long, value_name = "PASS.OPTION=VALUE", value_parser = assignment, help_heading = PASSES)]
+    set: Vec<(String, String)>,
+    /// Print each function after these passes, or after `all`
+    #[arg(long, value_name = "PASS,...", value_delimiter = ',', help_heading = PASSES)]
+    print_after: Vec<String>,
+    /// Verify each function after each pass
+    #[arg(long, help_heading = PASSES)]
+    verify_each: bool,
+    /// Stop optimising after N runs of a pass on a function, and name the last
+    #[arg(long, value_name = "N", help_heading = PASSES)]
+    bisect: Option<u64>,
+    /// Report the time that each pass takes
+    #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "table")]
+    #[arg(help_heading = PASSES)]
+    pub time_passes: Option<Format>,
+    /// Count what each pass does
+    #[arg(long, help_heading = PASSES)]
+    stats: bool,
+    /// Say why passes leave code as it is
+    #[arg(long, help_heading = PASSES)]
+    remarks: bool,
+}
+
+const FLOATS: &str = "Floating point";
+const PASSES: &str = "Passes";
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+}
+
+impl Compile {
+    pub fn options(&self) -> Options {
+        Options {
+            target: self.arch,
+            level: self.level,
+            contraction: self.fp_contract,
+            ftz: self.ftz.unwrap_or_default(),
+            precise_division: self.prec_div,
+            precise_sqrt: self.prec_sqrt,
+            line_info: !self.no_line_info,
+            emit: self.emit,
+            keep: self.keep.clone(),
+            libraries: Vec::new(),
+            passes: self.passes.as_ref().map(|names| names.iter().filter(|it| !it.is_empty()).cloned().collect()),
+            disable: self.disable.clone(),
+            set: self.set.clone(),
+            print_after: self.print_after.clone(),
+            verify_each: self.verify_each,
+            bisect: self.bisect,
+            time_passes: self.time_passes.is_some(),
+            stats: self.stats,
+            remarks: self.remarks,
+        }
+    }
+}
+
+pub const LEVELS: [(&str, Level); 5] =
+    [("0", Level::O0), ("1", Level::O1), ("2", Level::O2), ("3", Level::O3), ("s", Level::Os)];
+
+fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
+    let expected = || format!("it takes {}", choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", "));
+    choices.iter().find(|(word, _)| *word == text).map(|&(_, value)| value).ok_or_else(expected)
+}
+
+fn level(text: &str) -> Result<Level, String> {
+    one_of(text, &LEVELS)
+}
+
+fn emit(text: &str) -> Result<Emit, String> {
+    one_of(text, &[("ptx", Emit::Ptx), ("llvm", Emit::Llvm)])
+}
+
+fn contraction(text: &str) -> Result<Contraction, String> {
+    one_of(text, &[("off", Contraction::Off), ("on", Contraction::On), ("fast", Contraction::Fast)])
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("it takes PASS.OPTION=VALUE")
+}

@@ -1,0 +1,164 @@
+//! `--out-dir`: many inputs, each compiled to a file of its own.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use heddle::{Emit, Engine, Options, Output, Result};
+
+use crate::arguments::Compile;
+use crate::report::{self, Totals, plural};
+use crate::{files, usage};
+
+struct Job {
+    input: PathBuf,
+    output: PathBuf,
+    bytes: u64,
+}
+
+pub fn compile(engine: &Engine, arguments: &Compile, options: &Options, folder: &Path) -> Result<ExitCode> {
+    let started = Instant::now();
+    let mut jobs = find_jobs(&arguments.inputs, folder, if options.emit == Emit::Ptx { "ptx" } else { "ll" })?;
+    jobs.sort_by_key(|job| std::cmp::Reverse(job.bytes));
+    fs::create_dir_all(folder).map_err(|error| files::failure("make", folder, &error))?;
+
+    let progress = Mutex::new(Progress {
+        shows_bar: !arguments.quiet && std::io::stderr().is_terminal(),
+        modules: jobs.len(),
+        bytes: jobs.iter().map(|job| job.bytes).sum(),
+        ..Progress::default()
+    });
+    let done = |job: &Job, result: Result<Output>| {
+        let result = result.and_then(|output| save(&job.output, &output.text).map(|()| output));
+        progress.lock().unwrap_or_else(PoisonError::into_inner).record(job, &result);
+    };
+    engine.compile_each(&jobs, options, |job| files::read(&job.input), done);
+
+    let progress = progress.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let summary = if arguments.quiet { String::new() } else { progress.summary(started.elapsed()) };
+    report::say(&format!("{}{}{summary}", progress.eraser(), progress.totals.tables(arguments.time_passes)));
+    Ok(if progress.refused == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn save(path: &Path, text: &str) -> Result<()> {
+    if let Some(parent) = path.parent().filter(|parent| !parent.is_dir()) {
+        fs::create_dir_all(parent).map_err(|error| files::failure("make", parent, &error))?;
+    }
+    files::write(path, text)
+}
+
+fn find_jobs(inputs: &[PathBuf], out: &Path, extension: &str) -> Result<Vec<Job>> {
+    let mut jobs = Vec::new();
+    let mut add = |input: PathBuf, relative: &Path| {
+        let bytes = fs::metadata(&input).map_or(0, |file| file.len());
+        jobs.push(Job { output: out.join(relative).with_extension(extension), input, bytes });
+    };
+    for input in inputs {
+        if files::is_standard(input) {
+            return Err(usage("standard input has no name to write under --out-dir; use -o".to_owned()));
+        } else if input.is_dir() {
+            let found = search(input, out)?;
+            if found.is_empty() {
+                return Err(usage(format!("{} holds no .ll or .bc file", input.display())));
+            }
+            found.iter().for_each(|relative| add(input.join(relative), relative));
+        } else {
+            add(input.clone(), Path::new(input.file_name().unwrap_or_default()));
+        }
+    }
+
+    let mut writers = HashMap::new();
+    for job in &jobs {
+        let (input, output) = (job.input.display(), job.output.display());
+        if let Some(other) = writers.insert(&job.output, &job.input) {
+            return Err(usage(format!("{} and {input} would both be written to {output}", other.display())));
+        }
+        if job.input.extension() == job.output.extension() && is_same_file(&job.input, &job.output) {
+            return Err(usage(format!("{input} would be overwritten by its own output")));
+        }
+    }
+    Ok(jobs)
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    matches!((fs::canonicalize(one), fs::canonicalize(other)), (Ok(one), Ok(other)) if one == other)
+}
+
+/// The modules under `root`, relative to it and sorted. Links to folders are not followed, nor is `out` entered.
+fn search(root: &Path, out: &Path) -> Result<Vec<PathBuf>> {
+    let (mut found, mut folders) = (Vec::new(), vec![PathBuf::new()]);
+    while let Some(relative) = folders.pop() {
+        let folder = root.join(&relative);
+        let unreadable = |error| files::failure("read", &folder, &error);
+        for entry in fs::read_dir(&folder).map_err(unreadable)? {
+            let entry = entry.map_err(unreadable)?;
+            let path = relative.join(entry.file_name());
+            if entry.file_type().map_err(unreadable)?.is_dir() {
+                folders.extend((!is_same_file(&entry.path(), out)).then_some(path));
+            } else if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("ll") || it.eq_ignore_ascii_case("bc"))
+            {
+                found.push(path);
+            }
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+#[derive(Default)]
+struct Progress {
+    shows_bar: bool,
+    modules: usize,
+    bytes: u64,
+    bytes_done: u64,
+    compiled: usize,
+    refused: usize,
+    totals: Totals,
+}
+
+impl Progress {
+    fn record(&mut self, job: &Job, result: &Result<Output>) {
+        self.bytes_done += job.bytes;
+        let text = match result {
+            Ok(output) => {
+                self.compiled += 1;
+                self.totals.add(output);
+                let notes = report::notes(output);
+                if notes.is_empty() { notes } else { format!("; {}\n{notes}", job.input.display()) }
+            }
+            Err(error) => {
+                self.refused += 1;
+                report::error(error)
+            }
+        };
+        report::say(&format!("{}{text}{}", self.eraser(), self.bar()));
+    }
+
+    fn eraser(&self) -> &'static str {
+        if self.shows_bar { "\r\x1b[K" } else { "" }
+    }
+
+    fn bar(&self) -> String {
+        const WIDTH: usize = 40;
+        if !self.shows_bar {
+            return String::new();
+        }
+        let filled = (self.bytes_done * WIDTH as u64 / self.bytes.max(1)) as usize;
+        format!("[{:WIDTH$}] {}/{}", "=".repeat(filled), self.compiled + self.refused, self.modules)
+    }
+
+    fn summary(&self, time: Duration) -> String {
+        let Totals { kernels, instructions, .. } = self.totals;
+        let refused = if self.refused == 0 { String::new() } else { format!("; refused {}", self.refused) };
+        let sizes = format!("{}, {}", plural(kernels as u64, "kernel"), plural(instructions, "instruction"));
+        format!(
+            "compiled {} ({sizes}) in {:.2} s{refused}\n",
+            plural(self.compiled as u64, "module"),
+            time.as_secs_f64()
+        )
+    }
+}

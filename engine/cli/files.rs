@@ -1,0 +1,51 @@
+//! Reading inputs and writing outputs. `-` is standard input or output.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use heddle::{Error, ErrorKind, Input, Result};
+
+pub fn is_standard(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+pub fn failure(action: &str, path: &Path, error: &io::Error) -> Error {
+    Error::new(ErrorKind::Io, format!("cannot {action} it: {error}")).in_file(&path.display().to_string())
+}
+
+pub fn read(path: &Path) -> Result<Input> {
+    let (name, bytes) = if is_standard(path) {
+        let mut bytes = Vec::new();
+        (Path::new("<stdin>"), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+    } else {
+        (path, fs::read(path))
+    };
+    Ok(Input::new(name.display().to_string(), bytes.map_err(|error| failure("read", name, &error))?))
+}
+
+pub fn write(path: &Path, text: &str) -> Result<()> {
+    if !is_standard(path) {
+        return replace(path, text).map_err(|error| failure("write", path, &error));
+    }
+    let mut out = io::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(failure("write", Path::new("<stdout>"), &error)),
+        _ => Ok(()),
+    }
+}
+
+/// Writes beside the file and renames, so that a reader sees the old text or the new, and never a part.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    // A rename would put a plain file in the place of a link, a pipe or a device.
+    if fs::symlink_metadata(path).is_ok_and(|old| !old.is_file()) {
+        return match fs::canonicalize(path) {
+            Ok(target) if target.is_file() && !path.starts_with("/dev") => replace(&target, text),
+            _ => fs::write(path, text),
+        };
+    }
+    let temporary = path.with_added_extension(format!("{}.tmp", std::process::id()));
+    fs::write(&temporary, text).and_then(|()| fs::rename(&temporary, path)).inspect_err(|_| {
+        let _ = fs::remove_file(&temporary);
+    })
+}

@@ -1,0 +1,61 @@
+//! The `heddle` command. It uses only the library's public API.
+//!
+//! It exits with 1 where an input was refused, and with 2 where the command line is wrong.
+
+mod arguments;
+mod batch;
+mod files;
+mod report;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+use heddle::{Engine, Error, ErrorKind, Options, Result};
+
+use arguments::{Command, Compile};
+use report::Totals;
+
+fn main() -> ExitCode {
+    // The engine turns a panic into an error that names the function and the pass, so it need not print twice.
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    let outcome = match Command::parse() {
+        Command::Compile(arguments) => compile(&arguments),
+        Command::Passes => files::write(Path::new("-"), &report::pipeline()).map(|()| ExitCode::SUCCESS),
+    };
+    outcome.unwrap_or_else(|error| {
+        report::say(&report::error(&error));
+        ExitCode::from(if error.kind == ErrorKind::Options { 2 } else { 1 })
+    })
+}
+
+fn usage(message: String) -> Error {
+    Error::new(ErrorKind::Options, message)
+}
+
+fn compile(arguments: &Compile) -> Result<ExitCode> {
+    // Never dropped: the system frees its memory faster.
+    let engine = Box::leak(Box::new(arguments.jobs.map_or_else(Engine::new, Engine::with_threads)));
+    if let Some(path) = arguments.libdevice.as_ref().filter(|path| !path.is_file()) {
+        return Err(usage(format!("--libdevice {} is not a file", path.display())));
+    }
+    let options = Options { libraries: vec![engine.add_libdevice(arguments.libdevice.clone())], ..arguments.options() };
+    options.check()?;
+    if let Some(folder) = &arguments.out_dir {
+        return batch::compile(engine, arguments, &options, folder);
+    }
+
+    if let Some(folder) = arguments.inputs.iter().find(|path| path.is_dir()) {
+        return Err(usage(format!("{} is a folder; compile its files with --out-dir", folder.display())));
+    }
+    let inputs = arguments.inputs.iter().map(|path| files::read(path)).collect::<Result<Vec<_>>>()?;
+    let output = engine.compile(&inputs, &options)?;
+    files::write(arguments.output.as_deref().unwrap_or(Path::new("-")), &output.text)?;
+    let mut totals = Totals::default();
+    totals.add(&output);
+    report::say(&(report::notes(&output) + &totals.tables(arguments.time_passes)));
+    std::mem::forget((inputs, output));
+    Ok(ExitCode::SUCCESS)
+}

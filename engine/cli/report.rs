@@ -1,0 +1,128 @@
+//! What the command says: errors, timings and the pipeline.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::time::Duration;
+
+use heddle::{Error, Output, Timing};
+
+use crate::arguments::{Format, LEVELS};
+
+/// Writes to standard error, if that is still open.
+pub fn say(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+pub fn plural(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The message, and under it the source line with a mark at the column.
+pub fn error(error: &Error) -> String {
+    /// Characters of a long line to show on each side of the column.
+    const CONTEXT: usize = 100;
+    let Some(position) = &error.position else { return format!("error: {error}\n") };
+    let column = position.column.saturating_sub(1) as usize;
+    let skipped = column.saturating_sub(CONTEXT);
+    let visible = position.text.chars().skip(skipped).take(2 * CONTEXT);
+    let line: String = visible.map(|it| if it.is_control() { ' ' } else { it }).collect();
+    let (before, after) = (skipped > 0, position.text.chars().count() > skipped + 2 * CONTEXT);
+    let [before, after] = [before, after].map(|is_cut| if is_cut { "..." } else { "" });
+    let (number, indent) = (position.line.to_string(), " ".repeat(before.len() + column - skipped));
+    format!("error: {error}\n {number} | {before}{line}{after}\n {} | {indent}^\n", " ".repeat(number.len()))
+}
+
+/// The log and the remarks of one module.
+pub fn notes(output: &Output) -> String {
+    let remarks = output.remarks.iter().map(|remark| {
+        let place = remark.source.as_ref().map(|(file, line, column)| format!("{file}:{line}:{column}: "));
+        format!("remark: {}in @{}: {}: {}\n", place.unwrap_or_default(), remark.function, remark.pass, remark.message)
+    });
+    output.log.clone() + &remarks.collect::<String>()
+}
+
+/// Sums over modules.
+#[derive(Default)]
+pub struct Totals {
+    pub kernels: usize,
+    pub instructions: u64,
+    timings: Vec<Timing>,
+    counters: BTreeMap<&'static str, u64>,
+}
+
+impl Totals {
+    pub fn add(&mut self, output: &Output) {
+        self.kernels += output.kernels;
+        self.instructions += output.instructions;
+        output.counters.iter().for_each(|(name, amount)| *self.counters.entry(name).or_default() += amount);
+        // Each module has the same order, but not every row.
+        let mut at = 0;
+        for timing in &output.timings {
+            match self.timings.iter().position(|total| total.name == timing.name) {
+                Some(found) => {
+                    self.timings[found].add(timing);
+                    at = found;
+                }
+                None => self.timings.insert(at, *timing),
+            }
+            at += 1;
+        }
+    }
+
+    /// The counters, and the timings if they were asked for.
+    pub fn tables(&self, format: Option<Format>) -> String {
+        let counters: String = self.counters.iter().map(|(name, amount)| format!("{amount:>12}  {name}\n")).collect();
+        let total: Duration = self.timings.iter().map(|timing| timing.time).sum();
+        let rate = |instructions: u64, time: Duration| instructions as f64 / time.as_secs_f64().max(1e-9);
+        let timings = match format {
+            None => String::new(),
+            Some(Format::Table) => {
+                let row = |name: &str, time: Duration, runs: String, instructions: u64| {
+                    let (milliseconds, share) = (time.as_secs_f64() * 1e3, 100.0 * time.div_duration_f64(total));
+                    let millions = rate(instructions, time) / 1e6;
+                    format!("{name:<20}{milliseconds:>10.3}{share:>7.1}%{runs:>9}{instructions:>14}{millions:>12.2}\n")
+                };
+                let rows = self.timings.iter().map(|it| row(it.name, it.time, it.runs.to_string(), it.instructions));
+                let head = "pass                        ms   share     runs  instructions  million/s\n";
+                format!("{head}{}{}", rows.collect::<String>(), row("total", total, String::new(), self.instructions))
+            }
+            Some(Format::Json) => {
+                let cost = |instructions: u64, time: Duration| {
+                    let (seconds, rate) = (time.as_secs_f64(), rate(instructions, time));
+                    format!(
+                        r#""seconds": {seconds:.9}, "instructions": {instructions}, "instructions_per_second": {rate:.0}"#
+                    )
+                };
+                let row = |it: &Timing| {
+                    format!(
+                        "\n  {{\"name\": \"{}\", \"runs\": {}, {}}}",
+                        it.name,
+                        it.runs,
+                        cost(it.instructions, it.time)
+                    )
+                };
+                let rows: Vec<_> = self.timings.iter().map(row).collect();
+                format!("{{{}, \"passes\": [{}\n]}}\n", cost(self.instructions, total), rows.join(","))
+            }
+        };
+        counters + &timings
+    }
+}
+
+/// The text of `heddle passes`.
+pub fn pipeline() -> String {
+    let (passes, mut text) = (heddle::passes(), format!("{:<10}{:<20}{:<10}what it does\n", "stage", "pass", "-O"));
+    let mut options = BTreeMap::new();
+    for (index, pass) in passes.iter().enumerate() {
+        let stage = if index > 0 && passes[index - 1].stage == pass.stage { "" } else { pass.stage };
+        let levels = LEVELS.iter().map(|(word, level)| if pass.levels.contains(level) { *word } else { "-" });
+        let levels = if pass.required { "required".to_owned() } else { levels.collect() };
+        text += &format!("{stage:<10}{:<20}{levels:<10}{}\n", pass.name, pass.summary);
+        options.extend(pass.options.iter().map(|option| (option.name, option)));
+    }
+    text += "\nOptions for --set, with their defaults:\n";
+    for option in options.values() {
+        text += &format!("  {}={} ({})\n      {}\n", option.name, option.default, option.values, option.summary);
+    }
+    text
+}

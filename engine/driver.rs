@@ -1,0 +1,287 @@
+//! Compiling one linked program, in three waves with a task for each function.
+//!
+//! 1. From the roots down: read, verify and clean each function, and go on to what it still names.
+//! 2. Callees first: inline and simplify. A function waits for those that it may inline, and for no other.
+//! 3. From the roots down again: optimise and emit, and go on to what the emitted code names.
+//!
+//! A task sees only what was finished before it in every possible order, so the output does not depend on threads.
+
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
+
+use heddle_components::prelude::*;
+use heddle_systems::scalar::inline::Available;
+use heddle_targets::{llvm, ptx};
+use slotmap::SecondaryMap;
+
+use crate::plan::Plan;
+use crate::session::{Journal, Session};
+use crate::tasks::{Tasks, lock};
+use crate::worker::Worker;
+use crate::{Emit, Output, calls, profile};
+
+/// How far a symbol has come.
+#[derive(Default)]
+struct Unit {
+    /// Whether the first wave has reached it.
+    reached: AtomicBool,
+    /// Whether the third has.
+    live: AtomicBool,
+    /// A function that waits for the second wave.
+    cleaned: Mutex<Option<Body>>,
+    /// The defined functions that it calls directly, sorted.
+    callees: OnceLock<Vec<SymbolId>>,
+    /// How many of them it still waits for.
+    waiting: AtomicU32,
+    finished: OnceLock<Finished>,
+}
+
+enum Finished {
+    Ptx(ptx::Emitted),
+    Llvm(Body),
+}
+
+struct Driver<'c> {
+    plan: &'c Plan<'c>,
+    program: Arc<Program>,
+    journal: &'c Journal,
+    units: SecondaryMap<SymbolId, Unit>,
+    instructions: AtomicU64,
+}
+
+pub fn compile(plan: &Plan, program: Program, journal: &Journal, tasks: Tasks) -> Result<Output> {
+    let units = program.symbols.keys().map(|symbol| (symbol, Unit::default())).collect();
+    let driver = Driver { plan, program: Arc::new(program), journal, units, instructions: AtomicU64::new(0) };
+    let roots = driver.roots()?;
+
+    let mut first = Vec::new();
+    driver.claim(roots.iter().copied(), |unit| &unit.reached, &mut first);
+    tasks.run(first, |worker, symbol, next| driver.clean(worker, symbol, next));
+    if plan.options.verify_each {
+        let unused = driver.units.iter().filter(|(_, unit)| !unit.reached.load(Relaxed)).map(|(symbol, _)| symbol);
+        tasks.run(unused.collect(), |worker, symbol, _| driver.verify_unused(worker, symbol));
+    }
+    journal.check()?;
+
+    let (ready, callers) = driver.order_callees_first();
+    tasks.run(ready, |worker, symbol, next| driver.inline(worker, symbol, &callers, next));
+    journal.check()?;
+
+    let mut first = Vec::new();
+    driver.claim(roots, |unit| &unit.live, &mut first);
+    // Idle threads steal from the front, so the largest functions do not start last.
+    let size = |symbol| driver.program.symbols[symbol].simplified.get().map_or(0, |body: &Body| body.order.len());
+    first.sort_by_key(|&symbol| std::cmp::Reverse(size(symbol)));
+    tasks.run(first, |worker, symbol, next| driver.finish(worker, symbol, next));
+    journal.check()?;
+    driver.join()
+}
+
+impl Driver<'_> {
+    fn roots(&self) -> Result<Vec<SymbolId>> {
+        let (symbols, keep) = (&self.program.symbols, &self.plan.options.keep);
+        if keep.is_empty() {
+            return Ok(symbols.iter().filter(|(_, symbol)| symbol.is_root()).map(|(id, _)| id).collect());
+        }
+        let defined: FastMap<_, _> =
+            symbols.iter().filter(|(_, it)| it.defined).map(|(id, it)| (&*it.name, id)).collect();
+        let missing = |name| Error::new(ErrorKind::Link, format!("there is no definition of @{name} to keep"));
+        keep.iter().map(|name| defined.get(name.as_str()).copied().ok_or_else(|| missing(name))).collect()
+    }
+
+    /// Adds to `next` the symbols whose flag no task has set before.
+    fn claim(
+        &self,
+        symbols: impl IntoIterator<Item = SymbolId>,
+        flag: fn(&Unit) -> &AtomicBool,
+        next: &mut Vec<SymbolId>,
+    ) {
+        let is_new = |flag: &AtomicBool| !flag.load(Relaxed) && !flag.swap(true, Relaxed);
+        next.extend(symbols.into_iter().filter(|&symbol| is_new(flag(&self.units[symbol]))));
+    }
+
+    fn session(&self, worker: &mut Worker, symbol: SymbolId, work: impl FnOnce(&mut Session) -> Result<()>) {
+        Session::run((self.plan, &self.program, self.journal), worker, symbol, work);
+    }
+
+    fn has_body(&self, symbol: SymbolId) -> bool {
+        let symbol = &self.program.symbols[symbol];
+        symbol.defined && symbol.kind != SymbolKind::Variable
+    }
+
+    /// The symbols whose addresses a variable's initialiser holds.
+    fn relocations(&self, symbol: SymbolId) -> impl Iterator<Item = SymbolId> {
+        let initializer = self.program.variable(symbol).and_then(|variable| variable.initializer.as_ref());
+        initializer.into_iter().flat_map(|it| &it.relocations).map(|relocation| relocation.symbol)
+    }
+
+    /// The first wave.
+    fn clean(&self, worker: &mut Worker, symbol: SymbolId, next: &mut Vec<SymbolId>) {
+        self.session(worker, symbol, |session| {
+            if !self.has_body(symbol) {
+                self.claim(self.relocations(symbol), |unit| &unit.reached, next);
+                return Ok(());
+            }
+            self.instructions.fetch_add(session.read()? as u64, Relaxed);
+            session.run_stage(&self.plan.clean)?;
+            // With nothing to wait for, it takes the second stage while it is in the world.
+            let waits = session.worker.has_calls_to_inline();
+            if !waits && (session.worker.has_allocas() || self.plan.options.passes.is_some()) {
+                session.worker.world().insert_resource(Available::Only(Vec::new()));
+                session.run_stage(&self.plan.inline)?;
+            }
+            let body = session.store()?;
+            self.claim(body.symbols(), |unit| &unit.reached, next);
+            if waits {
+                self.units[symbol].callees.get_or_init(|| self.callees(&body));
+                *lock(&self.units[symbol].cleaned) = Some(body);
+            } else {
+                self.program.symbols[symbol].simplified.get_or_init(|| body);
+            }
+            Ok(())
+        });
+    }
+
+    /// What Heddle could not compile is no fault in a function that it need not compile.
+    fn verify_unused(&self, worker: &mut Worker, symbol: SymbolId) {
+        if self.has_body(symbol) && self.program.detail(symbol).is_ok() {
+            self.session(worker, symbol, |session| {
+                match session.read().and_then(|_| session.run_pass(self.plan.verify)) {
+                    Err(error) if error.kind == ErrorKind::Invalid => Err(error),
+                    _ => Ok(()),
+                }
+            });
+        }
+    }
+
+    fn callees(&self, body: &Body) -> Vec<SymbolId> {
+        let calls = body.insts.iter().filter(|inst| inst.op == Op::Call);
+        let direct = calls.map(|call| &body[call.operands(&body.pool)[0]]).filter(|callee| callee.op == Op::Global);
+        let mut callees: Vec<_> = direct.map(Inst::symbol).filter(|&callee| self.has_body(callee)).collect();
+        callees.sort_unstable();
+        callees.dedup();
+        callees
+    }
+
+    fn callees_of(&self, symbol: SymbolId) -> &[SymbolId] {
+        self.units[symbol].callees.get().map_or(&[], Vec::as_slice)
+    }
+
+    /// A function on a cycle is never inlined, so nothing waits for it, and what is left has no cycles.
+    fn inlinable_callees(&self, symbol: SymbolId) -> impl Iterator<Item = SymbolId> {
+        self.callees_of(symbol).iter().copied().filter(|&callee| !self.program.symbols[callee].recursive.load(Relaxed))
+    }
+
+    /// Sets the counters of the second wave. Returns the functions that can start, and who waits for each.
+    fn order_callees_first(&self) -> (Vec<SymbolId>, Vec<(SymbolId, SymbolId)>) {
+        let is_pending = |symbol| self.units[symbol].callees.get().is_some();
+        let mut pending: Vec<_> = self.units.keys().filter(|&symbol| is_pending(symbol)).collect();
+        for symbol in calls::recursive(&pending, |symbol| self.callees_of(symbol)) {
+            self.program.symbols[symbol].recursive.store(true, Relaxed);
+        }
+        let mut callers = Vec::new();
+        pending.retain(|&caller| {
+            let before = callers.len();
+            callers.extend(self.inlinable_callees(caller).filter(|&it| is_pending(it)).map(|callee| (callee, caller)));
+            self.units[caller].waiting.store((callers.len() - before) as u32, Relaxed);
+            callers.len() == before
+        });
+        callers.sort_unstable();
+        (pending, callers)
+    }
+
+    /// The second wave.
+    fn inline(
+        &self,
+        worker: &mut Worker,
+        symbol: SymbolId,
+        callers: &[(SymbolId, SymbolId)],
+        next: &mut Vec<SymbolId>,
+    ) {
+        let Some(body) = lock(&self.units[symbol].cleaned).take() else { return };
+        self.session(worker, symbol, |session| {
+            session.load(&body);
+            session.worker.world().insert_resource(Available::Only(self.inlinable_callees(symbol).collect()));
+            session.run_stage(&self.plan.inline)?;
+            let body = session.store()?;
+            self.program.symbols[symbol].simplified.get_or_init(|| body);
+            let callers = &callers[callers.partition_point(|&(callee, _)| callee < symbol)..];
+            let callers = callers.iter().take_while(|&&(callee, _)| callee == symbol).map(|&(_, caller)| caller);
+            next.extend(callers.filter(|&caller| self.units[caller].waiting.fetch_sub(1, AcqRel) == 1));
+            Ok(())
+        });
+    }
+
+    /// The third wave.
+    fn finish(&self, worker: &mut Worker, symbol: SymbolId, next: &mut Vec<SymbolId>) {
+        let entry = &self.program.symbols[symbol];
+        if entry.kind == SymbolKind::Variable {
+            return self.claim(self.relocations(symbol), |unit| &unit.live, next);
+        }
+        self.session(worker, symbol, |session| {
+            if !entry.defined {
+                return self.check_undefined(entry);
+            }
+            let unread = || Error::new(ErrorKind::Internal, "internal error: a function was needed but never read");
+            session.load(entry.simplified.get().ok_or_else(unread)?);
+            session.worker.world().insert_resource(Available::All);
+            session.run_stage(&self.plan.optimise)?;
+            let finished = match self.plan.options.emit {
+                Emit::Ptx => Finished::Ptx(std::mem::take(&mut *session.worker.world().resource_mut())),
+                Emit::Llvm => Finished::Llvm(session.store()?),
+            };
+            match self.units[symbol].finished.get_or_init(|| finished) {
+                Finished::Ptx(emitted) => self.claim(emitted.references.iter().copied(), |unit| &unit.live, next),
+                Finished::Llvm(body) => self.claim(body.symbols(), |unit| &unit.live, next),
+            }
+            Ok(())
+        });
+    }
+
+    /// A function may stay undefined for a later link, but no later link brings libdevice.
+    fn check_undefined(&self, function: &Symbol) -> Result<()> {
+        if self.plan.options.emit == Emit::Llvm || !function.name.starts_with("__nv_") || self.has_libdevice() {
+            return Ok(());
+        }
+        let message = format!(
+            "@{} is in libdevice, which was not found. Install it with `pip install nvidia-nvvm`, conda's \
+             `cuda-nvvm-tools` or the CUDA toolkit, or name its libdevice.10.bc with --libdevice",
+            function.name
+        );
+        Err(Error::new(ErrorKind::Link, message))
+    }
+
+    fn has_libdevice(&self) -> bool {
+        self.program.symbols.values().any(|symbol| symbol.defined && symbol.name.starts_with("__nv_"))
+    }
+
+    /// Puts the live symbols together in source order.
+    fn join(&self) -> Result<Output> {
+        let (_zone, started) = (profile::zone("write", "", 0), Instant::now());
+        let (mut emitted, mut bodies, mut variables, mut kernels) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        for (symbol, unit) in self.units.iter().filter(|(_, unit)| unit.live.load(Relaxed)) {
+            let entry = &self.program.symbols[symbol];
+            kernels += usize::from(entry.kind == SymbolKind::Kernel && entry.defined);
+            match unit.finished.get() {
+                Some(Finished::Ptx(function)) => emitted.push((symbol, function)),
+                Some(Finished::Llvm(body)) => bodies.push((symbol, body)),
+                None if entry.kind == SymbolKind::Variable => variables.push(symbol),
+                None => {}
+            }
+        }
+        let bytes = match self.plan.options.emit {
+            Emit::Ptx => ptx::write_module(&self.program, &emitted, &variables)?,
+            Emit::Llvm => llvm::print_module(&self.program, &bodies, &variables)?,
+        };
+        let text = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+        let instructions = self.instructions.load(Relaxed);
+        self.journal.time("write", started, instructions);
+        let mut output = Output { text, kernels, instructions, ..self.journal.finish(self.plan) };
+        // These two ran before anything was counted.
+        let early = output.timings.iter_mut().filter(|timing| matches!(timing.name, "index" | "link"));
+        early.for_each(|timing| timing.instructions = instructions);
+        Ok(output)
+    }
+}

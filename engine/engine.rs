@@ -1,0 +1,186 @@
+//! The engine: threads, warm workers and libraries, kept from one compilation to the next.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
+
+use heddle_targets::llvm::{self, Module};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use slotmap::SlotMap;
+
+use crate::library::{Library, Origin};
+use crate::plan::Plan;
+use crate::session::{Journal, guarded};
+use crate::tasks::{Idle, Tasks, lock};
+use crate::{Error, ErrorKind, LibraryId, Options, Output, Result, driver, profile};
+
+/// Below this many bytes of input, waking other threads costs more than they save.
+const PARALLEL_BYTES: usize = 32 << 10;
+
+/// A module of LLVM IR, as text or as bitcode. Cloning it does not copy the bytes.
+#[derive(Clone)]
+pub struct Input {
+    name: String,
+    bytes: llvm::Bytes,
+}
+
+impl Input {
+    /// `name` appears in errors and nowhere else. `bytes` can be a `String`, a `Vec<u8>` or a mapped file.
+    pub fn new(name: impl Into<String>, bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
+        Self { name: name.into(), bytes: Arc::new(bytes) }
+    }
+
+    fn size(&self) -> usize {
+        (*self.bytes).as_ref().len()
+    }
+
+    pub(crate) fn open(&self) -> Result<Arc<Module>> {
+        let _zone = profile::zone("index", &self.name, self.size());
+        let module = guarded(|| Module::open(&self.name, self.bytes.clone()));
+        module.map(Arc::new).map_err(|fault| fault.during("index").in_file(&self.name))
+    }
+}
+
+impl std::fmt::Debug for Input {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Input").field("name", &self.name).field("size", &self.size()).finish()
+    }
+}
+
+/// A compiler. Any number of threads may use one at once.
+pub struct Engine {
+    threads: usize,
+    /// Started when there is first enough work for it; `None` inside if the system refuses the threads.
+    pool: OnceLock<Option<Arc<ThreadPool>>>,
+    idle: Idle,
+    libraries: Mutex<SlotMap<LibraryId, Arc<Library>>>,
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Engine {
+    /// An engine with a thread for each core.
+    pub fn new() -> Self {
+        Self::with_threads(std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN))
+    }
+
+    /// With one thread, the engine works on the caller's and starts none.
+    pub fn with_threads(threads: NonZeroUsize) -> Self {
+        let threads = threads.get().min(rayon::max_num_threads());
+        Self { threads, pool: OnceLock::new(), idle: Idle::new(threads), libraries: Mutex::default() }
+    }
+
+    /// An engine that works in a pool of the caller's.
+    pub fn with_pool(pool: Arc<ThreadPool>) -> Self {
+        let threads = pool.current_num_threads();
+        Self { threads, pool: Some(pool).into(), idle: Idle::new(threads), libraries: Mutex::default() }
+    }
+
+    /// Adds a library for [`Options::libraries`]. It is indexed once, when a program first needs it.
+    pub fn add_library(&self, input: Input) -> LibraryId {
+        self.add(Origin::Memory(input))
+    }
+
+    /// Adds libdevice from `path`, or else from wherever [`find_libdevice`](crate::find_libdevice) finds it.
+    /// The file is not looked for or read until a program needs it.
+    pub fn add_libdevice(&self, path: Option<PathBuf>) -> LibraryId {
+        self.add(path.map_or(Origin::Installed, Origin::File))
+    }
+
+    fn add(&self, origin: Origin) -> LibraryId {
+        lock(&self.libraries).insert(Arc::new(Library::new(origin)))
+    }
+
+    /// Frees a library, once the compilations that use it have ended.
+    pub fn remove_library(&self, library: LibraryId) {
+        lock(&self.libraries).remove(library);
+    }
+
+    /// Links `inputs` and compiles them to one module.
+    pub fn compile(&self, inputs: &[Input], options: &Options) -> Result<Output> {
+        self.compile_with(inputs, &Plan::new(options)?)
+    }
+
+    /// Compiles each input to a module of its own.
+    pub fn compile_batch(&self, inputs: &[Input], options: &Options) -> Vec<Result<Output>> {
+        let mut order: Vec<_> = (0..inputs.len()).collect();
+        order.sort_by_key(|&index| std::cmp::Reverse(inputs[index].size()));
+        let results: Vec<_> = inputs.iter().map(|_| OnceLock::new()).collect();
+        self.compile_each(&order, options, |&index| Ok(inputs[index].clone()), |&index, it| _ = results[index].set(it));
+        results.into_iter().filter_map(OnceLock::into_inner).collect()
+    }
+
+    /// Compiles a batch that need not fit in memory. For each job, `open` gives the input and `done` takes the result.
+    ///
+    /// Jobs start in order, so put the largest first. No more are open at once than there are threads.
+    pub fn compile_each<J: Sync>(
+        &self,
+        jobs: &[J],
+        options: &Options,
+        open: impl Fn(&J) -> Result<Input> + Sync,
+        done: impl Fn(&J, Result<Output>) + Sync,
+    ) {
+        let (plan, next) = (Plan::new(options), AtomicUsize::new(0));
+        let take_jobs = || {
+            while let Some(job) = jobs.get(next.fetch_add(1, Relaxed)) {
+                let plan = plan.as_ref().map_err(Error::clone);
+                done(job, plan.and_then(|plan| self.compile_with(&[open(job)?], plan)));
+            }
+        };
+        let lanes = self.threads.min(jobs.len());
+        match (lanes > 1).then(|| self.pool()).flatten() {
+            // A thread that runs out of jobs goes on to steal functions from the others.
+            Some(pool) => pool.scope(|scope| (0..lanes).for_each(|_| scope.spawn(|_| take_jobs()))),
+            None => take_jobs(),
+        }
+    }
+
+    fn pool(&self) -> Option<&ThreadPool> {
+        let start = || {
+            let name = |index| format!("heddle-{index}");
+            let builder = ThreadPoolBuilder::new().num_threads(self.threads).thread_name(name).stack_size(8 << 20);
+            builder.start_handler(move |index| profile::name_thread(&name(index))).build().ok().map(Arc::new)
+        };
+        (self.threads > 1).then(|| self.pool.get_or_init(start).as_deref()).flatten()
+    }
+
+    fn compile_with(&self, inputs: &[Input], plan: &Plan) -> Result<Output> {
+        let Some(first) = inputs.first() else { return Err(Error::new(ErrorKind::Options, "there is no input")) };
+        let size = inputs.iter().map(Input::size).sum();
+        let (_zone, started) = (profile::zone("module", &first.name, size), Instant::now());
+        // Bisection counts runs, so they must come in one order.
+        let pool = (size >= PARALLEL_BYTES && plan.options.bisect.is_none()).then(|| self.pool()).flatten();
+        let compile = || {
+            let (journal, libraries) = (Journal::default(), self.libraries(plan.options)?);
+            let modules = inputs.iter().map(Input::open).collect::<Result<Vec<_>>>()?;
+            journal.time("index", started, 0);
+            let program = {
+                let (_zone, started) = (profile::zone("link", &first.name, size), Instant::now());
+                let open_libraries = || libraries.iter().filter_map(|library| library.module().transpose()).collect();
+                let program = llvm::link(&modules, &open_libraries, plan.settings.clone())?;
+                journal.time("link", started, 0);
+                program
+            };
+            driver::compile(plan, program, &journal, Tasks { idle: &self.idle, pool })
+        };
+        let output = match pool {
+            Some(pool) => pool.install(|| guarded(compile)),
+            None => guarded(compile),
+        };
+        let output = output.map_err(|fault| fault.during("the driver").in_file(&first.name))?;
+        profile::plot_throughput(output.instructions, started.elapsed());
+        Ok(output)
+    }
+
+    fn libraries(&self, options: &Options) -> Result<Vec<Arc<Library>>> {
+        let unknown = || Error::new(ErrorKind::Options, "a library was removed, or belongs to another engine");
+        let libraries = lock(&self.libraries);
+        options.libraries.iter().map(|&id| libraries.get(id).cloned().ok_or_else(unknown)).collect()
+    }
+}

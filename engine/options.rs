@@ -1,0 +1,91 @@
+//! What a caller can ask of a compilation.
+
+use crate::{Contraction, Level, LibraryId, Result, Target};
+
+/// What to write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Emit {
+    /// PTX text.
+    #[default]
+    Ptx,
+    /// LLVM IR text, as it stands before the back end.
+    Llvm,
+}
+
+/// The options of a compilation. The defaults are libNVVM's.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The GPU to compile for.
+    pub target: Target,
+    /// How hard to optimise.
+    pub level: Level,
+    /// Which multiplications may fuse with an addition.
+    pub contraction: Contraction,
+    /// Flush `f32` subnormals to zero.
+    pub ftz: bool,
+    /// Round `f32` division as IEEE 754 does.
+    pub precise_division: bool,
+    /// Round `f32` square roots as IEEE 754 does.
+    pub precise_sqrt: bool,
+    /// Keep the input's source locations.
+    pub line_info: bool,
+    /// What to write.
+    pub emit: Emit,
+    /// Compile only these symbols and what they need. If it is empty, compile all that the inputs export.
+    pub keep: Vec<String>,
+    /// Where to look for functions that the inputs do not define. Only what is used is taken.
+    pub libraries: Vec<LibraryId>,
+
+    /// Run these passes in place of the pipeline. For PTX, those that it requires follow.
+    pub passes: Option<Vec<String>>,
+    /// Passes to leave out.
+    pub disable: Vec<String>,
+    /// Options of passes, as `("pass.option", "value")`. [`passes`](crate::passes) lists them.
+    pub set: Vec<(String, String)>,
+    /// Write each function to [`Output::log`](crate::Output::log) after these passes, or after `all`.
+    pub print_after: Vec<String>,
+    /// Verify each function after each pass, and also the functions that nothing uses.
+    pub verify_each: bool,
+    /// Stop optimising after this many runs of a pass on a function, and name the last run in the log.
+    pub bisect: Option<u64>,
+    /// Fill [`Output::timings`](crate::Output::timings).
+    pub time_passes: bool,
+    /// Fill [`Output::counters`](crate::Output::counters).
+    pub stats: bool,
+    /// Fill [`Output::remarks`](crate::Output::remarks).
+    pub remarks: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let settings = heddle_components::settings::Settings::default();
+        Self {
+            target: settings.target,
+            level: settings.level,
+            contraction: settings.contraction,
+            ftz: settings.ftz,
+            precise_division: settings.precise_division,
+            precise_sqrt: settings.precise_sqrt,
+            line_info: settings.line_info,
+            emit: Emit::default(),
+            keep: Vec::new(),
+            libraries: Vec::new(),
+            passes: None,
+            disable: Vec::new(),
+            set: Vec::new(),
+            print_after: Vec::new(),
+            verify_each: false,
+            bisect: None,
+            time_passes: false,
+            stats: false,
+            remarks: false,
+        }
+    }
+}
+
+impl Options {
+    /// Gives the error that any compilation with these options would, such as for the name of no pass.
+    pub fn check(&self) -> Result<()> {
+        crate::plan::Plan::new(self).map(drop)
+    }
+}

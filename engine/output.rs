@@ -1,0 +1,61 @@
+//! What a compilation gives back.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+/// A compiled module. All but the timings is the same on any number of threads.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Output {
+    /// The PTX, or the LLVM IR.
+    pub text: String,
+    /// How many kernels it holds.
+    pub kernels: usize,
+    /// How many instructions were read for it.
+    pub instructions: u64,
+    /// What `print_after` and `bisect` have to say.
+    pub log: String,
+    /// For each step that ran, in the order of the pipeline.
+    pub timings: Vec<Timing>,
+    /// What the passes did, named `pass.what`.
+    pub counters: BTreeMap<&'static str, u64>,
+    /// Why passes left code as it was, in the order of the functions.
+    pub remarks: Vec<Remark>,
+}
+
+/// The cost of a pass, or of a step such as reading.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Timing {
+    /// The pass or the step.
+    pub name: &'static str,
+    /// Summed over all threads.
+    pub time: Duration,
+    /// How often it ran.
+    pub runs: u64,
+    /// The sizes of what it ran on, summed.
+    pub instructions: u64,
+}
+
+impl Timing {
+    /// Adds other runs of the same step.
+    pub fn add(&mut self, other: &Self) {
+        self.time += other.time;
+        self.runs += other.runs;
+        self.instructions += other.instructions;
+    }
+}
+
+/// Why a pass left something as it was.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Remark {
+    /// The function that was being compiled.
+    pub function: String,
+    /// The pass that speaks.
+    pub pass: &'static str,
+    /// What it says.
+    pub message: String,
+    /// File, line and column in the kernel's source, where the input has line information.
+    pub source: Option<(String, u32, u32)>,
+}

@@ -1,0 +1,156 @@
+//! The pipeline table and a caller's options, worked out into the steps that each function takes.
+
+use std::sync::Arc;
+
+use heddle_components::prelude::*;
+use heddle_targets::ptx;
+
+use crate::pipeline::{self, Need, Row};
+use crate::{Emit, Options};
+
+/// A pass's place in `pipeline::registry`, and so in each worker's list of schedules.
+pub type Slot = usize;
+
+pub struct Step {
+    pub slot: Slot,
+    pub needs: Vec<Slot>,
+    /// `Options::bisect` counts it, and may skip it.
+    pub optional: bool,
+    /// It runs only if the function asked `__nvvm_reflect` when the stage began.
+    pub only_for_reflect: bool,
+    pub print: bool,
+    pub verify: bool,
+}
+
+pub struct Plan<'o> {
+    pub options: &'o Options,
+    pub settings: Arc<Settings>,
+    pub passes: Vec<&'static Pass>,
+    pub verify: Slot,
+    pub cfg: Slot,
+    /// From the verifier on.
+    pub clean: Vec<Step>,
+    pub inline: Vec<Step>,
+    /// With the back end, where PTX is wanted.
+    pub optimise: Vec<Step>,
+}
+
+fn wrong(message: String) -> Error {
+    Error::new(ErrorKind::Options, message)
+}
+
+impl<'o> Plan<'o> {
+    pub fn new(options: &'o Options) -> Result<Self> {
+        let passes = pipeline::registry();
+        let slot = |name: &str| {
+            let unknown = || wrong(format!("there is no pass `{name}`; `heddle passes` lists them"));
+            passes.iter().position(|pass| pass.name == name).ok_or_else(unknown)
+        };
+        for name in options.print_after.iter().filter(|name| *name != "all").chain(&options.disable) {
+            slot(name)?;
+        }
+        let is_in = |names: &[String], name: &str| names.iter().any(|listed| listed == name);
+        let steps = |rows: Vec<Row>| -> Result<Vec<Step>> {
+            let mut steps = Vec::new();
+            for Row(pass, need) in rows {
+                if is_in(&options.disable, pass.name) {
+                    if need == Need::Required && (options.emit == Emit::Ptx || is_fixed(pass)) {
+                        return Err(wrong(format!("the pass `{}` is required, and cannot be disabled", pass.name)));
+                    }
+                    continue;
+                }
+                if matches!(need, Need::At(levels) if !levels.is_empty() && !levels.contains(&options.level)) {
+                    continue;
+                }
+                let only_for_reflect = need == Need::ForReflect && options.level == Level::O0;
+                steps.push(Step {
+                    slot: slot(pass.name)?,
+                    needs: pass.needs.iter().map(|need| slot(need)).collect::<Result<_>>()?,
+                    optional: need != Need::Required && !only_for_reflect,
+                    only_for_reflect,
+                    print: is_in(&options.print_after, pass.name)
+                        || (is_in(&options.print_after, "all") && !is_back_end(pass)),
+                    verify: options.verify_each && !is_back_end(pass) && pass.name != pipeline::VERIFY.name,
+                });
+            }
+            Ok(steps)
+        };
+
+        let [mut clean, inline, mut optimise] = match &options.passes {
+            None => pipeline::STAGES.map(|(_, rows)| rows.iter().map(|row| Row(row.0, row.1)).collect()),
+            Some(names) => {
+                chosen_rows(names.iter().map(|name| Ok(passes[slot(name)?])).collect::<Result<_>>()?, options.emit)?
+            }
+        };
+        if options.emit == Emit::Ptx
+            || options.passes.as_ref().is_none_or(|names| names.iter().any(|it| it != "verify"))
+        {
+            clean.insert(0, Row(pipeline::SCALARIZE, Need::Required));
+        }
+        clean.insert(0, Row(pipeline::VERIFY, Need::Required));
+        if options.emit == Emit::Ptx {
+            optimise.extend(ptx::PASSES.iter().map(|&pass| Row(pass, Need::Required)));
+        }
+        Ok(Self {
+            options,
+            settings: Arc::new(settings(options, &passes)?),
+            verify: slot(pipeline::VERIFY.name)?,
+            cfg: slot(pipeline::CFG.name)?,
+            clean: steps(clean)?,
+            inline: steps(inline)?,
+            optimise: steps(optimise)?,
+            passes,
+        })
+    }
+}
+
+/// Whether every other pass counts on this one having run.
+fn is_fixed(pass: &Pass) -> bool {
+    [pipeline::VERIFY.name, pipeline::SCALARIZE.name].contains(&pass.name)
+}
+
+fn is_back_end(pass: &Pass) -> bool {
+    ptx::PASSES.iter().any(|other| other.name == pass.name)
+}
+
+/// The stages for `Options::passes`. From the first `inline` on, its passes run on callees before their callers.
+fn chosen_rows(chosen: Vec<&'static Pass>, emit: Emit) -> Result<[Vec<Row>; 3]> {
+    let (mut stages, mut stage) = (<[Vec<Row>; 3]>::default(), 0);
+    for pass in chosen.into_iter().filter(|pass| !is_fixed(pass)) {
+        if is_back_end(pass) {
+            return Err(wrong(format!("the pass `{}` belongs to the back end, which runs as a whole", pass.name)));
+        }
+        // What follows the lowering of parameters must not be inlined, since it no longer takes them as callers do.
+        stage = stage.max(["inline", "lower-params"].iter().position(|name| *name == pass.name).map_or(0, |at| at + 1));
+        stages[stage].push(Row(pass, Need::At(&[])));
+    }
+    for (rows, (_, table)) in stages.iter_mut().zip(pipeline::STAGES).filter(|_| emit == Emit::Ptx) {
+        rows.extend(table.iter().filter(|row| row.1 == Need::Required).map(|row| Row(row.0, row.1)));
+    }
+    Ok(stages)
+}
+
+fn settings(options: &Options, passes: &[&'static Pass]) -> Result<Settings> {
+    if !options.target.exists() {
+        return Err(wrong(format!("there is no target {}", options.target)));
+    }
+    let knob = |(name, value): &(String, String)| {
+        let knob = passes.iter().flat_map(|pass| pass.knobs).find(|knob| knob.name == name);
+        let knob = knob.ok_or_else(|| wrong(format!("there is no option `{name}`; `heddle passes` lists them")))?;
+        Ok((knob.name, knob.parse(value).map_err(wrong)?))
+    };
+    Ok(Settings {
+        target: options.target,
+        level: options.level,
+        contraction: options.contraction,
+        ftz: options.ftz,
+        precise_division: options.precise_division,
+        precise_sqrt: options.precise_sqrt,
+        line_info: options.line_info,
+        verify_each: options.verify_each,
+        stats: options.stats,
+        remarks: options.remarks,
+        knobs: options.set.iter().map(knob).collect::<Result<_>>()?,
+        ..Settings::default()
+    })
+}

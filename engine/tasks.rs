@@ -1,0 +1,67 @@
+//! Running a wave of tasks, on the calling thread or on a rayon pool.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rayon::{Scope, ThreadPool};
+
+use crate::worker::Worker;
+
+/// Every lock here guards plain data that a panic cannot leave half changed.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The workers that no task is using. Each thread of the pool has a shelf, so that it meets its own again.
+pub struct Idle(Box<[Mutex<Vec<Worker>>]>);
+
+impl Idle {
+    pub fn new(threads: usize) -> Self {
+        Self((0..threads).map(|_| Mutex::default()).collect())
+    }
+
+    fn with_worker(&self, work: impl FnOnce(&mut Worker)) {
+        let shelf = &self.0[rayon::current_thread_index().unwrap_or(0) % self.0.len()];
+        let idle = lock(shelf).pop();
+        let mut worker = idle.unwrap_or_default();
+        work(&mut worker);
+        worker.release();
+        lock(shelf).push(worker);
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Tasks<'e> {
+    pub idle: &'e Idle,
+    /// None to stay on the calling thread.
+    pub pool: Option<&'e ThreadPool>,
+}
+
+impl Tasks<'_> {
+    /// Runs `task` on each of `first`, and on whatever a task adds to its last argument.
+    pub fn run<T: Send>(self, mut first: Vec<T>, task: impl Fn(&mut Worker, T, &mut Vec<T>) + Sync) {
+        match self.pool {
+            _ if first.is_empty() => {}
+            Some(pool) => pool.scope(|scope| self.spawn(scope, first, &task)),
+            None => self.idle.with_worker(|worker| {
+                first.reverse();
+                while let Some(item) = first.pop() {
+                    task(worker, item, &mut first);
+                }
+            }),
+        }
+    }
+
+    fn spawn<'s, T: Send + 's, F>(self, scope: &Scope<'s>, items: Vec<T>, task: &'s F)
+    where
+        F: Fn(&mut Worker, T, &mut Vec<T>) + Sync,
+        Self: 's,
+    {
+        for item in items {
+            scope.spawn(move |scope| {
+                let mut more = Vec::new();
+                self.idle.with_worker(|worker| task(worker, item, &mut more));
+                self.spawn(scope, more, task);
+            });
+        }
+    }
+}

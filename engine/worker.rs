@@ -1,0 +1,153 @@
+//! A bevy world with a schedule for each pass. It holds one function at a time, and is reused for the next.
+
+use std::sync::Arc;
+
+use bevy_ecs::prelude::*;
+use bevy_ecs::schedule::SingleThreadedExecutor;
+use bevy_ecs::system::SystemState;
+use heddle_components::prelude::{Error, Result, *};
+
+use crate::plan::Slot;
+
+pub struct Worker(Box<Parts>);
+
+struct Parts {
+    world: World,
+    entity: Entity,
+    access: SystemState<(Function<'static, 'static>, Single<'static, 'static, &'static Cfg>)>,
+    /// Each is built on its first run, since most modules are done in milliseconds.
+    schedules: Vec<Option<Schedule>>,
+    body: Body,
+    numbers: Renumbering,
+}
+
+impl Default for Worker {
+    fn default() -> Self {
+        let mut world = World::new();
+        let entity = spawn_function(&mut world);
+        let (access, schedules, body, numbers) =
+            (SystemState::new(&mut world), Vec::new(), <_>::default(), <_>::default());
+        Self(Box::new(Parts { world, entity, access, schedules, body, numbers }))
+    }
+}
+
+const WHOLE: &str = "the function entity keeps its components";
+
+impl Worker {
+    /// Turns to a function. `read` or `load` follows.
+    pub fn begin(&mut self, program: &Arc<Program>, symbol: SymbolId, info: &FunctionInfo) {
+        let mut job = self.0.world.get_mut::<Job>(self.0.entity).expect(WHOLE);
+        job.symbol = symbol;
+        job.program.get_or_insert_with(|| program.clone());
+        let state = self.state_mut();
+        state.info.clone_from(info);
+        state.report = Report::default();
+    }
+
+    /// Lets go of the program, which an idle worker must not keep alive.
+    pub fn release(&mut self) {
+        self.0.world.get_mut::<Job>(self.0.entity).expect(WHOLE).program = None;
+        self.0.world.clear_trackers();
+    }
+
+    #[inline]
+    pub fn state(&self) -> &FunctionState {
+        self.0.world.get(self.0.entity).expect(WHOLE)
+    }
+
+    pub fn state_mut(&mut self) -> &mut FunctionState {
+        self.0.world.get_mut::<FunctionState>(self.0.entity).expect(WHOLE).into_inner()
+    }
+
+    pub fn has_current_cfg(&self) -> bool {
+        self.0.world.get::<Cfg>(self.0.entity).expect(WHOLE).epoch == self.state().cfg_epoch
+    }
+
+    pub fn world(&mut self) -> &mut World {
+        &mut self.0.world
+    }
+
+    fn edit<R>(&mut self, edit: impl FnOnce(&mut Func, &Cfg, &mut Body, &mut Renumbering) -> R) -> R {
+        let Parts { world, access, body, numbers, .. } = &mut *self.0;
+        let (mut function, cfg) = access.get_mut(world).expect(WHOLE);
+        let result = edit(&mut function.open(), &cfg, body, numbers);
+        access.apply(world);
+        result
+    }
+
+    /// Reads a function from its input into the worker's own body, and returns its size.
+    pub fn read(&mut self, program: &Program, symbol: SymbolId) -> Result<usize, Error> {
+        program.source.read_body(program, symbol, &mut self.0.body)?;
+        Ok(self.0.body.order.len())
+    }
+
+    /// Makes the world hold `body`, or else what was just read.
+    pub fn load(&mut self, body: Option<&Body>) {
+        self.edit(|f, _, read, _| f.load(body.unwrap_or(read)));
+    }
+
+    /// The function as it stands. Its `Cfg` must be current.
+    pub fn store(&mut self) -> &Body {
+        self.edit(|f, cfg, body, numbers| f.store(&cfg.order, body, numbers));
+        &self.0.body
+    }
+
+    /// The instructions in the function's blocks, counted one by one.
+    pub fn size(&mut self) -> usize {
+        self.edit(|f, _, _, _| f.all_blocks().map(|block| f.values_of(block).count()).sum())
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.0.world.resource::<Used<Inst>>().rows()
+    }
+
+    /// A value's opcode and number, for a message about a function that can no longer be printed.
+    pub fn describe(&mut self, value: Value) -> String {
+        let op = self.edit(|f, _, _, _| if value.index() < f.value_count() { f[value].op } else { Op::None });
+        format!("{} #{}", op.name(), value.0)
+    }
+
+    pub fn has_allocas(&mut self) -> bool {
+        self.state().ops.has(Op::Alloca) && self.edit(|f, _, _, _| f.all_values().any(|it| f[it].op == Op::Alloca))
+    }
+
+    /// Whether the function calls one that is defined, or one that is not known yet.
+    pub fn has_calls_to_inline(&mut self) -> bool {
+        self.state().ops.has(Op::Call)
+            && self.edit(|f, _, _, _| {
+                let mut calls = f.all_values().filter(|&value| f[value].op == Op::Call);
+                calls.any(|call| f.callee(call).is_none_or(|callee| f.program.symbols[callee].defined))
+            })
+    }
+
+    /// Builds the schedule of a pass, unless it is there.
+    #[inline]
+    pub fn prepare(&mut self, slot: Slot, pass: &Pass) {
+        let Parts { world, schedules, .. } = &mut *self.0;
+        if schedules.len() <= slot {
+            schedules.resize_with(slot + 1, || None);
+        }
+        schedules[slot].get_or_insert_with(|| {
+            let mut schedule = Schedule::default();
+            // Explicitly, since an embedder's `multi_threaded` feature would change the default.
+            schedule.set_executor(SingleThreadedExecutor::new());
+            (pass.install)(world, &mut schedule);
+            schedule
+        });
+    }
+
+    /// Runs a pass, and then makes operands name their replacements. It returns the pass's failure, if any.
+    pub fn run(&mut self, slot: Slot, pass: &Pass) -> Option<Failure> {
+        self.prepare(slot, pass);
+        let Parts { world, schedules, .. } = &mut *self.0;
+        schedules[slot].as_mut()?.run(world);
+        let state = self.state_mut();
+        if state.report.failure.is_some() {
+            return state.report.failure.take();
+        }
+        if state.unsettled {
+            self.edit(|f, _, _, _| f.settle());
+        }
+        None
+    }
+}
