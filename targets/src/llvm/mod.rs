@@ -10,8 +10,10 @@ mod link;
 mod metadata;
 mod module;
 mod names;
+mod print;
 mod source;
 mod text;
 
 pub use link::link;
 pub use module::{Bytes, Module};
+pub use print::{print_function, print_module};

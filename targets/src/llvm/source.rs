@@ -7,8 +7,12 @@ use slotmap::{Key, SecondaryMap};
 
 use super::attributes::Header;
 use super::build::{self, Builder};
-use super::module::{Contents, EntryKind, Format, Module};
+use super::module::{Contents, EntryKind, Format, Module, address_space};
 use super::text;
+
+/// Added to an address space, for a pointer into it of the other width than the data layout gives. Only Heddle's
+/// own dumps have these.
+pub const OTHER_WIDTH: u8 = 200;
 
 /// An entry of one of the linked modules.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,6 +71,15 @@ impl<'a> Input<'a> {
     pub fn pointer(self, space: Space) -> Type {
         let short = space.0 < 8 && self.linked.short_spaces >> space.0 & 1 != 0;
         if short { Type::short_ptr(space) } else { Type::ptr(space) }
+    }
+
+    /// The pointer type for `addrspace(number)`.
+    pub fn pointer_in(self, number: u64) -> Result<Type> {
+        let space = match number.wrapping_sub(OTHER_WIDTH.into()) {
+            space @ 3..=7 => Space(space as u8),
+            _ => return address_space(number).map(|space| self.pointer(space)),
+        };
+        Ok(if self.pointer(space).bits() == 32 { Type::ptr(space) } else { Type::short_ptr(space) })
     }
 
     /// The symbol of an entry that is used as a value of type `ty`.

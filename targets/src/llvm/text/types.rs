@@ -5,7 +5,6 @@ use heddle_components::prelude::*;
 use super::Parser;
 use super::cursor::is_name_byte;
 use crate::llvm::build::{OPAQUE, integer_type, unsupported_type, vector_type};
-use crate::llvm::module::address_space;
 
 pub fn is_type_word(word: &[u8]) -> bool {
     matches!(word, [b'i', b'0'..=b'9', ..] | b"ptr" | b"void" | b"float" | b"double" | b"half" | b"bfloat")
@@ -97,7 +96,7 @@ impl Parser<'_> {
     /// The pointer type for the `(N)` that follows `addrspace`.
     fn pointer_in_space(&mut self) -> Result<Type> {
         let (start, number) = (self.at, self.number_in_parentheses()?);
-        Ok(self.input.pointer(address_space(number).map_err(|error| self.place(start, error))?))
+        self.input.pointer_in(number).map_err(|error| self.place(start, error))
     }
 
     /// Reads what makes a typed pointer of the type before it, if anything does.
