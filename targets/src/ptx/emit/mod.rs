@@ -1,0 +1,261 @@
+//! Printing: turns a function's selected instructions into PTX text, in the order of `Cfg::order`.
+
+mod calls;
+mod control;
+mod frame;
+mod lines;
+mod memory;
+mod operands;
+mod primitives;
+mod templates;
+
+use std::borrow::Cow;
+
+use heddle_components::prelude::*;
+
+use super::abi::{WEAK_VERSION, linkage_directive, write_heading};
+use super::coalesce::Assignment;
+use super::features::{ANY, Needs, sm};
+use super::kind::{Class, Register};
+use super::select::{Form, Selection};
+use super::text::{identifier, put};
+pub(super) use lines::{Mark, MarkKind};
+use operands::Operand;
+
+pub static PASS: Pass = Pass {
+    name: "emit",
+    summary: "Print the function as PTX",
+    needs: &["cfg"],
+    install: |world, schedule| {
+        world.init_resource::<Selection>();
+        world.init_resource::<Assignment>();
+        world.init_resource::<Emitted>();
+        schedule.add_systems(emit);
+    },
+    ..Pass::BASE
+};
+
+/// One compiled function.
+#[derive(Resource, Default, Debug)]
+pub struct Emitted {
+    /// The symbols that its text names, in source order and without repeats.
+    pub references: Vec<SymbolId>,
+    pub(super) text: Vec<u8>,
+    /// The places in `text` that take a number which only the whole module knows.
+    pub(super) marks: Vec<Mark>,
+    /// The lowest PTX version that has all that it uses.
+    pub(super) version: u16,
+}
+
+/// Buffers that last from one function to the next.
+#[derive(Default)]
+struct Scratch {
+    body: Vec<u8>,
+    head: Vec<u8>,
+    /// For an address that floats, the block in which its register was last set.
+    set_in: Table<Value, Block>,
+    frame: frame::Frame,
+    moves: control::Moves,
+    lines: lines::Lines,
+    parts: Vec<Value>,
+    inputs: Vec<Operand>,
+    outputs: Vec<Register>,
+}
+
+struct Emitter<'e, 'a> {
+    f: &'e Func<'a>,
+    cfg: &'e Cfg,
+    selection: &'e Selection,
+    assignment: &'e mut Assignment,
+    scratch: &'e mut Scratch,
+    /// The text between the declarations and the closing brace.
+    out: Vec<u8>,
+    emitted: Emitted,
+    name: Cow<'a, str>,
+    block: Block,
+    /// The instruction being printed.
+    current: Value,
+    /// How many labels have been made besides those of blocks.
+    labels: u32,
+    failure: Option<(Value, Error)>,
+}
+
+fn emit(
+    mut function: Function,
+    cfg: Single<&Cfg>,
+    selection: Res<Selection>,
+    mut assignment: ResMut<Assignment>,
+    mut emitted: ResMut<Emitted>,
+    mut scratch: Local<Scratch>,
+) {
+    let mut f = function.open();
+    let mut emitter = Emitter {
+        f: &f,
+        cfg: &cfg,
+        selection: &selection,
+        assignment: &mut assignment,
+        out: std::mem::take(&mut scratch.body),
+        scratch: &mut scratch,
+        emitted: Emitted::default(),
+        name: identifier(&f.program.symbols[f.symbol].name),
+        block: Block::ENTRY,
+        current: Value::NONE,
+        labels: 0,
+        failure: None,
+    };
+    let count = emitter.body();
+    emitter.finish();
+    let Emitter { out, emitted: result, failure, .. } = emitter;
+    (scratch.body, *emitted) = (out, result);
+    f.count("emit.instructions", count);
+    f.count("emit.local-bytes", scratch.frame.size as usize);
+    if let Some((at, error)) = failure {
+        f.fail(at, error);
+    }
+}
+
+impl Emitter<'_, '_> {
+    /// Prints the instructions, and returns how many of the IR's they were.
+    fn body(&mut self) -> usize {
+        let (f, cfg) = (self.f, self.cfg);
+        self.out.clear();
+        self.scratch.set_in.reset(f.value_count(), Block::NONE);
+        self.scratch.lines.start(f);
+        self.lay_out_frame();
+        self.locate_entry();
+        self.load_params();
+        let mut count = 0;
+        for (position, &block) in cfg.order.iter().enumerate() {
+            self.block = block;
+            if position != 0 {
+                put!(&mut self.out, "$B", position, ":\n");
+            }
+            if f.state.blocks[block].hints.unroll == Unroll::Disable {
+                put!(&mut self.out, "\t.pragma \"nounroll\";\n");
+            }
+            for value in f.values_of(block) {
+                let form = self.selection.choices[value].form;
+                if matches!(form, Form::Nothing | Form::Alias) || f[value].op == Op::Phi {
+                    continue;
+                }
+                self.current = value;
+                self.locate(value);
+                count += 1;
+                match form {
+                    Form::Pattern(row) => self.pattern(value, row),
+                    _ => self.special(value),
+                }
+            }
+        }
+        self.current = Value::NONE;
+        count
+    }
+
+    fn special(&mut self, value: Value) {
+        let inst = &self.f[value];
+        match inst.op {
+            Op::Load => self.load(value),
+            Op::Store => self.store(value),
+            Op::Rmw | Op::CmpXchg => self.atomic(value),
+            Op::Fence => self.fence(inst.order(), inst.scope()),
+            Op::SpaceCast => {
+                let (source, result) = (self.register(inst.args[0]), self.define(value));
+                self.cast_space(result, inst.ty.space(), source, self.f.ty(inst.args[0]).space());
+            }
+            Op::DynAlloca => self.dynamic_alloca(value),
+            Op::Call => self.call(value),
+            Op::Intrinsic | Op::Asm => self.primitive(value),
+            Op::Trap => put!(&mut self.out, "\ttrap;\n"),
+            _ => self.terminator(value),
+        }
+    }
+
+    /// Puts the heading and the declarations ahead of the body.
+    fn finish(&mut self) {
+        let (f, mut head) = (self.f, std::mem::take(&mut self.scratch.head));
+        let symbol = &f.program.symbols[f.symbol];
+        head.clear();
+        write_heading(&mut head, f.program, symbol, &self.name, f.signature(), true);
+        if linkage_directive(symbol.linkage, true) == ".weak " {
+            self.require(ANY.ptx(WEAK_VERSION), "weak linkage");
+        }
+        if f.is_kernel() {
+            self.launch_bounds(&mut head);
+        }
+        put!(&mut head, "\n{\n");
+        self.scratch.frame.declare(&mut head);
+        for class in Class::ALL.into_iter().filter(|&class| self.assignment.file.count(class) != 0) {
+            let (prefix, length) = Register::prefix(class);
+            put!(&mut head, "\t.reg .", class.name(), " ");
+            head.extend_from_slice(&prefix[..length]);
+            put!(&mut head, "<", self.assignment.file.count(class) + 1, ">;\n");
+        }
+        if self.assignment.file.count(Class::B128) != 0 {
+            self.require(sm(70).ptx(83), "a 128-bit register");
+        }
+        self.emitted.text = [&head[..], b"\n", &self.out, b"}\n"].concat();
+        self.emitted.marks.iter_mut().for_each(|mark| mark.at += head.len() + 1);
+        self.emitted.references.sort_unstable();
+        self.emitted.references.dedup();
+        self.scratch.head = head;
+    }
+
+    fn launch_bounds(&mut self, out: &mut Vec<u8>) {
+        let bounds = self.f.state.info.bounds;
+        let triple =
+            |out: &mut Vec<u8>, name: &str, [x, y, z]: [u32; 3]| put!(out, "\n", name, " ", x, ", ", y, ", ", z);
+        // ptxas refuses the two together, and an exact size says more.
+        match (bounds.required_threads, bounds.max_threads) {
+            (Some(required), _) => triple(out, ".reqntid", required),
+            (None, Some(most)) => triple(out, ".maxntid", most),
+            (None, None) => {}
+        }
+        if let Some(blocks) = bounds.min_blocks.filter(|&blocks| blocks != 0) {
+            put!(out, "\n.minnctapersm ", blocks);
+        }
+        if let Some(registers) = bounds.max_registers {
+            put!(out, "\n.maxnreg ", registers);
+        }
+        if let Some(cluster) = bounds.cluster {
+            self.require(sm(90), "a cluster size");
+            put!(out, if bounds.blocks_are_clusters { "" } else { "\n.explicitcluster" });
+            if cluster[0] != 0 {
+                triple(out, ".reqnctapercluster", cluster);
+            }
+        } else if let Some(rank) = bounds.max_cluster_rank.filter(|_| self.f.settings().target.sm >= 90) {
+            put!(out, "\n.maxclusterrank ", rank);
+        }
+        if bounds.blocks_are_clusters {
+            self.require(sm(90).ptx(90), "nvvm.blocksareclusters");
+            put!(out, "\n.blocksareclusters");
+        }
+    }
+
+    /// Notes what `what` needs, and refuses the function where the target lacks it.
+    #[inline]
+    fn require(&mut self, needs: Needs, what: &str) {
+        self.emitted.version = self.emitted.version.max(needs.ptx);
+        if !needs.are_met(self.f.settings()) {
+            self.fail(needs.refuse(what, self.f.settings()));
+        }
+    }
+
+    /// Whether the target has something optional; if so, it counts as used.
+    #[inline]
+    fn can_use(&mut self, needs: Needs) -> bool {
+        let met = needs.are_met(self.f.settings());
+        self.emitted.version = self.emitted.version.max(if met { needs.ptx } else { 0 });
+        met
+    }
+
+    /// Printing goes on, but its text is not used.
+    #[cold]
+    fn fail(&mut self, error: Error) {
+        self.failure.get_or_insert((self.current, error));
+    }
+
+    fn new_label(&mut self) -> u32 {
+        self.labels += 1;
+        self.labels
+    }
+}

@@ -1,0 +1,128 @@
+//! Legalisation: rewrites each instruction that no pattern covers on this target in terms of those that one does.
+//!
+//! What a rewrite inserts is visited in its turn, so each rule need only take one step. Afterwards a `ZExt` from an
+//! odd width extends the whole register, and is followed by a mask wherever the bits above the width matter.
+
+pub mod atomics;
+mod floats;
+mod integers;
+mod memory;
+
+use heddle_components::prelude::*;
+use heddle_components::system;
+
+use super::kind::{KINDS, Kind};
+use super::patterns::{PATTERNS, operand_kind};
+
+pub static PASS: Pass = Pass {
+    name: "legalize",
+    summary: "Rewrite what PTX or the target lacks: odd widths, misaligned accesses, atomics, 16-bit floats",
+    needs: &["cfg"],
+    install: system!(legalize),
+    ..Pass::BASE
+};
+
+/// For each operation and kind of result, the kinds of first operand that a general pattern takes.
+#[derive(Default)]
+struct Coverage {
+    made_for: Option<(Target, Option<u16>)>,
+    operands: Vec<[u16; KINDS]>,
+}
+
+impl Coverage {
+    fn update(&mut self, settings: &Settings) {
+        let key = Some((settings.target, settings.ptx_version));
+        if std::mem::replace(&mut self.made_for, key) == key {
+            return;
+        }
+        self.operands.clear();
+        self.operands.resize(Op::ALL.len(), [0; KINDS]);
+        for row in PATTERNS.iter().filter(|row| row.is_general() && row.needs.are_met(settings)) {
+            for kind in (0..KINDS).filter(|kind| row.result >> kind & 1 != 0) {
+                self.operands[row.op as usize][kind] |= row.operand;
+            }
+        }
+    }
+
+    #[inline]
+    fn covers(&self, f: &Func, inst: &Inst) -> bool {
+        self.operands[inst.op as usize][Kind::of(inst.ty) as usize] & operand_kind(f, inst).bit() != 0
+    }
+}
+
+/// What became of an instruction.
+enum Outcome {
+    /// It stays, though perhaps with new operands.
+    Kept,
+    Replaced(Value),
+    Removed,
+}
+
+use Outcome::{Kept, Removed, Replaced};
+
+/// In the `aux` of a `ZExt`: the bits above the operand's width are dealt with.
+const RAW: u8 = 1;
+
+fn legalize(mut function: Function, cfg: Single<&Cfg>, mut coverage: Local<Coverage>) {
+    let f = &mut function.open();
+    coverage.update(f.settings());
+    let has_atomics = f.state.ops.has_any(&[Op::Rmw, Op::CmpXchg]);
+    for &block in &cfg.order {
+        let first_new = f.block_count();
+        if has_atomics {
+            atomics::expand_block(f, block);
+        }
+        // The block was split from its end, so the newest piece comes first.
+        for piece in [block].into_iter().chain((first_new..f.block_count()).rev().map(Block::new)) {
+            legalize_block(f, piece, &coverage);
+        }
+    }
+}
+
+fn legalize_block(f: &mut Func, block: Block, coverage: &Coverage) {
+    let (mut previous, mut value) = (Value::NONE, f.first(block));
+    while value.is_some() && !f.has_failed() {
+        if f.state.unsettled {
+            f.resolve_operands(value);
+        }
+        match rewrite(f, value, coverage) {
+            Kept if f.previous(value) == previous => previous = value,
+            Kept => {}
+            Replaced(with) => f.replace(value, with),
+            Removed => f.remove(value),
+        }
+        value = if previous.is_some() { f.next(previous) } else { f.first(block) };
+    }
+}
+
+#[inline]
+fn rewrite(f: &mut Func, value: Value, coverage: &Coverage) -> Outcome {
+    let inst = f[value];
+    match inst.op {
+        Op::Load | Op::Store => memory::access(f, value),
+        Op::Trunc | Op::ZExt | Op::SExt => integers::resize(&mut f.before(value), inst),
+        Op::Bitcast | Op::PtrToInt | Op::IntToPtr | Op::Freeze => match f[inst.args[0]].op {
+            Op::Const | Op::Undef => Replaced(f.add_constant(inst.ty, f.constant(inst.args[0]).unwrap_or(0))),
+            _ => Kept,
+        },
+        Op::Part if f[inst.args[0]].op == Op::Pack => Replaced(f.operands(inst.args[0])[inst.imm as usize]),
+        Op::Part if matches!(f[inst.args[0]].op, Op::Undef | Op::Zero) => Replaced(f.add_constant(inst.ty, 0)),
+        Op::Switch => integers::switch(f, value),
+        Op::DynAlloca if f.ty(inst.args[0]) != Type::I64 => {
+            f.inst_mut(value).args[0] = f.before(value).cast(Op::ZExt, inst.args[0], Type::I64);
+            Kept
+        }
+        Op::FRound if inst.rounding() == Rounding::NearestAway => {
+            Replaced(floats::round_away(&mut f.before(value), inst))
+        }
+        Op::FToS | Op::FToU if inst.has(Flags::SATURATE) => Replaced(floats::saturate(&mut f.before(value), inst)),
+        Op::FCmp if matches!(inst.float_cond(), FloatCond::False | FloatCond::True) => {
+            Replaced(f.add_constant(Type::I1, (inst.float_cond() == FloatCond::True).into()))
+        }
+        op if op > Op::Select || coverage.covers(f, &inst) => Kept,
+        op if op.is_int_arithmetic() || matches!(op, Op::ICmp | Op::Select) => {
+            integers::expand(&mut f.before(value), inst).map_or(Kept, Replaced)
+        }
+        _ => floats::expand(&mut f.before(value), inst).map_or(Kept, Replaced),
+    }
+}

@@ -1,0 +1,286 @@
+//! Inline assembly: its constraints and template, and what its text shows about its effects.
+
+use heddle_components::prelude::*;
+use smallvec::SmallVec;
+
+use super::{Lowering, Passing, Piece, Port};
+use crate::ptx::kind::Class;
+
+/// What a piece of inline assembly does. `no_memory` says that the call is `readnone` or `memory(none)`.
+///
+/// Instructions that are known to touch only registers are taken at their word. For the others the text outweighs
+/// `no_memory`, since much CUDA code loads from memory without saying so.
+pub fn asm_effects(text: &str, constraints: &str, volatile: bool, no_memory: bool) -> Effects {
+    if constraints.contains("~{memory}") {
+        return Effects::OPAQUE;
+    }
+    let stays = Effects::SIDE | Effects::CONVERGENT | Effects::DIVERGENT;
+    let mut effects = if volatile || !constraints.contains('=') { stays } else { Effects::empty() };
+    if text.contains('%') {
+        let changes = ["%clock", "%globaltimer", "%pm", "%smid", "%warpid"].iter().any(|name| text.contains(name));
+        effects |= if changes { stays } else { Effects::DIVERGENT };
+    }
+    let (mut depth, mut carry_is_set) = (0, false);
+    let code: String = text.lines().flat_map(|line| [line.split("//").next().unwrap_or(""), " "]).collect();
+    for statement in code.split(';') {
+        let body = statement.trim_start_matches(|it: char| it.is_whitespace() || it == '{' || it == '}');
+        let braces = &statement[..statement.len() - body.len()];
+        depth += braces.matches('{').count() as isize - braces.matches('}').count() as isize;
+        let Some(opcode) = body.split_whitespace().find(|word| !word.starts_with('@')) else { continue };
+        let name = opcode.split('.').next().unwrap_or("");
+        if matches!(name, "addc" | "subc" | "madc") && !std::mem::take(&mut carry_is_set) {
+            effects |= stays;
+        }
+        carry_is_set |= opcode.contains(".cc");
+        effects |= match name {
+            // A register that is declared outside braces is there for other statements to use.
+            "" if opcode.starts_with(".reg") && depth > 0 => Effects::empty(),
+            _ if ARITHMETIC.contains(&name) => Effects::empty(),
+            "shfl" | "vote" | "match" | "redux" | "activemask" | "elect" | "mma" | "movmatrix" => {
+                Effects::CONVERGENT | Effects::DIVERGENT
+            }
+            "ld" | "ldu" | "ldmatrix"
+                if no_memory && !volatile && !ORDERED.iter().any(|word| opcode.contains(word)) =>
+            {
+                Effects::READS | Effects::MAY_TRAP | Effects::CONVERGENT | Effects::DIVERGENT
+            }
+            _ => return Effects::OPAQUE,
+        };
+    }
+    match () {
+        // Empty volatile assembly is written as a barrier to the optimiser.
+        _ if volatile && code.trim().is_empty() => Effects::OPAQUE,
+        _ if carry_is_set => effects | stays,
+        _ => effects,
+    }
+}
+
+const ARITHMETIC: &[&str] = &[
+    "cvt",
+    "mov",
+    "add",
+    "sub",
+    "mul",
+    "fma",
+    "setp",
+    "selp",
+    "abs",
+    "neg",
+    "min",
+    "max",
+    "and",
+    "or",
+    "xor",
+    "not",
+    "shl",
+    "shr",
+    "shf",
+    "mad",
+    "madc",
+    "addc",
+    "subc",
+    "mul24",
+    "mad24",
+    "sad",
+    "div",
+    "rem",
+    "rcp",
+    "sqrt",
+    "rsqrt",
+    "sin",
+    "cos",
+    "lg2",
+    "ex2",
+    "tanh",
+    "set",
+    "slct",
+    "testp",
+    "copysign",
+    "cnot",
+    "lop3",
+    "prmt",
+    "popc",
+    "clz",
+    "bfind",
+    "fns",
+    "brev",
+    "bfe",
+    "bfi",
+    "bmsk",
+    "szext",
+    "dp4a",
+    "dp2a",
+    "cvta",
+    "isspacep",
+    "vadd",
+    "vsub",
+    "vabsdiff",
+    "vmin",
+    "vmax",
+    "vshl",
+    "vshr",
+    "vmad",
+    "vset",
+    "vadd2",
+    "vsub2",
+    "vavrg2",
+    "vabsdiff2",
+    "vmin2",
+    "vmax2",
+    "vset2",
+    "vadd4",
+    "vsub4",
+    "vavrg4",
+    "vabsdiff4",
+    "vmin4",
+    "vmax4",
+    "vset4",
+];
+const ORDERED: &[&str] = &[".volatile", ".relaxed", ".acquire", ".mmio", ".cv"];
+
+/// Words that came into PTX later than some target that takes them, each with the version that brought it.
+#[rustfmt::skip]
+const VERSIONS: &[(&str, u16)] = &[
+    ("lop3", 43), ("%dynamic_smem_size", 41), ("%total_smem_size", 41), (".sync", 60), ("barrier", 60), ("fns", 60),
+    ("brx", 60), ("neg.f16", 60), ("activemask", 62), ("noftz.f16x2", 62), ("nanosleep", 63), ("noftz.f16", 63),
+    ("wmma", 63), ("mma.sync", 65), ("abs.f16", 65), ("ldmatrix", 65), ("cvt.pack", 65), ("tanh", 70),
+    ("ex2.approx.f16", 70), ("mma.sp", 71), (".and.popc", 71), ("f32.bf16", 71), (".parity", 71), ("xorsign", 72),
+    ("alloca", 73), ("stacksave", 73), ("L2::", 74), ("L1::", 74), ("createpolicy", 74), ("discard", 74),
+    ("applypriority", 74), ("cp.async.c", 75), ("proxy.alias", 75), ("szext", 76), ("bmsk", 76),
+    ("%reserved_smem", 76), ("cvta.param", 77), ("cvta.to.param", 77), ("::cta", 78), ("movmatrix", 78),
+    ("elect", 80), ("cp.async.bulk", 80), ("cp.reduce", 80), ("expect_tx", 80), ("complete_tx", 80),
+    ("proxy.async", 80), ("mbarrier_init", 80), ("s16x2", 80), ("u16x2", 80),
+    (".relu.s32", 80), ("s32.relu", 80), ("tensormap", 80), ("%current_graph_exec", 80), ("cluster.arrive.re", 80),
+    ("cluster.wait.acquire", 80), ("e4m3x2", 81), ("e5m2x2", 81), ("satfinite", 81), ("multimem", 81),
+    ("st.async", 81), ("red.async", 81), ("%aggr_smem_size", 81), ("add.v2.", 81), ("add.v4.", 81),
+    ("noftz.v", 81), ("mmio", 82), ("wgmma.mma_async.sp", 82), ("b128", 84), ("tensormap.", 83),
+    ("tensormap::", 83), ("param::", 83), (".e4m3.", 87), (".e5m2.", 87), ("ordered_metadata", 85),
+    ("sync_restrict", 86), ("fence.acquire", 86), ("fence.release", 86), ("shared::cta.global", 86),
+    ("block_scale", 87), (".block16", 88), (".block32", 88), ("cvt.rs", 87), (".ld.red", 88), (".v8.", 88),
+    (".v4.b64", 88), (".v4.u64", 88), (".v4.f64", 88),
+];
+
+/// The lowest PTX version that seems to have all that `text` uses.
+fn version_for(text: &str) -> u16 {
+    let listed = VERSIONS.iter().filter(|(word, _)| text.contains(word)).map(|&(_, version)| version).max();
+    let has_order = ["relaxed", "acquire", "release", ".cluster"].iter().any(|word| text.contains(word));
+    listed.unwrap_or(0).max(if has_order && text.contains("mbarrier") { 86 } else { 0 })
+}
+
+fn ports(types: &Types, of: impl Iterator<Item = Type>) -> Vec<Port> {
+    let (mut ports, mut first) = (Vec::new(), 0);
+    for ty in of {
+        let mut parts = SmallVec::new();
+        types.for_each_part(ty, &mut |part, _| parts.push(part));
+        first += parts.len();
+        ports.push(Port { first: first - parts.len(), parts, class: None, passing: Passing::Register });
+    }
+    ports
+}
+
+pub fn lower(types: &Types, asm: &Primitive, signature: &Signature) -> Result<Lowering> {
+    let refuse = |why: String| Error::unsupported(format!("in the inline assembly `{}`: {why}", asm.text.trim()));
+    let mut results = Vec::new();
+    types.for_each_leaf(signature.result.ty, 0, &mut |leaf, _| results.push(leaf));
+    let mut lowering = Lowering {
+        outputs: ports(types, results.into_iter()),
+        inputs: ports(types, signature.params.iter().map(|param| param.ty)),
+        ..Lowering::default()
+    };
+    lowering.needs.ptx = version_for(&asm.text);
+
+    // What `$N` stands for: whether it is an output, its index, and whether it is an address.
+    let mut numbered = Vec::new();
+    let (mut outputs, mut inputs) = (0, 0);
+    for constraint in asm.constraints.split(',').filter(|it| !it.is_empty() && !it.starts_with('~')) {
+        let code = constraint.trim_start_matches(['=', '&', '%', '*']);
+        let is_output = constraint.starts_with('=') && !constraint.contains('*');
+        let tied = code.parse::<usize>().ok().filter(|&output| output < outputs && !is_output);
+        let tied_class = tied.and_then(|output| lowering.outputs[output].class);
+        let (list, count) =
+            if is_output { (&mut lowering.outputs, &mut outputs) } else { (&mut lowering.inputs, &mut inputs) };
+        let Some(port) = list.get_mut(*count).filter(|port| !port.parts.is_empty()) else {
+            return Err(refuse(format!("the constraint `{constraint}` has no operand")));
+        };
+        let is_address = code == "m" && !is_output;
+        match (code.bytes().next(), tied) {
+            (_, Some(output)) => (port.passing, port.class) = (Passing::Tied(output), tied_class),
+            _ if is_address => {}
+            _ if constraint.contains('*') => return Err(refuse(format!("the constraint `{constraint}` is indirect"))),
+            (Some(b'n' | b'i'), _) if !is_output => port.passing = Passing::Constant,
+            (Some(b'b'), _) => port.class = Some(Class::Pred),
+            (Some(b'c' | b'h'), _) => port.class = Some(Class::B16),
+            (Some(b'r' | b'f'), _) => port.class = Some(Class::B32),
+            (Some(b'l' | b'd' | b'N'), _) => port.class = Some(Class::B64),
+            (Some(b'q'), _) => port.class = Some(Class::B128),
+            _ => return Err(refuse(format!("PTX has no constraint `{constraint}`"))),
+        }
+        let bits: u32 = port.parts.iter().map(|part| part.total_bits()).sum();
+        let is_split = port.parts.len() > 1 || port.class == Some(Class::B128);
+        if is_split
+            && (port.class.map(Class::bits) != Some(bits) || port.parts.iter().any(|&part| part != port.parts[0]))
+        {
+            return Err(refuse(format!("an operand of {bits} bits does not fit the constraint `{constraint}`")));
+        }
+        numbered.push((is_output, *count, is_address));
+        *count += 1;
+    }
+    if (outputs, inputs) != (lowering.outputs.len(), lowering.inputs.len()) {
+        return Err(refuse("it has more operands than constraints".to_owned()));
+    }
+
+    let mut rest = &*asm.text;
+    while let Some((before, after)) = rest.split_once('$') {
+        lowering.push_text(before);
+        if let Some(at) = "$(|)".find(|it| after.starts_with(it)) {
+            lowering.push_text(&"${|}"[at..=at]);
+            rest = &after[1..];
+            continue;
+        }
+        let reference;
+        (reference, rest) = match after.strip_prefix('{').and_then(|inner| inner.split_once('}')) {
+            Some(braced) => braced,
+            None => after.split_at(after.bytes().take_while(u8::is_ascii_digit).count()),
+        };
+        let number = reference.split(':').next().and_then(|digits| digits.parse::<usize>().ok());
+        match number.and_then(|number| numbered.get(number)) {
+            Some(&(true, output, _)) => lowering.pieces.push(Piece::Output(output)),
+            Some(&(false, input, is_address)) => {
+                lowering.push_text(if is_address { "[" } else { "" });
+                lowering.pieces.push(Piece::Input(input));
+                lowering.push_text(if is_address { "]" } else { "" });
+            }
+            None if reference == ":uid" => lowering.pieces.push(Piece::Serial),
+            None if reference == ":comment" => lowering.push_text("//"),
+            None => return Err(refuse(format!("`${reference}` names no operand"))),
+        }
+    }
+    lowering.push_text(rest.trim_end());
+    Ok(lowering)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_plain_arithmetic_is_speculatable() {
+        let is_free = |text| asm_effects(text, "=r,r", false, true).is_speculatable();
+        assert!(is_free("{.reg .f16 low,high;\n mov.b32 {low,high},$1;\n cvt.f32.f16 $0, low;}\n"));
+        assert!(is_free("{ mad.lo.cc.u32 $0, $1, $1, $1; madc.hi.u32 $0, $1, $1, 0; }"));
+        assert!(is_free("mov.u32 $0, %laneid;"));
+        for text in [
+            "add.cc.u32 $0, $1, $1;",
+            "addc.u32 $0, $1, $1;",
+            "mov.u32 $0, %clock;",
+            "ld.shared.u32 $0, [$1];",
+            "{ .reg .pred p; @p st.shared.u32 [$1], $1; }",
+            ".reg .pred p; mov.u32 $0, $1;",
+            "shfl.sync.idx.b32 $0, $1, 0, 31, -1;",
+        ] {
+            assert!(!is_free(text), "{text}");
+        }
+        assert!(!asm_effects("mov.u32 $0, $1;", "=r,r", true, true).is_removable());
+        assert_eq!(asm_effects("mov.u32 $0, $1;", "=r,r,~{memory}", false, false), Effects::OPAQUE);
+    }
+}
