@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use heddle_components::prelude::*;
 use heddle_systems::scalar::inline::Available;
-use heddle_targets::ptx;
+use heddle_targets::{llvm, ptx};
 use slotmap::SecondaryMap;
 
 use crate::plan::Plan;
@@ -273,7 +273,7 @@ impl Driver<'_> {
         }
         let bytes = match self.plan.options.emit {
             Emit::Ptx => ptx::write_module(&self.program, &emitted, &variables)?,
-            Emit::Llvm => return Err(Error::unsupported("LLVM IR output is not available yet")),
+            Emit::Llvm => llvm::print_module(&self.program, &bodies, &variables)?,
         };
         let text = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
         let instructions = self.instructions.load(Relaxed);

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use heddle_components::limits;
 use heddle_components::prelude::*;
+use heddle_targets::llvm;
 
 use crate::plan::{Plan, Slot, Step};
 use crate::tasks::lock;
@@ -264,6 +265,7 @@ impl<'t> Session<'t> {
     #[cold]
     fn print_after(&mut self, pass: &Pass) -> Result<()> {
         let (body, mut text) = (self.store()?, format!("; after {}\n", pass.name).into_bytes());
+        llvm::print_function(self.program, self.symbol, &body, &mut text);
         text.push(b'\n');
         lock(&self.journal.entries).dumps.push((self.symbol, text));
         Ok(())
