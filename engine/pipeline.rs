@@ -1,7 +1,7 @@
 //! The pipeline: which passes run, in what order and at which levels.
 
 use heddle_components::prelude::*;
-use heddle_systems::{analysis, gpu, lower, scalar};
+use heddle_systems::{analysis, gpu, loops, lower, memory, scalar};
 use heddle_targets::ptx;
 
 use Need::*;
@@ -27,13 +27,39 @@ static INLINE: &[Row] = &[
 /// Each function that is written out. The back end's passes follow.
 static OPTIMISE: &[Row] = &[
     Row(&scalar::inline::PASS, At(EVERY_LEVEL)),
-    Row(&lower::params::PASS, Required),
-    Row(&lower::memory::PASS, Required),
     Row(&scalar::sroa::PASS, At(OPTIMISING)),
     Row(&scalar::gvn::PASS, At(OPTIMISING)),
-    Row(&gpu::infer_spaces::PASS, At(OPTIMISING)),
-    Row(&scalar::gvn::PASS, At(OPTIMISING)),
+    Row(&lower::params::PASS, Required),
+    Row(&scalar::sroa::PASS, At(OPTIMISING)),
     Row(&scalar::simplify_cfg::PASS, At(OPTIMISING)),
+    Row(&loops::simplify::PASS, At(THOROUGH)),
+    Row(&loops::unroll::PASS, At(THOROUGH)),
+    Row(&scalar::gvn::PASS, At(OPTIMISING)),
+    Row(&loops::simplify::PASS, At(THOROUGH)),
+    Row(&loops::unroll::PASS, At(THOROUGH)),
+    Row(&scalar::gvn::PASS, At(OPTIMISING)),
+    Row(&loops::simplify::PASS, At(THOROUGH)),
+    Row(&loops::unroll::PASS, At(THOROUGH)),
+    Row(&scalar::sroa::PASS, At(OPTIMISING)),
+    Row(&lower::memory::PASS, Required),
+    Row(&gpu::infer_spaces::PASS, At(OPTIMISING)),
+    Row(&scalar::gvn::MEMORY_PASS, At(OPTIMISING)),
+    Row(&scalar::simplify_cfg::PASS, At(OPTIMISING)),
+    Row(&scalar::dce::PASS, At(OPTIMISING)),
+    Row(&loops::simplify::PASS, At(THOROUGH)),
+    Row(&loops::rotate::PASS, At(THOROUGH)),
+    Row(&scalar::gvn::PASS, At(THOROUGH)),
+    Row(&scalar::simplify_cfg::PASS, At(THOROUGH)),
+    Row(&loops::simplify::PASS, At(THOROUGH)),
+    Row(&loops::licm::PASS, At(THOROUGH)),
+    Row(&loops::simplify::PASS, At(THOROUGH)),
+    Row(&loops::partial_unroll::PASS, At(THOROUGH)),
+    Row(&scalar::gvn::MEMORY_PASS, At(OPTIMISING)),
+    Row(&scalar::simplify_cfg::PASS, At(OPTIMISING)),
+    Row(&scalar::dce::PASS, At(OPTIMISING)),
+    Row(&memory::dse::PASS, At(THOROUGH)),
+    Row(&memory::vectorize::PASS, At(OPTIMISING)),
+    Row(&scalar::gvn::PASS, At(OPTIMISING)),
     Row(&scalar::dce::PASS, At(OPTIMISING)),
 ];
 
@@ -45,6 +71,7 @@ pub(crate) const STAGES: [(&str, &[Row]); 3] = [("clean", CLEAN), ("inline", INL
 
 const EVERY_LEVEL: &[Level] = &[Level::O0, Level::O1, Level::O2, Level::O3, Level::Os];
 const OPTIMISING: &[Level] = &[Level::O1, Level::O2, Level::O3, Level::Os];
+const THOROUGH: &[Level] = &[Level::O2, Level::O3, Level::Os];
 
 pub(crate) struct Row(pub &'static Pass, pub Need);
 

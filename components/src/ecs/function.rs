@@ -11,7 +11,7 @@ use std::sync::Arc;
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
 
-use super::{Column, Write};
+use super::{Column, Rows, Write};
 use crate::error::Error;
 use crate::facts::Facts;
 use crate::ir::*;
@@ -67,6 +67,14 @@ pub struct FunctionState {
     pub cfg_epoch: u64,
     /// Whether some operand may still name a `Forward`.
     pub unsettled: bool,
+    /// Whether no value was added, changed or replaced since `gvn`.
+    pub is_numbered: bool,
+    /// Whether that `gvn` took in loads too.
+    pub loads_are_numbered: bool,
+    /// Whether the column of [`Facts`] is this function's.
+    pub has_facts: bool,
+    /// Whether another round of full unrolling would find nothing new.
+    pub unrolling_is_done: bool,
     pub report: Report,
     /// Of the function being compiled.
     pub info: FunctionInfo,
@@ -298,6 +306,15 @@ impl<'a> Func<'a> {
         value
     }
 
+    /// What `gvn` found out about an integer, or nothing where it has not seen it.
+    pub fn facts_of(&self, facts: Rows<Facts>, value: Value) -> Facts {
+        let (ty, found) = (self.ty(value), facts.0.get(value.index()).filter(|_| self.state.has_facts));
+        match self.constant(value) {
+            Some(bits) => Facts::exactly(ty, bits),
+            None => found.and_then(|facts| facts.both(Facts::any(ty))).unwrap_or(Facts::any(ty)),
+        }
+    }
+
     /// A pointer as a base and a constant byte offset from it.
     #[inline]
     pub fn split_offset(&self, mut pointer: Value) -> (Value, i64) {
@@ -318,6 +335,7 @@ impl Func<'_> {
     #[inline(always)]
     pub fn add(&mut self, inst: Inst, loc: Loc) -> Value {
         self.state.ops.insert(inst.op);
+        self.state.is_numbered = false;
         self.links.push(Link::default());
         self.locs.push(loc);
         self.insts.push(inst)
@@ -440,7 +458,7 @@ impl Func<'_> {
         debug_assert!(self.resolve(with) != value, "a value cannot replace itself");
         self.unlink(value);
         self.insts[value] = Inst::new(Op::Forward, self.ty(value), [with]);
-        self.state.unsettled = true;
+        (self.state.unsettled, self.state.is_numbered) = (true, false);
     }
 
     /// Changes what an instruction is, in place.
@@ -448,6 +466,7 @@ impl Func<'_> {
     pub fn set(&mut self, value: Value, inst: Inst) {
         self.state.cfg_epoch += u64::from(inst.op.is_terminator());
         self.state.ops.insert(inst.op);
+        self.state.is_numbered = false;
         self.insts[value] = inst;
     }
 
@@ -540,6 +559,7 @@ impl Func<'_> {
         if kept < count {
             pool.copy_within(start + count..start + count + kept, start + kept);
             inst.args[1] = Value::new(kept);
+            self.state.is_numbered = false;
             self.state.cfg_epoch += u64::from(inst.op == Op::Switch);
         }
     }

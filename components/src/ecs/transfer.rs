@@ -28,6 +28,7 @@ impl Func<'_> {
         state.locations.clone_from(&body.locations);
         (state.ops, state.has_compound_values, state.has_cycles) = (OpSet::default(), false, true);
         (state.unsettled, state.cfg_epoch) = (false, state.cfg_epoch + 1);
+        (state.is_numbered, state.has_facts, state.unrolling_is_done) = (false, false, false);
         for inst in &body.insts {
             state.ops.insert(inst.op);
             state.has_compound_values |= !inst.ty.is_simple();

@@ -35,6 +35,26 @@ pub struct LoopHints {
     pub no_versioning: bool,
     /// The loop may be assumed to end if it has no effects.
     pub must_progress: bool,
+    /// Why `unroll` last left the loop alone, for the remarks.
+    pub refusal: Refusal,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Refusal {
+    #[default]
+    UnknownTrips,
+    Disabled,
+    TooLarge,
+}
+
+impl Refusal {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::UnknownTrips => "its trip count is not a small constant",
+            Self::Disabled => "the source forbids it",
+            Self::TooLarge => "all its iterations together are too large",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

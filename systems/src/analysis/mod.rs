@@ -1,7 +1,10 @@
 //! Systems that find facts about a function.
 
+pub mod alias;
 pub mod cfg;
+pub mod divergence;
 pub mod loops;
+pub mod memory_ssa;
 pub mod ranges;
 pub mod uses;
 pub mod verify;

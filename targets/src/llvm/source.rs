@@ -120,7 +120,8 @@ impl Linked {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let mut scratch = idle().pop().unwrap_or_default();
         scratch.caches.resize_with(self.units.len(), Caches::default);
-        let result = read(Input { program, linked: self, unit: &self.units[origin.unit as usize] }, origin, &mut scratch);
+        let result =
+            read(Input { program, linked: self, unit: &self.units[origin.unit as usize] }, origin, &mut scratch);
         idle().push(scratch);
         result.map_err(|error| self.place(program, symbol, error))
     }

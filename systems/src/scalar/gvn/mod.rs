@@ -19,6 +19,8 @@ mod casts;
 mod comparisons;
 mod conditions;
 mod integers;
+mod loads;
+mod offsets;
 mod others;
 mod table;
 
@@ -27,6 +29,7 @@ use heddle_components::prelude::*;
 use heddle_components::system;
 
 use super::fold;
+use crate::analysis::memory_ssa::{Memory, MemoryAnalyses};
 use crate::analysis::ranges;
 use conditions::Conditions;
 use table::Expressions;
@@ -42,8 +45,21 @@ pub static PASS: Pass = Pass {
     summary: "Fold constants, apply identities and ranges, and merge equal expressions",
     needs: &["cfg"],
     knobs: &[&ROTATION, &THREAD_RANGES, &RANGE_PRECISION],
+    wanted: |state, _| !state.is_numbered,
     install: system!(number_values),
-    ..Pass::BASE
+};
+
+pub static SPLIT_OFFSETS: Knob =
+    Knob::switch("gvn-memory.split-offsets", true, "Take constants out of addresses, so that accesses share a base");
+
+/// The same sweep, with the rules that need MemorySSA.
+pub static MEMORY_PASS: Pass = Pass {
+    name: "gvn-memory",
+    summary: "As gvn, and split offsets from addresses, mark read-only loads and remove redundant ones",
+    needs: &["cfg", "alias", "memory-ssa"],
+    knobs: &[&SPLIT_OFFSETS],
+    wanted: |state, _| !state.is_numbered || !state.loads_are_numbered,
+    install: system!(number_values_and_loads),
 };
 
 /// How deep rules may call on rules, and how often one instruction may be rewritten.
@@ -51,6 +67,18 @@ const MOST_DEPTH: u32 = 8;
 
 fn number_values(mut function: Function, mut facts: Write<Facts>, cfg: Single<&Cfg>, mut scratch: Local<Scratch>) {
     Sweep::new(function.open(), facts.open(), &cfg, &mut scratch).run();
+}
+
+fn number_values_and_loads(
+    mut function: Function,
+    mut facts: Write<Facts>,
+    cfg: Single<&Cfg>,
+    mut memory: MemoryAnalyses,
+    mut scratch: Local<Scratch>,
+) {
+    scratch.earlier.0.clear();
+    scratch.exact_in.0.clear();
+    Sweep { memory: Some(memory.open()), ..Sweep::new(function.open(), facts.open(), &cfg, &mut scratch) }.run();
 }
 
 #[derive(Default)]
@@ -61,6 +89,10 @@ struct Scratch {
     reached: FixedBitSet,
     /// The phis with an operand that the sweep had yet to reach.
     open_phis: Vec<Value>,
+    /// For a pointer, its latest access; for an access, the one before it through the same pointer.
+    earlier: Table<Value, (Value, Value)>,
+    /// For a sum, a block with an access that would be undefined had it wrapped.
+    exact_in: Table<Value, Block>,
 }
 
 struct Sweep<'s> {
@@ -72,6 +104,9 @@ struct Sweep<'s> {
     /// The instruction being simplified. What the rules make goes ahead of it.
     current: Value,
     depth: u32,
+    memory: Option<Memory<'s>>,
+    /// Whether a leader that does not dominate is moved to where it does.
+    hoists: bool,
     replaced: usize,
 }
 
@@ -107,7 +142,18 @@ impl<'s> Sweep<'s> {
         scratch.reached.clear();
         scratch.reached.grow(f.block_count());
         scratch.reached.insert(Block::ENTRY.index());
-        Self { f, facts, cfg, scratch, block: Block::ENTRY, current: Value::NONE, depth: 0, replaced: 0 }
+        Self {
+            f,
+            facts,
+            cfg,
+            scratch,
+            block: Block::ENTRY,
+            current: Value::NONE,
+            depth: 0,
+            memory: None,
+            hoists: false,
+            replaced: 0,
+        }
     }
 
     fn run(mut self) {
@@ -130,7 +176,9 @@ impl<'s> Sweep<'s> {
         while let Some(phi) = self.scratch.open_phis.pop() {
             self.f.resolve_operands(phi);
         }
-        self.f.state.unsettled = false;
+        let state = &mut *self.f.state;
+        state.loads_are_numbered = self.memory.is_some();
+        (state.unsettled, state.is_numbered, state.has_facts) = (false, true, true);
         self.f.count("gvn.replaced", self.replaced);
     }
 
@@ -191,7 +239,8 @@ impl<'s> Sweep<'s> {
             return self.constant(inst.ty, facts.low as u64);
         }
         let probe = self.scratch.expressions.find(&self.f, &inst, 0);
-        if probe.leader.is_some() && self.is_available(probe.leader) {
+        if probe.leader.is_some() && (self.is_available(probe.leader) || self.hoists && self.hoist_leader(probe.leader))
+        {
             self.merge_into(probe.leader, &inst, facts);
             return probe.leader;
         }

@@ -4,7 +4,8 @@
 
 use heddle_components::prelude::*;
 
-use super::{Rewrite, Sweep, to};
+use super::{Rewrite, SPLIT_OFFSETS, Sweep, to};
+use crate::analysis::alias;
 use crate::scalar::fold;
 
 impl Sweep<'_> {
@@ -79,10 +80,13 @@ impl Sweep<'_> {
             Op::Load | Op::Store if inst.is_plain_access() => {
                 let align = &mut self.f.inst_mut(value).aux;
                 *align = (*align).max(self.facts[first].trailing_zeros().min(4) as u8);
+                if self.memory.is_some() && self.f.settings().is_on(&SPLIT_OFFSETS) {
+                    self.split_address(value);
+                }
                 match inst.op {
                     Op::Load => self.visit_load(value),
                     _ if self.f[second].op == Op::Undef => Value::NONE,
-                    _ => value,
+                    _ => self.visit_access(value),
                 }
             }
             Op::Memcpy | Op::Memmove | Op::Memset if inst.is_plain_access() => {
@@ -119,16 +123,16 @@ impl Sweep<'_> {
             let found = self.floating(found);
             return if addend == 0 { found } else { self.make_with(Op::PtrAdd, found, addend as u64) };
         }
-        if !inst.has(Flags::INVARIANT) && self.f.ty(inst.args[0]).space() != Space::PARAM {
-            return load;
+        if !inst.has(Flags::INVARIANT) && !alias::is_constant(self.f.ty(inst.args[0]).space()) {
+            return self.visit_access(load);
         }
-        self.number_load(load, 0)
+        self.number_load(load)
     }
 
-    /// Merges a load with an equal one that saw memory in the same state.
-    pub(super) fn number_load(&mut self, load: Value, state: u32) -> Value {
+    /// Merges a load with an equal one from memory that never changes.
+    fn number_load(&mut self, load: Value) -> Value {
         let inst = self.f[load];
-        let probe = self.scratch.expressions.find(&self.f, &inst, state);
+        let probe = self.scratch.expressions.find(&self.f, &inst, 0);
         if probe.leader.is_none() || !self.is_available(probe.leader) {
             self.scratch.expressions.lead(probe, load);
             return load;

@@ -7,7 +7,7 @@ const GOLDEN: u32 = 0x9e37_79b9;
 #[derive(Clone, Copy, Default)]
 struct Slot {
     hash: u32,
-    /// For a load, the state of memory that it sees.
+    /// For a phi, its block.
     state: u32,
     /// None in an empty slot.
     leader: Value,

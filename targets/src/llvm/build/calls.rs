@@ -94,7 +94,8 @@ impl Builder<'_> {
             Callee::Assembly(Assembly { text, constraints, volatile }) => {
                 let effects = ptx::asm_effects(&text, &constraints, volatile, site.traits.contains(Traits::NO_MEMORY));
                 let signature = self.plain_signature(site);
-                let primitive = Primitive { text, constraints, volatile, signature, effects, lowering: OnceLock::new() };
+                let primitive =
+                    Primitive { text, constraints, volatile, signature, effects, lowering: OnceLock::new() };
                 self.emit_primitive(Op::Asm, self.input.program.primitives.intern(primitive), site)
             }
         };
@@ -237,7 +238,8 @@ impl Builder<'_> {
                 Error::invalid(format!("@{name} cannot be called as {given}"))
             });
         }
-        let cached = known.primitive.filter(|&id| has_types(&program.signatures[program.primitives[id].signature], site));
+        let cached =
+            known.primitive.filter(|&id| has_types(&program.signatures[program.primitives[id].signature], site));
         let primitive = cached.map_or_else(|| self.intern_intrinsic(&String::from_utf8_lossy(name), site), Ok);
         known.primitive = primitive.as_ref().ok().copied();
         if matches!(recipe, Recipe::Library)

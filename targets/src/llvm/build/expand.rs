@@ -164,7 +164,9 @@ impl Builder<'_> {
                 });
                 self.binary(Op::Sub, above, below)
             }
-            (Recipe::Reduce(op), &[vector]) if op.is_int_arithmetic() => self.reduce(op, Flags::empty(), None, vector)?,
+            (Recipe::Reduce(op), &[vector]) if op.is_int_arithmetic() => {
+                self.reduce(op, Flags::empty(), None, vector)?
+            }
             (Recipe::FromHalfBits, &[bits]) if first == Type::I16 && ty.is_float() => {
                 let half = self.convert(Op::Bitcast, bits, Type::F16);
                 self.convert(Op::FExt, half, ty)

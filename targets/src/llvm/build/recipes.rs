@@ -21,8 +21,17 @@ pub enum Recipe {
     /// The first argument.
     Identity,
     /// An operation on operands of the result's type, with its `aux`, and how many hints follow them.
-    Plain { op: Op, aux: u8, hints: u8, when: Subnormals },
-    Cast { op: Op, flags: Flags, when: Subnormals },
+    Plain {
+        op: Op,
+        aux: u8,
+        hints: u8,
+        when: Subnormals,
+    },
+    Cast {
+        op: Op,
+        flags: Flags,
+        when: Subnormals,
+    },
     /// A count of bits that is narrowed to `i32`.
     Count(Op),
     Rotate(Op),

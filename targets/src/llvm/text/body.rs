@@ -136,7 +136,10 @@ impl BodyReader<'_> {
         if value.is_some() {
             self.define(result, start, value)?;
         } else if result.is_some() {
-            return Err(Error::invalid(format!("{} names an instruction that has no result", self.parser.token_at(start))));
+            return Err(Error::invalid(format!(
+                "{} names an instruction that has no result",
+                self.parser.token_at(start)
+            )));
         }
         self.builder.check_size()
     }
@@ -367,7 +370,9 @@ impl BodyReader<'_> {
             let slots = self.buffers.named.iter().chain(&self.buffers.numbered).filter(|slot| slot.awaited_at != 0);
             if let Some(slot) = slots.min_by_key(|slot| slot.awaited_at) {
                 let (at, kind) = (slot.awaited_at as usize, if slot.block == 0 { "value" } else { "block" });
-                return Err(self.parser.error_at(at, format!("the {kind} {} is not defined", self.parser.token_at(at))));
+                return Err(self
+                    .parser
+                    .error_at(at, format!("the {kind} {} is not defined", self.parser.token_at(at))));
             }
         }
         let numbers = Some(&self.buffers.block_numbers[..]).filter(|numbers| !numbers.is_sorted());

@@ -64,7 +64,9 @@ impl Cursor<'_> {
     #[inline(always)]
     pub fn flags(&mut self) -> Flags {
         match (self.peek(), self.byte(self.at + 1)) {
-            (b'n' | b'e' | b'a' | b'r' | b'c', _) | (b'i', b'n') | (b'f' | b's', b'a') | (b'd', b'i') => self.some_flags(),
+            (b'n' | b'e' | b'a' | b'r' | b'c', _) | (b'i', b'n') | (b'f' | b's', b'a') | (b'd', b'i') => {
+                self.some_flags()
+            }
             _ => Flags::empty(),
         }
     }
@@ -154,7 +156,8 @@ impl Cursor<'_> {
         let length = self.rest().iter().take_while(in_token).count();
         let token = str::from_utf8(&self.rest()[..length]).ok()?;
         let hex = |digits: &str| u64::from_str_radix(digits, 16).ok();
-        let (sign, magnitude) = (u64::from(token.starts_with('-')) << (ty.bits() - 1), token.trim_start_matches(['+', '-']));
+        let (sign, magnitude) =
+            (u64::from(token.starts_with('-')) << (ty.bits() - 1), token.trim_start_matches(['+', '-']));
         let infinity = narrow(ty, f64::INFINITY);
         let quiet = (infinity & infinity.wrapping_neg()) >> 1;
         let bits = match (token.as_bytes(), magnitude) {

@@ -31,9 +31,8 @@ fn name_bytes(chunk: [u8; 8]) -> usize {
     const ONES: u64 = u64::MAX / 255;
     let bytes = u64::from_le_bytes(chunk);
     let low = bytes & (ONES * 0x7f);
-    let within = |bytes: u64, from: u8, to: u8| {
-        (bytes + ONES * u64::from(0x80 - from)) & !(bytes + ONES * u64::from(0x7f - to))
-    };
+    let within =
+        |bytes: u64, from: u8, to: u8| (bytes + ONES * u64::from(0x80 - from)) & !(bytes + ONES * u64::from(0x7f - to));
     let letters = within(low | (ONES * 0x20), b'a', b'z');
     let others = within(low, b'0', b'9') | within(low, b'-', b'.') | within(low, b'_', b'_') | within(low, b'$', b'$');
     ((!(letters | others) | bytes) & (ONES * 0x80)).trailing_zeros() as usize / 8
@@ -308,7 +307,11 @@ impl<'a> Cursor<'a> {
 
     #[cold]
     pub fn place(&self, at: usize, error: Error) -> Error {
-        if error.0.position.is_some() || error.0.file.is_some() { error } else { error.at(Position::in_text(self.text, at)) }
+        if error.0.position.is_some() || error.0.file.is_some() {
+            error
+        } else {
+            error.at(Position::in_text(self.text, at))
+        }
     }
 
     #[cold]
@@ -324,7 +327,9 @@ impl<'a> Cursor<'a> {
     #[cold]
     pub fn expected(&self, what: &str) -> Error {
         match self.at_end() {
-            true => self.error_at(self.text.trim_ascii_end().len(), format!("expected {what}, but met the end of the file")),
+            true => {
+                self.error_at(self.text.trim_ascii_end().len(), format!("expected {what}, but met the end of the file"))
+            }
             false => self.error_at(self.at, format!("expected {what}, but found `{}`", self.token_at(self.at))),
         }
     }

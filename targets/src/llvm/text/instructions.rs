@@ -232,7 +232,8 @@ impl BodyReader<'_> {
 
     fn atomic_update(&mut self) -> Result<Value> {
         let volatility = self.parser.volatility();
-        let op = RmwOp::from_word(self.parser.peek_word()).ok_or_else(|| self.parser.expected("an atomic operation"))?;
+        let op =
+            RmwOp::from_word(self.parser.peek_word()).ok_or_else(|| self.parser.expected("an atomic operation"))?;
         self.parser.word();
         let (pointer, value, atomicity) = (self.typed_value()?, self.next_typed_value()?, self.parser.atomicity()?);
         Ok(self.builder.rmw(op, pointer, value, self.parser.optional_alignment()?, volatility | atomicity))
@@ -310,7 +311,8 @@ impl BodyReader<'_> {
             self.buffers.arguments.push(value, param);
         }
         let traits = self.call_attributes()?;
-        self.builder.call(callee, &mut CallSite { result, arguments: &mut self.buffers.arguments, fixed, flags, traits })
+        self.builder
+            .call(callee, &mut CallSite { result, arguments: &mut self.buffers.arguments, fixed, flags, traits })
     }
 
     /// `None` for an intrinsic whose calls are skipped.
@@ -322,7 +324,9 @@ impl BodyReader<'_> {
             return match parser.input.contents().names.find(&name) {
                 _ if is_ignored(&name) => Ok(None),
                 Some(entry) => Ok(Some(Callee::Entry(entry))),
-                None if name.starts_with(b"llvm.") => Ok(Some(Callee::Undeclared(String::from_utf8_lossy(&name).into()))),
+                None if name.starts_with(b"llvm.") => {
+                    Ok(Some(Callee::Undeclared(String::from_utf8_lossy(&name).into())))
+                }
                 None => Err(parser.undeclared(start)),
             };
         }

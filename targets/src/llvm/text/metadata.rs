@@ -141,7 +141,9 @@ impl Nodes for TextNodes<'_> {
         let make: fn(Fields) -> Node = match cursor.word() {
             b"DILocation" => |it| Node::Location(it.place),
             b"DISubprogram" => |it| Node::Subprogram { file: it.file, name: it.linkage_name.unwrap_or(it.name) },
-            b"DILexicalBlock" | b"DILexicalBlockFile" => |it| Node::LexicalBlock { file: it.file, parent: it.place.scope },
+            b"DILexicalBlock" | b"DILexicalBlockFile" => {
+                |it| Node::LexicalBlock { file: it.file, parent: it.place.scope }
+            }
             b"DIFile" => |it| Node::File { directory: it.directory, name: it.name },
             _ => return Ok(Node::Other),
         };

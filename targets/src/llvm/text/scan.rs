@@ -39,7 +39,8 @@ impl Index {
         if cursor.at_end() {
             return Err(Error::invalid("the input is empty"));
         }
-        let mut scanner = Scanner { cursor, index: Self::default(), contents, referrers: Vec::new(), lists: Vec::new() };
+        let mut scanner =
+            Scanner { cursor, index: Self::default(), contents, referrers: Vec::new(), lists: Vec::new() };
         while !scanner.cursor.at_end() {
             let start = scanner.cursor.at;
             scanner.entity().map_err(|error| cursor.place(start, error))?;
@@ -107,7 +108,9 @@ impl Scanner<'_> {
             () if has("__global__") || has("__device__") || has("#include") => {
                 Some("CUDA C++ source; `clang -x cuda --cuda-device-only -S -emit-llvm` makes IR from it")
             }
-            () if has("llvm.func") || has("func.func") => Some("MLIR; `mlir-translate --mlir-to-llvmir` makes IR from it"),
+            () if has("llvm.func") || has("func.func") => {
+                Some("MLIR; `mlir-translate --mlir-to-llvmir` makes IR from it")
+            }
             () => None,
         };
         match kind {

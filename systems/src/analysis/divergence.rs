@@ -1,0 +1,50 @@
+//! Which values can differ between the threads of a warp.
+//!
+//! Divergence starts at the thread's index and at the instructions that the opcode table marks, and flows through
+//! operands, and from a branch to the phis where its paths meet. The answer guides choices of cost, never of
+//! correctness, so a join is charged only to the branch of its immediate dominator.
+
+use fixedbitset::FixedBitSet;
+use heddle_components::prelude::*;
+
+#[derive(Default)]
+pub struct Divergence(FixedBitSet);
+
+/// Each sweep carries divergence round one more loop.
+const MOST_SWEEPS: usize = 4;
+
+impl Divergence {
+    pub fn compute(&mut self, f: &Func, cfg: &Cfg) {
+        self.0.clear();
+        self.0.grow(f.value_count());
+        if !f.is_kernel() {
+            self.0.insert_range(1..f.state.info.params.len() + 1);
+        }
+        for _ in 0..MOST_SWEEPS {
+            let before = self.0.count_ones(..);
+            for &block in &cfg.order {
+                let is_split = block != Block::ENTRY && self.is_divergent(f.terminator(cfg.dominator(block)));
+                let is_header = cfg.predecessors(block).iter().any(|&from| cfg.dominates(block, from));
+                for value in f.values_of(block) {
+                    let inst = &f[value];
+                    let is_source = match inst.op {
+                        Op::Sreg => matches!(inst.sreg(), Sreg::TidX | Sreg::TidY | Sreg::TidZ | Sreg::LaneId),
+                        Op::Load => f.ty(inst.args[0]).space() == Space::LOCAL,
+                        Op::Phi => is_split && !is_header,
+                        _ => inst.effects().contains(Effects::DIVERGENT),
+                    };
+                    if is_source || f.operands(value).iter().any(|&operand| self.is_divergent(operand)) {
+                        self.0.insert(value.index());
+                    }
+                }
+            }
+            if self.0.count_ones(..) == before {
+                break;
+            }
+        }
+    }
+
+    pub fn is_divergent(&self, value: Value) -> bool {
+        self.0.contains(value.index())
+    }
+}

@@ -1,0 +1,128 @@
+//! Loop-closed SSA: a value leaves its loop only through a phi in an exit block, so a pass that copies the loop
+//! has only those phis to mend. The next `gvn` removes the ones that stay trivial.
+
+use heddle_components::prelude::*;
+use smallvec::{SmallVec, smallvec};
+
+use crate::scalar::ssa::{Ssa, Variable};
+
+#[derive(Default)]
+pub struct Closer {
+    exits: Lists<LoopId, Block>,
+    pairs: Vec<(LoopId, Block)>,
+    /// Each value's index in `closures`, plus one.
+    closure_of: Table<Value, u32>,
+    closures: Vec<Closure>,
+    ssa: Ssa,
+}
+
+/// A value's phis in the exits of its innermost loop, and where there are several, the variable that joins them.
+struct Closure {
+    phis: SmallVec<[Value; 2]>,
+    variable: Option<Variable>,
+}
+
+impl Closer {
+    /// False, with nothing changed, where some loop is not in simple form.
+    pub fn close(&mut self, f: &mut Func, cfg: &Cfg, nest: &LoopNest, loops: &Column<Loop>) -> bool {
+        if !self.find_exits(cfg, nest, loops) {
+            return false;
+        }
+        keep_compounds_local(f);
+        // Joining several exits makes phis that may themselves be used outside a loop further out.
+        loop {
+            self.closure_of.reset(f.value_count(), 0);
+            self.closures.clear();
+            for &block in &cfg.order {
+                let mut walk = f.walk(block);
+                while let Some(user) = walk.next(f) {
+                    for index in 0..f.operands(user).len() {
+                        let at = if f[user].op == Op::Phi { f.blocks_of(user)[index] } else { block };
+                        while let operand = f.operands(user)[index]
+                            && let Some(&id) = nest.innermost.get(f.block_of(operand))
+                            && id != LoopId::NONE
+                            && !nest.contains(&loops[id], at)
+                        {
+                            f.operands_mut(user)[index] = self.outside(f, cfg, operand, id, at);
+                        }
+                    }
+                }
+            }
+            self.ssa.finish(f, cfg);
+            if !f.state.unsettled {
+                return true;
+            }
+            f.settle();
+        }
+    }
+
+    fn find_exits(&mut self, cfg: &Cfg, nest: &LoopNest, loops: &Column<Loop>) -> bool {
+        self.pairs.clear();
+        for &block in &cfg.order[1..] {
+            let predecessors = cfg.predecessors(block);
+            let leaves = |id: LoopId| id != LoopId::NONE && !nest.contains(&loops[id], block);
+            let mut id = nest.innermost[predecessors[0]];
+            if predecessors
+                .iter()
+                .any(|&from| nest.innermost[from] != id && (leaves(id) || leaves(nest.innermost[from])))
+            {
+                return false;
+            }
+            while leaves(id) {
+                self.pairs.push((id, block));
+                id = loops[id].parent;
+            }
+        }
+        self.exits.fill(loops.len(), &self.pairs);
+        loops.ids().all(|id| super::is_simple(&loops[id]))
+    }
+
+    /// What stands for `value` in the block `at`, outside its loop `id`.
+    fn outside(&mut self, f: &mut Func, cfg: &Cfg, value: Value, id: LoopId, at: Block) -> Value {
+        self.closure_of.grow(f.value_count(), 0);
+        if self.closure_of[value] == 0 {
+            let (home, ty) = (f.block_of(value), f.ty(value));
+            let exits = self.exits.of(id).iter().filter(|&&exit| cfg.dominates(home, exit));
+            let phis: SmallVec<[Value; 2]> =
+                exits.map(|&exit| pass_through(f, value, exit, cfg.predecessors(exit))).collect();
+            let variable = (phis.len() != 1).then(|| self.ssa.variable(ty));
+            if let Some(variable) = variable {
+                phis.iter().for_each(|&phi| self.ssa.write(variable, f.block_of(phi), phi));
+            }
+            self.closures.push(Closure { phis, variable });
+            self.closure_of[value] = self.closures.len() as u32;
+        }
+        let Closure { phis, variable } = &self.closures[self.closure_of[value] as usize - 1];
+        match (phis.iter().find(|&&phi| f.block_of(phi) == at), variable) {
+            (Some(&phi), _) => phi,
+            (None, Some(variable)) => self.ssa.read(f, *variable, at),
+            (None, None) => phis[0],
+        }
+    }
+}
+
+fn pass_through(f: &mut Func, value: Value, block: Block, from: &[Block]) -> Value {
+    let values: SmallVec<[Value; 4]> = smallvec![value; from.len()];
+    f.add_phi(block, f.ty(value), &values, from)
+}
+
+/// No phi may carry a value that is not simple, so each `Part` moves to its source and each `Pack` to its users.
+fn keep_compounds_local(f: &mut Func) {
+    if !f.state.ops.has_any(&[Op::Part, Op::Pack]) {
+        return;
+    }
+    for user in f.all_values() {
+        for index in 0..if f.block_of(user) == Block::NONE { 0 } else { f.operands(user).len() } {
+            let whole = f.operands(user)[index];
+            if f.ty(whole).is_simple() || f[whole].op.is_floating() || f.block_of(whole) == f.block_of(user) {
+                continue;
+            }
+            if f[whole].op == Op::Pack {
+                let copy = f.duplicate(whole);
+                f.operands_mut(user)[index] = f.insert_before(user, copy);
+            } else {
+                f.move_before(user, f.next(whole));
+            }
+        }
+    }
+}

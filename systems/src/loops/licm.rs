@@ -1,0 +1,309 @@
+//! Loop-invariant code motion, inner loops first: hoists what does not change, and keeps a location that the loop
+//! loads and stores in a register. `version` frees what only a possible overlap holds back.
+//!
+//! A load or a division moves only if it would have run, or cannot fault. Promotion adds no store to a path that
+//! had none. Cheap work stays in the loop once the values hoisted past it would cost the kernel occupancy.
+
+use heddle_components::prelude::*;
+use heddle_components::system;
+use smallvec::SmallVec;
+
+use super::version::{self, Versioner};
+use crate::analysis::alias::{self, Alias, Objects, Site};
+use crate::analysis::cfg;
+use crate::scalar::ssa::Ssa;
+
+pub static PROMOTION: Knob = Knob::switch("licm.promotion", true, "Keep a location that a loop updates in a register");
+pub static MAX_WRITES: Knob =
+    Knob::number("licm.max-writes", 250, 0, 1 << 16, "The most writes to check a load against");
+pub static REGISTER_SHARE: Knob = Knob::number(
+    "licm.register-share",
+    50,
+    0,
+    100,
+    "The percentage of a thread's registers at the stated occupancy that cheap hoisted values may hold",
+);
+
+pub static PASS: Pass = Pass {
+    name: "licm",
+    summary: "Hoist invariant work out of loops, promote locations, and version loops behind overlap checks",
+    needs: &["cfg", "loops", "alias"],
+    knobs: &[
+        &PROMOTION,
+        &MAX_WRITES,
+        &REGISTER_SHARE,
+        &version::ENABLED,
+        &version::INVARIANT_THRESHOLD,
+        &version::MAX_DEPTH,
+        &version::MAX_CHECKS,
+        &version::MAX_VERSIONS,
+        &version::ASSUMED_TRIPS,
+        &version::CHECK_COST,
+        &version::BENEFIT,
+    ],
+    wanted: super::has_loops,
+    install: system!(move_invariants),
+};
+
+/// The cost of running an instruction once.
+pub(super) fn cost(inst: &Inst) -> usize {
+    match inst.op {
+        Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::PtrAdd | Op::Store => 1,
+        Op::Mul | Op::FMul => 3,
+        Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::FDiv | Op::FRem | Op::Sqrt => 20,
+        Op::Load => 4,
+        Op::Call => 100,
+        _ => 2,
+    }
+}
+
+/// The cost of keeping one more value live across a loop.
+const LIVE_COST: usize = 2;
+
+/// One loop, with what its instructions do to memory.
+pub(super) struct Scope<'s> {
+    pub cfg: &'s Cfg,
+    pub nest: &'s LoopNest,
+    pub objects: &'s Objects,
+    pub the_loop: Loop,
+    /// Each instruction that touches memory, with its site.
+    pub accesses: &'s [(Value, Site)],
+    /// The nearest block that dominates the latch and every way out. What dominates it runs in the first iteration.
+    gate: Block,
+    /// The sites that run-time checks have shown to overlap nothing with another base.
+    checked: &'s [Site],
+}
+
+impl Scope<'_> {
+    #[inline]
+    pub fn is_invariant(&self, f: &Func, value: Value) -> bool {
+        !self.nest.contains(&self.the_loop, f.block_of(value))
+    }
+
+    pub fn always_runs(&self, block: Block) -> bool {
+        self.gate != Block::NONE && self.cfg.dominates(block, self.gate)
+    }
+
+    /// Whether another access of the loop, in any iteration, can meet `site`, whose base is invariant.
+    pub fn may_meet(&self, f: &Func, site: &Site, other: &Site) -> bool {
+        (other.base == site.base || !self.checked.contains(site)) && self.objects.alias(f, site, other) != Alias::No
+    }
+
+    fn is_never_written(&self, f: &Func, load: Value) -> bool {
+        let site = self.objects.site_of(f, load);
+        let mut writes = self.accesses.iter().filter(|(value, _)| f[*value].effects().contains(Effects::WRITES));
+        f[load].has(Flags::INVARIANT)
+            || alias::is_constant(site.space)
+            || self.accesses.len() <= f.settings().number(&MAX_WRITES)
+                && !writes.any(|(_, other)| self.may_meet(f, &site, other))
+    }
+}
+
+#[derive(Default)]
+struct Mover {
+    accesses: Vec<(Value, Site)>,
+    versioner: Versioner,
+    /// For each promoted location: where it is loaded first, and its loads and stores, the ones in the exits last.
+    promotions: Vec<(Value, Vec<Value>)>,
+    ssa: Ssa,
+    builder: cfg::Builder,
+}
+
+fn move_invariants(
+    mut function: Function,
+    mut loops: Write<Loop>,
+    mut entity: Single<(&mut Cfg, &mut LoopNest)>,
+    objects: Res<Objects>,
+    mut mover: Local<Mover>,
+) {
+    let (f, loops, (cfg, nest), mover) = (&mut function.open(), loops.open(), &mut *entity, &mut *mover);
+    mover.versioner.reset();
+    for mut the_loop in loops.ids().rev().map(|id| loops[id]).filter(super::is_simple) {
+        // The blocks of a loop around a versioned one are no longer all listed.
+        if mover.versioner.has_changed(nest, &the_loop) {
+            continue;
+        }
+        mover.accesses.clear();
+        let mut gate = super::exit_edges(f, nest, &the_loop)
+            .fold(the_loop.latch, |gate, (from, _)| cfg.common_dominator(gate, from));
+        for value in nest.blocks_of(&the_loop).iter().flat_map(|&block| f.values_of(block)) {
+            let effects = f[value].effects();
+            if effects.intersects(Effects::READS | Effects::WRITES) {
+                mover.accesses.push((value, objects.site_of(f, value)));
+            }
+            if matches!(f[value].op, Op::Call | Op::Asm) && effects.contains(Effects::SIDE) {
+                gate = Block::NONE;
+            }
+        }
+        let accesses = &mover.accesses;
+        let scope = Scope { cfg, nest, objects: &objects, the_loop, accesses, gate, checked: &[] };
+        hoist(f, &scope);
+        let plan = mover.versioner.plan(f, &scope, &loops);
+        if let Some(plan) = &plan {
+            the_loop.preheader = mover.versioner.version(f, nest, &the_loop, plan);
+        }
+        let scope = Scope {
+            cfg,
+            nest,
+            objects: &objects,
+            the_loop,
+            accesses,
+            gate,
+            checked: plan.as_ref().map_or(&[], |plan| &plan.sites),
+        };
+        if plan.is_some() {
+            hoist(f, &scope);
+        }
+        if f.settings().is_on(&PROMOTION) {
+            plan_promotions(f, &scope, &mut mover.promotions);
+        }
+    }
+    if !mover.promotions.is_empty() {
+        mover.builder.refresh(f, cfg);
+        for (first, accesses) in mover.promotions.drain(..) {
+            promote(f, first, &accesses, &mut mover.ssa);
+        }
+        mover.ssa.finish(f, cfg);
+    }
+}
+
+/// The registers that a thread can have: an SM has 65,536, given to warps in units of 256.
+fn registers_per_thread(bounds: &LaunchBounds) -> usize {
+    let block = bounds
+        .required_threads
+        .or(bounds.max_threads)
+        .map_or(256, |extents| extents.iter().map(|&n| n as usize).fold(1, usize::saturating_mul));
+    let warps = block.div_ceil(32).saturating_mul(bounds.min_blocks.unwrap_or(2) as usize).max(1);
+    (65_536 / warps / 256 * 8).min(bounds.max_registers.unwrap_or(255) as usize)
+}
+
+fn hoist(f: &mut Func, scope: &Scope) {
+    let (the_loop, nest) = (&scope.the_loop, scope.nest);
+    let target = f.terminator(the_loop.preheader);
+    let mut room = registers_per_thread(&f.state.info.bounds) * f.settings().number(&REGISTER_SHARE) / 100;
+    let mut hoisted = 0;
+    for &block in
+        nest.blocks_of(the_loop).iter().filter(|&&block| nest.innermost[block] == nest.innermost[the_loop.header])
+    {
+        let mut walk = f.walk(block);
+        while let Some(value) = walk.next(f) {
+            let (inst, effects) = (&f[value], f[value].effects());
+            if inst.op == Op::Phi
+                || inst.op == Op::Pack
+                || !f.operands(value).iter().all(|&operand| scope.is_invariant(f, operand))
+            {
+                continue;
+            }
+            let can_move = match inst.op {
+                Op::Load => {
+                    inst.is_plain_access()
+                        && (scope.always_runs(block) || cannot_fault(f, value))
+                        && scope.is_never_written(f, value)
+                }
+                _ => {
+                    effects.is_speculatable() && (cost(inst) < 20 || scope.always_runs(block))
+                        || effects.is_pure() && (scope.always_runs(block) || has_safe_divisor(f, inst))
+                }
+            };
+            // A constant offset ends up inside its access, and takes no register.
+            let is_free = inst.op == Op::PtrAdd && f[inst.args[1]].op == Op::Const || inst.op == Op::Part;
+            let continues_chain = f.operands(value).contains(&f.previous(target));
+            if !can_move || room == 0 && !is_free && !continues_chain && cost(inst) <= LIVE_COST {
+                continue;
+            }
+            if !is_free && !continues_chain {
+                room = room.saturating_sub(1);
+            }
+            f.move_before(value, target);
+            hoisted += 1;
+        }
+    }
+    f.state.is_numbered &= hoisted == 0;
+    f.count("licm.hoisted", hoisted);
+}
+
+fn has_safe_divisor(f: &Func, inst: &Inst) -> bool {
+    inst.op.is_int_arithmetic() && f.signed_constant(inst.args[1]).is_some_and(|divisor| divisor > 0)
+}
+
+fn cannot_fault(f: &Func, load: Value) -> bool {
+    let (base, offset) = f.split_offset(f[load].args[0]);
+    let object = f[if f[base].op == Op::SpaceCast { f[base].args[0] } else { base }];
+    let size = match object.op {
+        Op::Param if object.ty.space() == Space::PARAM => u64::MAX,
+        Op::Param => f.state.info.params[object.imm as usize].dereferenceable.into(),
+        Op::Alloca => object.imm.into(),
+        Op::Global => f.program.variable(object.symbol()).map_or(0, |info| info.size),
+        _ => 0,
+    };
+    let bytes = u64::from(f.ty(load).bytes());
+    u64::try_from(offset).is_ok_and(|offset| offset + bytes <= size && offset % bytes == 0)
+}
+
+/// Loads each promotable location in the preheader, and stores it in the exits. The accesses in between become
+/// reads and writes of a variable once all loops are done.
+fn plan_promotions(f: &mut Func, scope: &Scope, promotions: &mut Vec<(Value, Vec<Value>)>) {
+    if scope.accesses.len() > f.settings().number(&MAX_WRITES)
+        || promotions.iter().any(|(first, _)| !scope.is_invariant(f, *first))
+    {
+        return;
+    }
+    let (the_loop, earlier) = (&scope.the_loop, promotions.len());
+    for (store, site) in scope.accesses {
+        let inst = f[*store];
+        let [pointer, stored, _] = inst.args;
+        let is_done = promotions[earlier..].iter().any(|(first, _)| f[*first].args[0] == pointer);
+        if inst.op != Op::Store
+            || !inst.is_plain_access()
+            || is_done
+            || !scope.is_invariant(f, pointer)
+            || !scope.always_runs(f.block_of(*store))
+        {
+            continue;
+        }
+        let ty = f.ty(stored);
+        let is_twin = |other: &Inst| {
+            matches!(other.op, Op::Load | Op::Store)
+                && other.is_plain_access()
+                && other.args[0] == pointer
+                && ty == if other.op == Op::Load { other.ty } else { f.ty(other.args[1]) }
+        };
+        let touches = |(value, other): &&(Value, Site)| {
+            scope.may_meet(f, site, other)
+                || matches!(f[*value].op, Op::Memcpy | Op::Memmove) && scope.objects.may_read(f, *value, other, site)
+        };
+        let mut accesses: Vec<Value> = scope.accesses.iter().filter(touches).map(|(value, _)| *value).collect();
+        let mut exits: SmallVec<[(Block, Block); 4]> = super::exit_edges(f, scope.nest, the_loop).collect();
+        let is_own = |exit: Block| scope.cfg.predecessors(exit).iter().all(|&from| scope.nest.contains(the_loop, from));
+        if !ty.is_simple()
+            || !accesses.iter().all(|&value| is_twin(&f[value]))
+            || !(!scope.checked.is_empty() || exits.iter().all(|&(_, exit)| is_own(exit)))
+        {
+            continue;
+        }
+        let first = f.insert_before(f.terminator(the_loop.preheader), Inst::load(ty, pointer, inst.aux));
+        exits.sort_unstable_by_key(|&(_, exit)| exit);
+        exits.dedup_by_key(|&mut (_, exit)| exit);
+        for (_, exit) in exits {
+            accesses.push(f.insert_before(f.first_after_phis(exit), Inst::store(pointer, first, inst.aux)));
+        }
+        promotions.push((first, accesses));
+        f.count("licm.promoted", 1);
+    }
+}
+
+/// The stores in the exits are those that store `first`; they get the variable's last value.
+fn promote(f: &mut Func, first: Value, accesses: &[Value], ssa: &mut Ssa) {
+    let variable = ssa.variable(f.ty(first));
+    ssa.write(variable, f.block_of(first), first);
+    for &access in accesses {
+        let (Inst { op, args: [_, stored, _], .. }, block) = (f[access], f.block_of(access));
+        if op == Op::Store && stored != first {
+            ssa.write(variable, block, stored);
+            f.remove(access);
+            continue;
+        }
+        let current = ssa.read(f, variable, block);
+        if op == Op::Load { f.replace(access, current) } else { f.inst_mut(access).args[1] = current }
+    }
+}

@@ -1,0 +1,28 @@
+//! Passes over loops. All but `simplify` want what it makes: a preheader, one latch, and exits of the loop's own.
+
+pub mod closed;
+pub mod copy;
+pub mod licm;
+pub mod partial_unroll;
+pub mod rotate;
+pub mod simplify;
+pub mod trips;
+pub mod unroll;
+mod version;
+
+use heddle_components::prelude::*;
+
+fn has_loops(state: &FunctionState, _: &Settings) -> bool {
+    state.has_cycles
+}
+
+/// Whether a loop has the form that `simplify` gives.
+fn is_simple(the_loop: &Loop) -> bool {
+    the_loop.preheader != Block::NONE && the_loop.latch != Block::NONE
+}
+
+/// The edges that leave a loop, with repeats.
+fn exit_edges(f: &Func, nest: &LoopNest, the_loop: &Loop) -> impl Iterator<Item = (Block, Block)> {
+    let edges = nest.blocks_of(the_loop).iter().flat_map(|&from| f.successors(from).iter().map(move |&to| (from, to)));
+    edges.filter(|&(_, to)| !nest.contains(the_loop, to))
+}

@@ -1,0 +1,242 @@
+//! Loop versioning: where only a possible overlap keeps a location in a loop, checks for it at run time and picks
+//! one of two copies. `licm` then treats the original as free of overlap.
+//!
+//! A check covers all that a pointer sweeps over the loop, whatever the sign of its stride. A loop that needs more
+//! checks than the limit is not versioned at all, and neither is one with a convergent operation or a divergent
+//! branch.
+
+use heddle_components::prelude::*;
+use smallvec::SmallVec;
+
+use super::closed::Closer;
+use super::copy::{Copier, add_block_beside};
+use super::licm::{Scope, cost};
+use super::trips::{self, Counter};
+use crate::analysis::alias::Site;
+use crate::analysis::divergence::Divergence;
+
+pub static ENABLED: Knob = Knob::switch("licm.versioning", true, "Copy loops behind run-time overlap checks");
+pub static INVARIANT_THRESHOLD: Knob = Knob::number(
+    "licm.invariant-threshold",
+    25,
+    0,
+    100,
+    "The least percentage of a loop's accesses that must be invariant",
+);
+pub static MAX_DEPTH: Knob = Knob::number("licm.max-depth", 2, 0, 100, "The deepest loop to version");
+pub static MAX_CHECKS: Knob = Knob::number("licm.max-checks", 8, 0, 100, "The most overlap checks for one loop");
+pub static MAX_VERSIONS: Knob =
+    Knob::number("licm.max-versions", 3, 0, 1000, "The most loops to version in one function");
+pub static ASSUMED_TRIPS: Knob =
+    Knob::number("licm.assumed-trips", 10, 1, 1 << 20, "The trip count by which benefit is judged");
+pub static CHECK_COST: Knob = Knob::number("licm.check-cost", 2, 0, 1000, "The cost of one check");
+pub static BENEFIT: Knob =
+    Knob::number("licm.benefit", 2, 0, 1000, "How many times the checks' cost the saving must be");
+
+/// How deep to look into an address.
+const REACH: u32 = 8;
+
+#[derive(Default)]
+pub struct Versioner {
+    divergence: Divergence,
+    closer: Closer,
+    copier: Copier,
+    is_prepared: bool,
+    /// The headers of the loops versioned so far.
+    versioned: Vec<Block>,
+}
+
+pub struct Plan {
+    counter: Counter,
+    /// Pairs of accesses that must not overlap: one with a fixed address, and one that may sweep.
+    checks: SmallVec<[(Value, Value); 8]>,
+    /// The sites of the fixed ones.
+    pub sites: SmallVec<[Site; 8]>,
+}
+
+impl Versioner {
+    pub fn reset(&mut self) {
+        self.is_prepared = false;
+        self.versioned.clear();
+        self.copier.reset();
+    }
+
+    pub fn has_changed(&self, nest: &LoopNest, the_loop: &Loop) -> bool {
+        self.versioned.iter().any(|&header| nest.contains(the_loop, header))
+    }
+
+    pub(super) fn plan(&mut self, f: &mut Func, scope: &Scope, loops: &Column<Loop>) -> Option<Plan> {
+        let the_loop = &scope.the_loop;
+        if !the_loop.innermost || f.settings().level != Level::O3 || !f.settings().is_on(&ENABLED) {
+            return None;
+        }
+        let outcome = self.find_checks(f, scope)?.and_then(|plan| {
+            if !std::mem::replace(&mut self.is_prepared, true) {
+                self.divergence.compute(f, scope.cfg);
+            }
+            let mut ends = scope.nest.blocks_of(the_loop).iter().map(|&block| f.terminator(block));
+            if ends.any(|end| self.divergence.is_divergent(end)) {
+                return Err("its branches are divergent");
+            }
+            let is_closed = !self.versioned.is_empty()
+                || !scope.cfg.irreducible && self.closer.close(f, scope.cfg, scope.nest, loops);
+            if is_closed { Ok(plan) } else { Err("the function's loops are irregular") }
+        });
+        let at = f.terminator(the_loop.latch);
+        outcome.map_err(|reason| f.remark("licm", at, |_| format!("a loop is not versioned: {reason}"))).ok()
+    }
+
+    /// `None` where nothing is held back by a possible overlap.
+    fn find_checks(&self, f: &Func, scope: &Scope) -> Option<Result<Plan, &'static str>> {
+        let (settings, the_loop) = (f.settings(), &scope.the_loop);
+        let accesses = || scope.accesses.iter().filter(|(value, _)| !scope.is_invariant(f, *value));
+        let is_plain = |value: Value| matches!(f[value].op, Op::Load | Op::Store) && f[value].is_plain_access();
+        if scope.accesses.len() > 64 || !accesses().all(|(value, _)| is_plain(*value)) {
+            return None;
+        }
+        let is_fixed = |(value, _): &&(Value, Site)| {
+            scope.is_invariant(f, f[*value].args[0]) && scope.always_runs(f.block_of(*value))
+        };
+        let mut checks = SmallVec::<[(Value, Value); 8]>::new();
+        let mut freed = SmallVec::<[Value; 16]>::new();
+        for (fixed, site) in accesses().filter(is_fixed) {
+            for (other, other_site) in
+                accesses().filter(|(_, other)| other.base != site.base && scope.may_meet(f, site, other))
+            {
+                if f[*fixed].op == Op::Load
+                    && f[*other].op == Op::Load
+                    && !accesses().any(|(it, _)| f[*it].op == Op::Store && f[*it].args[0] == f[*fixed].args[0])
+                {
+                    continue;
+                }
+                if other_site.space != site.space || !is_affine(f, scope, f[*other].args[0], None, REACH) {
+                    return Some(Err("an address does not move by a fixed stride"));
+                }
+                let key = |(a, b): (Value, Value)| [a, b].map(|it| (f[it].args[0], scope.objects.site_of(f, it).size));
+                if checks.iter().all(|&check| key(check) != key((*fixed, *other))) {
+                    checks.push((*fixed, *other));
+                }
+                if freed.last() != Some(fixed) {
+                    freed.push(*fixed);
+                }
+            }
+        }
+        if checks.is_empty() {
+            return None;
+        }
+        let sites = freed.iter().map(|&value| scope.objects.site_of(f, value)).collect();
+        let invariant = freed.len();
+        let instructions = || scope.nest.blocks_of(the_loop).iter().flat_map(|&block| f.values_of(block));
+        for value in instructions().filter(|&value| f[value].op != Op::Phi && f[value].effects().is_pure()) {
+            if freed.len() < 64
+                && f.operands(value).iter().all(|operand| scope.is_invariant(f, *operand) || freed.contains(operand))
+            {
+                freed.push(value);
+            }
+        }
+        let saving = freed.iter().map(|&value| cost(&f[value])).sum::<usize>() * settings.number(&ASSUMED_TRIPS);
+        let counter =
+            Counter::find(f, scope.nest, the_loop).filter(|_| super::exit_edges(f, scope.nest, the_loop).count() == 1);
+        Some(match counter {
+            _ if f.state.blocks[the_loop.header].hints.no_versioning => Err("the source forbids it"),
+            _ if instructions().any(|value| f[value].effects().contains(Effects::CONVERGENT)) => {
+                Err("it holds a convergent operation")
+            }
+            _ if the_loop.depth as usize > settings.number(&MAX_DEPTH) => Err("it is deeper than licm.max-depth"),
+            _ if self.versioned.len() >= settings.number(&MAX_VERSIONS) => {
+                Err("the function has reached licm.max-versions")
+            }
+            _ if checks.len() > settings.number(&MAX_CHECKS) => Err("it needs more than licm.max-checks"),
+            _ if invariant * 100 < accesses().count() * settings.number(&INVARIANT_THRESHOLD) => {
+                Err("too few of its accesses are invariant")
+            }
+            _ if saving <= checks.len() * settings.number(&CHECK_COST) * settings.number(&BENEFIT) => {
+                Err("the checks would cost too much")
+            }
+            Some(counter) => Ok(Plan { counter, checks, sites }),
+            None => Err("no single counter with a constant step ends it"),
+        })
+    }
+
+    /// Puts the checks and a slow copy beside the loop. Returns the loop's new preheader.
+    pub fn version(&mut self, f: &mut Func, nest: &mut LoopNest, the_loop: &Loop, plan: &Plan) -> Block {
+        let Loop { header, preheader, latch, .. } = *the_loop;
+        let loc = f.loc(f.terminator(preheader));
+        f.state.blocks[header].hints.no_versioning = true;
+        f.remove(f.terminator(preheader));
+        let mut b = f.at_end(preheader, loc);
+        let repeats = plan.counter.repeats(&mut b);
+        let mut overlaps = b.constant(Type::I1, 0);
+        for &(fixed, other) in &plan.checks {
+            let [(low, high), (other_low, other_high)] =
+                [fixed, other].map(|access| extent(&mut b, nest, the_loop, access, repeats));
+            let (starts_before, ends_after) = (b.icmp(Cond::Ult, low, other_high), b.icmp(Cond::Ult, other_low, high));
+            let both = b.binary(Op::And, starts_before, ends_after);
+            overlaps = b.binary(Op::Or, overlaps, both);
+        }
+        self.copier.start(f, nest, the_loop);
+        let (slow, _) = self.copier.new_loop(f, nest, preheader, 1, None);
+        self.copier.finish(f);
+        f.state.blocks[slow].hints.unroll = Unroll::Disable;
+
+        let [entry, exit] = [preheader, plan.counter.exit].map(|beside| add_block_beside(f, nest, beside));
+        f.append(preheader, Inst::cond_br(overlaps, slow, entry), loc);
+        for (from, middle, to) in [(preheader, entry, header), (latch, exit, plan.counter.exit)] {
+            f.append(middle, Inst::br(to), loc);
+            f.redirect(from, to, middle);
+            f.rename_predecessor(to, from, middle);
+        }
+        self.versioned.push(header);
+        f.count("licm.versioned", 1);
+        entry
+    }
+}
+
+/// Whether `value` moves by a fixed stride, without wrapping under the `extension` that is applied to it.
+fn is_affine(f: &Func, scope: &Scope, value: Value, extension: Option<Op>, depth: u32) -> bool {
+    let Inst { op, args: [left, right, _], .. } = f[value];
+    let is_exact =
+        |value: Value| extension.is_none_or(|op| f[value].has(if op == Op::SExt { Flags::NSW } else { Flags::NUW }));
+    let follows = |operand| is_affine(f, scope, operand, extension, depth - 1);
+    match op {
+        _ if scope.is_invariant(f, value) => true,
+        _ if depth == 0 => false,
+        Op::Phi => trips::induction(f, scope.nest, &scope.the_loop, value).is_some_and(|(_, next, _)| is_exact(next)),
+        Op::PtrAdd | Op::Add | Op::Sub => is_exact(value) && follows(left) && follows(right),
+        Op::Mul if scope.is_invariant(f, left) => is_exact(value) && follows(right),
+        Op::Mul | Op::Shl => is_exact(value) && scope.is_invariant(f, right) && follows(left),
+        Op::SExt if extension == Some(Op::ZExt) => false,
+        Op::SExt | Op::ZExt => is_affine(f, scope, left, Some(op), depth - 1),
+        _ => false,
+    }
+}
+
+/// The first byte that an access touches in any iteration, and the one after its last, as integers.
+fn extent(b: &mut Builder, nest: &LoopNest, the_loop: &Loop, access: Value, repeats: Value) -> (Value, Value) {
+    let inst = b.f[access];
+    let size = if inst.op == Op::Load { inst.ty } else { b.f.ty(inst.args[1]) }.bytes();
+    let none = b.constant(b.f.ty(repeats), 0);
+    let [first, last] = [none, repeats].map(|trip| {
+        let address = in_trip(b, nest, the_loop, inst.args[0], trip);
+        b.bits_of(address)
+    });
+    let (low, high) = (b.binary(Op::UMin, first, last), b.binary(Op::UMax, first, last));
+    (low, b.binary_with(Op::Add, high, size.into()))
+}
+
+/// Computes an affine value as it is in the iteration numbered `trip`.
+fn in_trip(b: &mut Builder, nest: &LoopNest, the_loop: &Loop, value: Value, trip: Value) -> Value {
+    let mut inst = b.f[value].with_flags(Flags::empty());
+    if !nest.contains(the_loop, b.f.block_of(value)) {
+        return value;
+    }
+    if let Some((start, next, step)) = trips::induction(b.f, nest, the_loop, value) {
+        let trip = b.resize(Op::ZExt, trip, b.f.ty(step));
+        let distance = b.binary(Op::Mul, trip, step);
+        return b.binary(b.f[next].op, start, distance);
+    }
+    for index in 0..inst.op.operand_count() as usize {
+        inst.args[index] = in_trip(b, nest, the_loop, inst.args[index], trip);
+    }
+    b.emit(inst)
+}

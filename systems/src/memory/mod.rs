@@ -1,0 +1,4 @@
+//! Passes over memory accesses. They rest on `analysis::alias` and `analysis::memory_ssa`.
+
+pub mod dse;
+pub mod vectorize;

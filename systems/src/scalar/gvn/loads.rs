@@ -1,0 +1,97 @@
+//! Redundant loads, and loads of what was just stored.
+//!
+//! Pointers are numbered, so accesses to one address have one pointer. Each pointer keeps a list of its accesses,
+//! and MemorySSA is walked only to confirm that nothing came between one of those and the load. A load that is
+//! known on every path into its block becomes a phi.
+
+use heddle_components::prelude::*;
+use smallvec::SmallVec;
+
+use super::Sweep;
+use crate::analysis::memory_ssa::Access;
+
+/// How many earlier accesses to an address are tried.
+const MOST_CANDIDATES: usize = 6;
+
+impl Sweep<'_> {
+    /// Returns what stands for a plain load or store: itself, the value loaded, or none for a needless store.
+    pub(super) fn visit_access(&mut self, value: Value) -> Value {
+        let Some(memory) = &mut self.memory else { return value };
+        let (inst, access) = (self.f[value], memory.map.access_of[value]);
+        let pointer = inst.args[0];
+        memory.sites[access] = memory.objects.site_of(&self.f, value);
+        let state = memory.chains[access].before;
+        if inst.op == Op::Load
+            && self.f.ty(pointer).space() == Space::GLOBAL
+            && memory.objects.is_read_only(&self.f, memory.sites[access].object)
+        {
+            self.f.inst_mut(value).flags |= Flags::INVARIANT;
+        }
+        self.scratch.earlier.grow(self.f.value_count(), (Value::NONE, Value::NONE));
+        if self.scratch.earlier[pointer].0.is_some() {
+            let held = self.held(access, self.block, state);
+            match inst.op {
+                Op::Store if held == Some(inst.args[1]) => return Value::NONE,
+                Op::Store => {}
+                _ => {
+                    if let Some(known) = held.map(|held| self.convert(held, inst.ty)).or_else(|| self.join_held(access))
+                    {
+                        self.f.count("gvn.loads", 1);
+                        return known;
+                    }
+                }
+            }
+        }
+        self.scratch.earlier[value].1 = std::mem::replace(&mut self.scratch.earlier[pointer].0, value);
+        value
+    }
+
+    /// A value that starts with the bytes of `access`, as they are in `state` in `block`.
+    fn held(&mut self, access: Access, block: Block, state: Access) -> Option<Value> {
+        let (f, memory, earlier) = (&self.f, self.memory.as_mut()?, &self.scratch.earlier);
+        let (site, inst) = (memory.sites[access], f[memory.chains[access].value]);
+        let content = |other: Value| if f[other].op == Op::Load { other } else { f[other].args[1] };
+        let candidates = std::iter::successors(Some(earlier[inst.args[0]].0), |&other| Some(earlier[other].1));
+        let other = candidates.take(MOST_CANDIDATES).take_while(|other| other.is_some()).find(|&other| {
+            let ty = f.ty(content(other));
+            ty.is_simple() && ty.total_bits() >= site.size * 8 && self.cfg.dominates(f.block_of(other), block)
+        })?;
+        let since = memory.after(memory.map.access_of[other]);
+        let is_fixed = inst.op == Op::Load && inst.has(Flags::INVARIANT);
+        (is_fixed || memory.is_unchanged(f, self.cfg, &site, since, state)).then(|| content(other))
+    }
+
+    fn join_held(&mut self, access: Access) -> Option<Value> {
+        let (cfg, block, memory) = (self.cfg, self.block, self.memory.as_mut()?);
+        let (site, chain, from) = (memory.sites[access], memory.chains[access], cfg.predecessors(block));
+        let Inst { ty, args: [pointer, ..], .. } = self.f[chain.value];
+        let is_behind =
+            |&from: &Block| cfg.position(from) < cfg.position(block) && self.scratch.conditions.takes_edge(from, block);
+        if !(2..=4).contains(&from.len())
+            || self.f.block_of(pointer) == block
+            || !from.iter().all(is_behind)
+            || !memory.is_unchanged(&self.f, cfg, &site, memory.map.blocks[block].at_start, chain.before)
+        {
+            return None;
+        }
+        let mut values = SmallVec::<[Value; 4]>::new();
+        for &from in from {
+            let state = self.memory.as_ref()?.map.blocks[from].at_end;
+            values.push(self.held(access, from, state).filter(|&held| self.f.ty(held) == ty)?);
+        }
+        self.facts.push(Facts::default());
+        Some(self.f.add_phi(block, ty, &values, from))
+    }
+
+    /// The value of type `to` in the first bytes of `value`.
+    fn convert(&mut self, value: Value, to: Type) -> Value {
+        let from = self.f.ty(value);
+        if from == to {
+            return value;
+        }
+        let cast = |ty: Type, pointer_cast| if ty.is_ptr() { pointer_cast } else { Op::Bitcast };
+        let bits = self.make(Inst::new(cast(from, Op::PtrToInt), Type::int(from.total_bits()), [value]));
+        let bits = self.resize(Op::ZExt, bits, Type::int(to.total_bits()));
+        self.make(Inst::new(cast(to, Op::IntToPtr), to, [bits]))
+    }
+}
