@@ -1,0 +1,160 @@
+//! The `heddle` command, as a user runs it.
+
+mod common;
+
+use std::fs;
+
+use common::{Ran, heddle, run};
+
+const SOFTMAX: &str = include_str!("../examples/softmax.ll");
+const BROKEN: &str = "define void @f(i32 %x) {\n  %y = add i32 %x, %nowhere\n  ret void\n}\n";
+const CALLER: &str = "declare i32 @__nv_helper()
+define ptx_kernel void @k(ptr %p) {\n%v = call i32 @__nv_helper()\nstore i32 %v, ptr %p\nret void\n}";
+const HELPER: &str = "define i32 @__nv_helper() {\nret i32 12345\n}";
+
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            let path = folder.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        Self(folder)
+    }
+
+    fn run(&self, line: &str, status: i32) -> Ran {
+        let ran = run(&mut heddle(self.0.path(), &line.split(' ').collect::<Vec<_>>()), "");
+        assert_eq!(ran.status, Some(status), "heddle {line}\n{}", ran.stderr);
+        ran
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    fn names(&self, name: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.0.path().join(name)).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+}
+
+#[test]
+fn files_and_standard_streams_give_the_same_text() {
+    let folder = Folder::with(&[("softmax.ll", SOFTMAX)]);
+    assert_eq!(folder.run("compile softmax.ll --arch sm_90a -o out.ptx", 0).stderr, "");
+    let text = folder.read("out.ptx");
+    assert!(text.contains(".target sm_90a") && text.contains(".visible .entry softmax("), "{text}");
+    assert_eq!(run(&mut heddle(folder.0.path(), &["compile", "-", "--arch", "sm_90a"]), SOFTMAX).stdout, text);
+    assert_eq!(folder.names(""), ["out.ptx", "softmax.ll"]);
+}
+
+#[test]
+fn an_error_shows_its_line_and_leaves_the_old_output() {
+    let folder = Folder::with(&[("bad.ll", BROKEN), ("out.ptx", "old")]);
+    let message = folder.run("compile bad.ll -o out.ptx", 1).stderr;
+    assert!(message.starts_with("error: bad.ll:2:"), "{message}");
+    assert!(message.contains("\n 2 |   %y = add i32 %x, %nowhere\n") && message.ends_with("^\n"), "{message}");
+    assert_eq!(folder.read("out.ptx"), "old");
+    assert!(folder.run("compile absent.ll", 1).stderr.contains("absent.ll: cannot read"));
+}
+
+#[test]
+fn several_inputs_are_linked() {
+    let text = Folder::with(&[("a.ll", CALLER), ("b.ll", HELPER)]).run("compile a.ll b.ll --keep k", 0).stdout;
+    assert!(text.contains("12345") && !text.contains("__nv_helper"), "{text}");
+}
+
+#[test]
+fn libdevice_is_found_in_a_toolkit_and_in_a_python_environment() {
+    let wheel = "env/lib/python3.12/site-packages/nvidia/cu13/nvvm/libdevice/libdevice.10.bc";
+    let folder = Folder::with(&[("a.ll", CALLER), ("cuda/nvvm/libdevice/libdevice.10.bc", HELPER), (wheel, HELPER)]);
+    let places = [("CUDA_HOME", "cuda"), ("CONDA_PREFIX", "cuda"), ("VIRTUAL_ENV", "env"), ("HEDDLE_LIBDEVICE", wheel)];
+    for (variable, value) in places {
+        let ran = run(heddle(folder.0.path(), &["compile", "a.ll"]).env(variable, value), "");
+        assert!(ran.stdout.contains("12345"), "{variable}: {}", ran.stderr);
+    }
+    assert!(folder.run(&format!("compile a.ll --libdevice {wheel}"), 0).stdout.contains("12345"));
+    assert!(folder.run("compile a.ll --libdevice absent.bc", 2).stderr.contains("absent.bc"));
+}
+
+#[test]
+fn a_batch_mirrors_its_folder_and_outlives_a_bad_file() {
+    let files = [("in/a.ll", SOFTMAX), ("in/deep/a.LL", HELPER), ("in/bad.ll", BROKEN), ("in/notes.txt", "not IR")];
+    let folder = Folder::with(&[&files[..], &[("out/bad.ptx", "old")]].concat());
+    let message = folder.run("compile in --out-dir out -j 2", 1).stderr;
+    assert!(message.contains("bad.ll:2:") && message.contains("compiled 2 modules (1 kernel,"), "{message}");
+    assert!(message.ends_with("; refused 1\n") && !message.contains('\r'), "{message}");
+    assert_eq!(folder.names("out"), ["a.ptx", "bad.ptx", "deep"]);
+    assert_eq!(folder.read("out/a.ptx"), folder.run("compile in/a.ll", 0).stdout);
+    assert!(folder.read("out/deep/a.ptx").contains("12345"));
+    assert_eq!(folder.read("out/bad.ptx"), "old");
+}
+
+#[test]
+fn a_batch_loses_no_file() {
+    let folder = Folder::with(&[("one/a.ll", HELPER), ("two/a.ll", HELPER)]);
+    assert!(folder.run("compile one two --out-dir out", 2).stderr.contains("would both be written"));
+    assert!(folder.run("compile one --emit llvm --out-dir one", 2).stderr.contains("overwritten"));
+    assert_eq!(folder.names(""), ["one", "two"]);
+    assert_eq!(folder.read("one/a.ll"), HELPER);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_output_that_is_a_link_stays_one() {
+    let folder = Folder::with(&[("a.ll", HELPER), ("real.ptx", "old")]);
+    std::os::unix::fs::symlink("real.ptx", folder.0.path().join("link.ptx")).unwrap();
+    folder.run("compile a.ll -o link.ptx", 0);
+    assert!(folder.0.path().join("link.ptx").is_symlink() && folder.read("real.ptx").contains("12345"));
+}
+
+#[test]
+fn floating_point_flags_reach_the_code() {
+    let body = "%p = fmul float %x, %y\n%s = fadd float %p, %x\n%q = fdiv float %s, %y
+                %r = call float @llvm.sqrt.f32(float %q)\nret float %r";
+    let text = format!("declare float @llvm.sqrt.f32(float)\ndefine float @f(float %x, float %y) {{\n{body}\n}}");
+    let folder = Folder::with(&[("a.ll", &text)]);
+    let default = folder.run("compile a.ll", 0).stdout;
+    for (flag, gone) in [
+        ("--fp-contract off", "fma.rn.f32"),
+        ("--ftz", "fma.rn.f32"),
+        ("--prec-div off", "div.rn.f32"),
+        ("--prec-sqrt=0", "sqrt.rn.f32"),
+    ] {
+        assert!(default.contains(gone), "{default}");
+        assert!(!folder.run(&format!("compile a.ll {flag}"), 0).stdout.contains(gone), "{flag}");
+    }
+}
+
+#[test]
+fn the_pipeline_can_be_listed_printed_and_timed() {
+    let folder = Folder::with(&[("a.ll", SOFTMAX)]);
+    let listing = folder.run("passes", 0).stdout;
+    assert!(listing.contains("scalarize") && listing.contains("lower-memory.max-accesses=128 (0..65536)"), "{listing}");
+    assert!(folder.run("compile a.ll --print-after sroa", 0).stderr.contains("; after sroa\ndefine"));
+    assert!(folder.run("compile a.ll --disable inline", 0).stdout.contains("call"));
+    assert!(folder.run("compile a.ll --stats", 0).stderr.contains("inline.calls"));
+    let table = folder.run("compile a.ll --time-passes", 0).stderr;
+    assert!(["\nread ", "\ngvn ", "\ntotal "].iter().all(|row| table.contains(row)), "{table}");
+    let json = folder.run("compile a.ll --time-passes=json", 0).stderr;
+    assert!(json.starts_with("{\"seconds\": ") && json.contains("{\"name\": \"gvn\", \"runs\": "), "{json}");
+}
+
+#[test]
+fn a_wrong_command_line_exits_with_2() {
+    let folder = Folder::with(&[("in/a.ll", HELPER)]);
+    for (line, word) in [
+        ("compile in/a.ll --arch sm_91", "sm_91"),
+        ("compile in/a.ll -O4", "0, 1, 2, 3, s"),
+        ("compile in/a.ll --passes gnv", "heddle passes"),
+        ("compile in/a.ll -o a.ptx --out-dir out", "cannot be used with"),
+        ("compile in", "--out-dir"),
+    ] {
+        assert!(folder.run(line, 2).stderr.contains(word), "{line}");
+    }
+}

@@ -1,0 +1,74 @@
+//! Wide integers, split into words and then folded, give what Rust's `u128` does.
+
+use heddle::{Emit, Engine, Input, Options};
+
+const SAMPLES: [u128; 9] =
+    [0, 1, 67, u64::MAX as u128, 1 << 64, 1 << 95, 1 << 127, u128::MAX, 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835];
+
+/// `T` stands for the type, and `X` and `Y` for the operands. The second is the expected `%r`, if there is one.
+type Case = (&'static str, fn(Wide, Wide) -> Option<u128>);
+
+#[derive(Clone, Copy)]
+struct Wide {
+    unsigned: u128,
+    signed: i128,
+    bits: u32,
+}
+
+impl Wide {
+    fn new(value: u128, bits: u32) -> Self {
+        let high = value << (128 - bits);
+        Self { unsigned: high >> (128 - bits), signed: high as i128 >> (128 - bits), bits }
+    }
+
+    fn distance(self) -> Option<u32> {
+        (self.unsigned < self.bits.into()).then_some(self.unsigned as u32)
+    }
+}
+
+const CASES: [Case; 17] = [
+    ("%r = add T X, Y", |x, y| Some(x.unsigned.wrapping_add(y.unsigned))),
+    ("%r = sub T X, Y", |x, y| Some(x.unsigned.wrapping_sub(y.unsigned))),
+    ("%r = mul T X, Y", |x, y| Some(x.unsigned.wrapping_mul(y.unsigned))),
+    ("%r = udiv T X, Y", |x, y| y.unsigned.is_power_of_two().then(|| x.unsigned / y.unsigned)),
+    ("%r = srem T X, Y", |x, y| (y.signed > 0 && y.signed.count_ones() == 1).then(|| (x.signed % y.signed) as u128)),
+    ("%r = shl T X, Y", |x, y| Some(x.unsigned << y.distance()?)),
+    ("%r = lshr T X, Y", |x, y| Some(x.unsigned >> y.distance()?)),
+    ("%d = xor T Y, 0\n%r = ashr T X, %d", |x, y| Some((x.signed >> y.distance()?) as u128)),
+    ("%r = call T @llvm.smin.T(T X, T Y)", |x, y| Some(x.signed.min(y.signed) as u128)),
+    ("%r = call T @llvm.umax.T(T X, T Y)", |x, y| Some(x.unsigned.max(y.unsigned))),
+    ("%r = call T @llvm.abs.T(T X, i1 false)", |x, _| Some(x.signed.unsigned_abs())),
+    ("%r = call T @llvm.ctlz.T(T X, i1 false)", |x, _| Some((x.unsigned.leading_zeros() + x.bits - 128).into())),
+    ("%r = call T @llvm.cttz.T(T X, i1 false)", |x, _| Some(x.unsigned.trailing_zeros().min(x.bits).into())),
+    ("%r = call T @llvm.bswap.T(T X)", |x, _| Some(x.unsigned.swap_bytes() >> (128 - x.bits))),
+    ("%r = call T @llvm.fshl.T(T X, T X, T Y)", |x, y| {
+        let distance = (y.unsigned % u128::from(x.bits)) as u32;
+        Some(x.unsigned << distance | x.unsigned.unbounded_shr(x.bits - distance))
+    }),
+    ("%f = sitofp T X to float\n%b = bitcast float %f to i32\n%r = zext i32 %b to T", |x, _| {
+        Some((x.signed as f32).to_bits().into())
+    }),
+    ("%f = uitofp T X to double\n%r = call T @llvm.fptosi.sat.T.f64(double %f)", |x, _| {
+        Some((x.unsigned as f64 as i128).min(i128::MAX >> (128 - x.bits)) as u128)
+    }),
+];
+
+const DECLARATIONS: &str = "declare T @llvm.smin.T(T, T)\ndeclare T @llvm.umax.T(T, T)\ndeclare T @llvm.abs.T(T, i1)
+declare T @llvm.ctlz.T(T, i1)\ndeclare T @llvm.cttz.T(T, i1)\ndeclare T @llvm.bswap.T(T)
+declare T @llvm.fshl.T(T, T, T)\ndeclare T @llvm.fptosi.sat.T.f64(double)\n";
+
+#[test]
+fn every_operation_folds_to_the_right_value() {
+    let (engine, options) = (Engine::new(), Options { emit: Emit::Llvm, ..Options::default() });
+    for (bits, (code, expected)) in [80, 96, 128].into_iter().flat_map(|bits| CASES.map(|case| (bits, case))) {
+        for (x, y) in SAMPLES.into_iter().flat_map(|x| SAMPLES.map(|y| (Wide::new(x, bits), Wide::new(y, bits)))) {
+            let Some(expected) = expected(x, y).map(|value| Wide::new(value, bits).signed) else { continue };
+            let text =
+                format!("{DECLARATIONS}define i1 @f() {{\n{code}\n%ok = icmp eq T %r, {expected}\nret i1 %ok\n}}");
+            let text = text.replace('T', &format!("i{bits}"));
+            let text = text.replace('X', &x.signed.to_string()).replace('Y', &y.signed.to_string());
+            let output = engine.compile(&[Input::new("wide.ll", text.clone())], &options).unwrap();
+            assert!(output.text.contains("ret i1 true"), "{text}\n\ngave\n\n{}", output.text);
+        }
+    }
+}
