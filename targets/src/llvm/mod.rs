@@ -4,6 +4,7 @@
 //! body is read when the compilation reaches it, by `text` or `bitcode`, through the builder that they share.
 
 mod attributes;
+mod bitcode;
 mod build;
 mod constant;
 mod link;

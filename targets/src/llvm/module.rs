@@ -8,7 +8,7 @@ use heddle_components::prelude::*;
 use super::attributes::Annotations;
 use super::metadata::{Node, NodeId, Nodes, Operand};
 use super::names::Names;
-use super::text;
+use super::{bitcode, text};
 
 /// The contents of an input, wherever they are kept.
 pub type Bytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
@@ -26,6 +26,7 @@ pub struct Module {
 
 pub(super) enum Format {
     Text(text::Index),
+    Bitcode(Box<bitcode::Index>),
 }
 
 /// What the linker needs of a module, in either format.
@@ -69,6 +70,8 @@ impl Module {
         let mut contents = Contents::default();
         let format = if data.len() > INPUT_BYTES {
             Err(Error::limit("an input may be at most 2 GiB long"))
+        } else if bitcode::is_bitcode(data) {
+            bitcode::Index::scan(data, &mut contents).map(|index| Format::Bitcode(Box::new(index)))
         } else {
             text::Index::scan(data, &mut contents).map(Format::Text)
         };
@@ -86,7 +89,8 @@ impl Module {
     /// Gives `error` the file, and in text the line, of an entry.
     pub(super) fn locate(&self, entry: u32, error: Error) -> Error {
         match &self.format {
-            Format::Text(index) => error.at(index.position(self.bytes(), entry)),
+            Format::Text(index) if error.0.file.is_none() => error.at(index.position(self.bytes(), entry)),
+            _ => error,
         }
         .in_file(&self.name)
     }

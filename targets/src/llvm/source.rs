@@ -3,12 +3,12 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use heddle_components::prelude::*;
-use slotmap::{Key, SecondaryMap};
+use slotmap::SecondaryMap;
 
 use super::attributes::Header;
 use super::build::{self, Builder};
 use super::module::{Contents, EntryKind, Format, Module, address_space};
-use super::text;
+use super::{bitcode, text};
 
 /// Added to an address space, for a pointer into it of the other width than the data layout gives. Only Heddle's
 /// own dumps have these.
@@ -44,6 +44,7 @@ struct Scratch {
     header: Header,
     builder: build::Buffers,
     text: text::Buffers,
+    bitcode: bitcode::Buffers,
     caches: Vec<Caches>,
 }
 
@@ -51,6 +52,7 @@ struct Scratch {
 struct Caches {
     builder: build::Cache,
     text: text::Cache,
+    bitcode: bitcode::Cache,
 }
 
 /// The module being read, and the program that it is read into.
@@ -156,6 +158,10 @@ impl Linked {
                     let parser = index.parser(input, origin.entry, &mut caches.text);
                     text::read_body(parser, origin.entry, builder, &mut scratch.text, trace)
                 }
+                Format::Bitcode(index) => {
+                    let decoder = index.decoder(input, &mut caches.bitcode);
+                    bitcode::read_body(decoder, origin.entry, builder, &mut scratch.bitcode, trace)
+                }
             }
         })
     }
@@ -171,7 +177,6 @@ pub struct Trace {
 
 impl Source for Linked {
     fn detail(&self, program: &Program, symbol: SymbolId) -> Result<Detail> {
-        debug_assert!(!symbol.is_null());
         if let Some(target) = self.aliased(symbol) {
             return self.detail(program, target);
         }
@@ -182,6 +187,7 @@ impl Source for Linked {
             if *kind == SymbolKind::Variable {
                 let variable = match format {
                     Format::Text(index) => index.parser(input, entry, &mut caches.text).variable(entry)?,
+                    Format::Bitcode(index) => index.decoder(input, &mut caches.bitcode).variable(entry)?,
                 };
                 return variable.info(input, entry).map(Detail::Variable);
             }
@@ -189,6 +195,7 @@ impl Source for Linked {
             *header = Header { params: std::mem::take(&mut header.params), ..Header::default() };
             match format {
                 Format::Text(index) => index.parser(input, entry, &mut caches.text).header(entry, header)?,
+                Format::Bitcode(index) => index.decoder(input, &mut caches.bitcode).header(entry, header)?,
             }
             if *kind == SymbolKind::Kernel && header.result.ty != Type::VOID {
                 let result = program.types.name(header.result.ty);

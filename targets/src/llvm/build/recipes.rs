@@ -249,6 +249,9 @@ fn nvvm(name: &str) -> Option<Recipe> {
         "d2i.lo" => DoubleHalf(0),
         "d2i.hi" => DoubleHalf(32),
         "lohi.i2d" => DoubleFromHalves,
+        "fabs.f64" => plain(Op::FAbs),
+        "fabs.f32" => Plain { op: Op::FAbs, aux: 0, hints: 0, when: Subnormals::Kept },
+        "fabs.ftz.f32" => Plain { op: Op::FAbs, aux: 0, hints: 0, when: Subnormals::Flushed },
         "sqrt.f" | "sqrt.rn.d" => plain(Op::Sqrt),
         "move.i16" | "move.i32" | "move.i64" | "move.float" | "move.double" => Identity,
         _ => match stem(name) {
@@ -270,8 +273,7 @@ fn float_operation(name: &str) -> Option<Recipe> {
     let forms = [(".ftz.f", Subnormals::Flushed), (".f", Subnormals::Kept), (".d", Subnormals::Either)];
     let (name, when) = forms.into_iter().find_map(|(suffix, when)| Some((name.strip_suffix(suffix)?, when)))?;
     let op = match name {
-        // A plain `fabs` only clears the sign, in any mode.
-        "fabs" if when != Subnormals::Flushed => Op::FAbs,
+        "fabs" => Op::FAbs,
         "fmin" => Op::FMin,
         "fmax" => Op::FMax,
         "fma.rn" => Op::Fma,

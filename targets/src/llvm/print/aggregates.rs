@@ -110,7 +110,8 @@ impl Writer<'_, '_> {
         match member_count(types, ty) {
             Some(lanes) if ty.is_vector() && count < lanes => {
                 for pair in parts.take(count as usize) {
-                    let lanes = [0, 1].map(|lane| self.step(format!("extractelement {}, i32 {lane}", self.typed(pair))));
+                    let lanes =
+                        [0, 1].map(|lane| self.step(format!("extractelement {}, i32 {lane}", self.typed(pair))));
                     members.extend(lanes.map(|lane| format!("{} {lane}", ty.scalar())));
                 }
             }

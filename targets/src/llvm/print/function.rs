@@ -90,7 +90,8 @@ impl Writer<'_, '_> {
         self.names = body.insts.iter().zip(0..).map(name).collect();
         let in_order = body.blocks.iter().flat_map(|block| &body.order[block.start as usize..block.end as usize]);
         let results = self.allocas().into_iter().chain(in_order.copied());
-        let results: Vec<_> = results.filter(|&it| body[it].ty != Type::VOID && self.names[it.index()] == "undef").collect();
+        let results: Vec<_> =
+            results.filter(|&it| body[it].ty != Type::VOID && self.names[it.index()] == "undef").collect();
         results.iter().zip(1..).for_each(|(value, number)| self.names[value.index()] = format!("%v{number}"));
     }
 
@@ -106,14 +107,19 @@ impl Writer<'_, '_> {
         };
         let program = module.program;
         let text = |string: Str| quoted(program.strings[string].as_bytes());
-        let file = |module: &mut Printer, path| module.node(format!("!DIFile(filename: {}, directory: \"\")", text(path)));
+        let file =
+            |module: &mut Printer, path| module.node(format!("!DIFile(filename: {}, directory: \"\")", text(path)));
         let own_file = file(module, outermost.file);
         let unit = module.compile_unit.take().unwrap_or_else(|| {
-            module.distinct_node(|_| format!("!DICompileUnit(language: DW_LANG_C, file: {own_file}, emissionKind: LineTablesOnly)"))
+            module.distinct_node(|_| {
+                format!("!DICompileUnit(language: DW_LANG_C, file: {own_file}, emissionKind: LineTablesOnly)")
+            })
         });
         let routine = module.node("!DISubroutineType(types: !{})".to_owned());
         let subprogram = |name: &str, file: &str| {
-            format!("!DISubprogram(name: {name}, file: {file}, type: {routine}, spFlags: DISPFlagDefinition, unit: {unit})")
+            format!(
+                "!DISubprogram(name: {name}, file: {file}, type: {routine}, spFlags: DISPFlagDefinition, unit: {unit})"
+            )
         };
         let name = if outermost.function == Str(0) { quoted(name.as_bytes()) } else { text(outermost.function) };
         let own = module.distinct_node(|_| subprogram(&name, &own_file));
@@ -125,7 +131,12 @@ impl Writer<'_, '_> {
                 Loc(0) => module.node(format!("!DILexicalBlockFile(scope: {own}, file: {file}, discriminator: 0)")),
                 _ => module.node(format!("distinct {}", subprogram(&text(function), &file))),
             };
-            scope.extend(self.locations.get(inlined_at.index()).filter(|_| inlined_at != Loc(0)).map(|it| format!(", inlinedAt: {it}")));
+            scope.extend(
+                self.locations
+                    .get(inlined_at.index())
+                    .filter(|_| inlined_at != Loc(0))
+                    .map(|it| format!(", inlinedAt: {it}")),
+            );
             let column = column.min(u16::MAX.into());
             self.locations.push(module.node(format!("!DILocation(line: {line}, column: {column}, scope: {scope})")));
         }
@@ -158,9 +169,11 @@ impl Writer<'_, '_> {
                 }
                 self.current = value;
                 self.instruction(inst, block);
-                let hinted = |target: &&Block| **target <= block && body.blocks[target.index()].hints != LoopHints::default();
+                let hinted =
+                    |target: &&Block| **target <= block && body.blocks[target.index()].hints != LoopHints::default();
                 if let Some(&header) = targets(block).iter().filter(hinted).max().filter(|_| inst.op.is_terminator()) {
-                    let node = loop_nodes.entry(header).or_insert_with(|| self.loop_node(body.blocks[header.index()].hints));
+                    let node =
+                        loop_nodes.entry(header).or_insert_with(|| self.loop_node(body.blocks[header.index()].hints));
                     self.steps.last_mut().into_iter().for_each(|step| *step += &format!(", !llvm.loop {node}"));
                 }
                 self.flush();
@@ -275,7 +288,8 @@ impl Writer<'_, '_> {
             }
             _ => self.typed(operand),
         };
-        let arguments: Vec<_> = operands.iter().zip(0..).map(argument).chain(flag.map(|it| format!("i1 {it}"))).collect();
+        let arguments: Vec<_> =
+            operands.iter().zip(0..).map(argument).chain(flag.map(|it| format!("i1 {it}"))).collect();
         let range = inst.bound().map_or(String::new(), |bound| format!("range(i32 0, {}) ", bound as i32));
         format!("call {}{range}{callee}({})", flag_words(inst), arguments.join(", "))
     }
@@ -305,7 +319,9 @@ impl Writer<'_, '_> {
             }
             op if op.is_cast() => format!("{name} {flags}{} to {ty}", self.typed(first)),
             Op::ICmp => format!("icmp {} {}, {}", inst.cond().word(), self.typed(first), self.name(second)),
-            Op::FCmp => format!("fcmp {flags}{} {}, {}", inst.float_cond().word(), self.typed(first), self.name(second)),
+            Op::FCmp => {
+                format!("fcmp {flags}{} {}, {}", inst.float_cond().word(), self.typed(first), self.name(second))
+            }
             Op::FNeg | Op::Freeze | Op::Select | Op::ExtractLane | Op::InsertLane => {
                 format!("{name} {flags}{}", self.typed_list(operands))
             }
@@ -328,7 +344,8 @@ impl Writer<'_, '_> {
             Op::DynAlloca => return self.alloca(&format!("i8, {}", self.typed(first)), inst),
             Op::Call => {
                 let signature = &program.signatures[inst.signature()];
-                let (result, arguments) = (self.module.abi_attributes(&signature.result), self.arguments(&operands[1..], signature));
+                let (result, arguments) =
+                    (self.module.abi_attributes(&signature.result), self.arguments(&operands[1..], signature));
                 let inlining = when(inst.effects().contains(Effects::NO_INLINE), " noinline");
                 format!("call {result}{ty} {}({arguments}){inlining}", self.name(operands[0]))
             }
@@ -344,7 +361,11 @@ impl Writer<'_, '_> {
             Op::Switch => {
                 let case = |(&value, target): (&Value, &Block)| format!("{}, label %b{}", self.typed(value), target.0);
                 let cases: Vec<_> = operands.iter().zip(blocks).map(case).collect();
-                format!("switch {} [{}\n  ]", cases[0], cases[1..].iter().map(|it| format!("\n    {it}")).collect::<String>())
+                format!(
+                    "switch {} [{}\n  ]",
+                    cases[0],
+                    cases[1..].iter().map(|it| format!("\n    {it}")).collect::<String>()
+                )
             }
             Op::Ret => format!("ret {}", self.declared(first, &AbiParam::plain(self.signature.result.ty))),
             Op::RetVoid => "ret void".to_owned(),
@@ -387,7 +408,8 @@ impl Writer<'_, '_> {
     }
 
     fn access(&mut self, inst: &Inst) -> String {
-        let (volatile, order, ty) = (when(inst.has(Flags::VOLATILE), "volatile "), atomicity(inst), self.module.ty(inst.ty));
+        let (volatile, order, ty) =
+            (when(inst.has(Flags::VOLATILE), "volatile "), atomicity(inst), self.module.ty(inst.ty));
         let (atomic, align) = (when(!order.is_empty(), "atomic "), 1u64 << inst.aux);
         let operands = self.typed_list(inst.operands(&self.body.pool));
         let mut text = match inst.op {
@@ -403,7 +425,10 @@ impl Writer<'_, '_> {
                 return format!("extractvalue {{ {ty}, i1 }} {pair}, 0");
             }
             Op::Load => format!("load {atomic}{volatile}{ty}, {operands}{order}, align {align}"),
-            _ => format!("store {atomic}{volatile}{}{order}, align {align}", self.typed_list(&[inst.args[1], inst.args[0]])),
+            _ => format!(
+                "store {atomic}{volatile}{}{order}, align {align}",
+                self.typed_list(&[inst.args[1], inst.args[0]])
+            ),
         };
         if self.module.program.tbaa[inst.tbaa()].parent != TbaaId(0) {
             let node = self.type_node(inst.tbaa());
@@ -413,7 +438,9 @@ impl Writer<'_, '_> {
             let bound = self.module.number(inst.ty, bound.into());
             text += &format!(", !range {}", self.module.node(format!("!{{{ty} 0, {ty} {bound}}}")));
         }
-        for (flag, kind, node) in [(Flags::INVARIANT, "invariant.load", "!{}"), (Flags::NONTEMPORAL, "nontemporal", "!{i32 1}")] {
+        for (flag, kind, node) in
+            [(Flags::INVARIANT, "invariant.load", "!{}"), (Flags::NONTEMPORAL, "nontemporal", "!{i32 1}")]
+        {
             if inst.has(flag) {
                 text += &format!(", !{kind} {}", self.module.node(node.to_owned()));
             }

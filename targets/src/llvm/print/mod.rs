@@ -22,7 +22,8 @@ pub fn print_function(program: &Program, symbol: SymbolId, body: &Body, out: &mu
 pub fn print_module(program: &Program, functions: &[(SymbolId, &Body)], variables: &[SymbolId]) -> Result<Vec<u8>> {
     let mut printer = Printer::new(program);
     let mut globals = variables.iter().map(|&symbol| printer.variable(symbol, true)).collect::<Result<String>>()?;
-    let definitions: Vec<_> = functions.iter().map(|&(symbol, body)| function::print(&mut printer, symbol, body)).collect();
+    let definitions: Vec<_> =
+        functions.iter().map(|&(symbol, body)| function::print(&mut printer, symbol, body)).collect();
 
     let listed: BTreeSet<_> = functions.iter().map(|function| function.0).chain(variables.iter().copied()).collect();
     let mut declarations = String::new();
@@ -310,7 +311,9 @@ impl<'a> Printer<'a> {
                 bytes.resize((end - start) as usize, 0);
             }
             let zeros = end - start - bytes.len() as u64;
-            pieces.extend((!bytes.is_empty()).then(|| (format!("[{} x i8]", bytes.len()), format!("c{}", quoted(&bytes)))));
+            pieces.extend(
+                (!bytes.is_empty()).then(|| (format!("[{} x i8]", bytes.len()), format!("c{}", quoted(&bytes)))),
+            );
             pieces.extend((zeros != 0).then(|| (format!("[{zeros} x i8]"), "zeroinitializer".to_owned())));
         };
         let mut done = 0;
@@ -345,12 +348,16 @@ fn function_attributes(info: &FunctionInfo) -> String {
         when(bounds.blocks_are_clusters, " \"nvvm.blocksareclusters\""),
     ]
     .concat();
-    for (key, axes) in [("maxntid", bounds.max_threads), ("reqntid", bounds.required_threads), ("cluster_dim", bounds.cluster)] {
+    for (key, axes) in
+        [("maxntid", bounds.max_threads), ("reqntid", bounds.required_threads), ("cluster_dim", bounds.cluster)]
+    {
         text.extend(axes.map(|[x, y, z]| format!(" \"nvvm.{key}\"=\"{x},{y},{z}\"")));
     }
-    for (key, number) in
-        [("minctasm", bounds.min_blocks), ("maxnreg", bounds.max_registers), ("maxclusterrank", bounds.max_cluster_rank)]
-    {
+    for (key, number) in [
+        ("minctasm", bounds.min_blocks),
+        ("maxnreg", bounds.max_registers),
+        ("maxclusterrank", bounds.max_cluster_rank),
+    ] {
         text.extend(number.map(|number| format!(" \"nvvm.{key}\"=\"{number}\"")));
     }
     text

@@ -1,0 +1,53 @@
+//! The numbers that LLVM gives to blocks, records and attributes, as far as Heddle reads them.
+
+macro_rules! codes {
+    ($group:ident: $type:ty { $($name:ident = $number:literal),+ $(,)? }) => {
+        pub mod $group {
+            $(pub const $name: $type = $number;)+
+        }
+    };
+}
+
+codes!(block: u64 {
+    INFO = 0, MODULE = 8, ATTRIBUTE_LISTS = 9, ATTRIBUTE_GROUPS = 10, CONSTANTS = 11, FUNCTION = 12, VALUE_NAMES = 14,
+    METADATA = 15, ATTACHMENTS = 16, TYPES = 17, METADATA_KINDS = 22, STRING_TABLE = 23, SYNC_SCOPES = 26,
+});
+
+codes!(module: u32 {
+    VERSION = 1, TRIPLE = 2, DATA_LAYOUT = 3, ASM = 4, VARIABLE = 7, FUNCTION = 8, OLD_ALIAS = 9, ALIAS = 14, IFUNC = 18,
+});
+
+codes!(name: u32 { VALUE = 1, FUNCTION = 3 });
+
+codes!(ty: u32 {
+    COUNT = 1, VOID = 2, FLOAT = 3, DOUBLE = 4, LABEL = 5, OPAQUE = 6, INTEGER = 7, TYPED_POINTER = 8, HALF = 10,
+    ARRAY = 11, VECTOR = 12, X86_FP80 = 13, FP128 = 14, PPC_FP128 = 15, METADATA = 16, STRUCT = 18, STRUCT_NAME = 19,
+    NAMED_STRUCT = 20, FUNCTION = 21, TOKEN = 22, BFLOAT = 23, POINTER = 25,
+});
+
+codes!(constant: u32 {
+    SET_TYPE = 1, NULL = 2, UNDEF = 3, INTEGER = 4, WIDE_INTEGER = 5, FLOAT = 6, AGGREGATE = 7, STRING = 8,
+    C_STRING = 9, BINARY = 10, CAST = 11, OLD_ADDRESS = 12, SELECT = 13, COMPARE = 17, ASM_1 = 18,
+    OLD_INBOUNDS_ADDRESS = 20, BLOCK_ADDRESS = 21, DATA = 22, ASM_2 = 23, OLD_RANGED_ADDRESS = 24, POISON = 26,
+    DSO_LOCAL = 27, ASM_3 = 28, NO_CFI = 29, ASM = 30, RANGED_ADDRESS = 31, ADDRESS = 32,
+});
+
+codes!(metadata: u32 {
+    OLD_STRING = 1, VALUE = 2, NODE = 3, NAME = 4, DISTINCT_NODE = 5, KIND = 6, LOCATION = 7, NAMED_NODE = 10, FILE = 16,
+    SUBPROGRAM = 21, LEXICAL_BLOCK = 22, LEXICAL_BLOCK_FILE = 23, STRINGS = 35, GLOBAL_ATTACHMENT = 36,
+    INDEX_OFFSET = 38, INDEX = 39,
+});
+
+codes!(inst: u32 {
+    DECLARE_BLOCKS = 1, BINARY = 2, CAST = 3, EXTRACT_LANE = 6, INSERT_LANE = 7, SHUFFLE = 8, OLD_COMPARE = 9, RET = 10,
+    BR = 11, SWITCH = 12, INVOKE = 13, UNREACHABLE = 15, PHI = 16, ALLOCA = 19, LOAD = 20, VA_ARG = 23,
+    EXTRACT_VALUE = 26, INSERT_VALUE = 27, COMPARE = 28, SELECT = 29, INDIRECT_BR = 31, SAME_LOCATION = 33, CALL = 34,
+    LOCATION = 35, FENCE = 36, OLD_RMW = 38, RESUME = 39, ATOMIC_LOAD = 41, ADDRESS = 43, STORE = 44, ATOMIC_STORE = 45,
+    CMPXCHG = 46, LANDING_PAD = 47, CATCH_SWITCH = 52, BUNDLE = 55, UNARY = 56, CALL_BR = 57, FREEZE = 58, RMW = 59,
+    BLOCK_ADDRESS_USERS = 60, LAST_DEBUG_RECORD = 66,
+});
+
+codes!(attribute: u64 {
+    ALIGN = 1, ALWAYS_INLINE = 2, BYVAL = 3, NO_ALIAS = 9, NO_INLINE = 14, NO_RETURN = 17, READ_NONE = 20, READ_ONLY = 21,
+    SIGN_EXTEND = 24, STACK_ALIGN = 25, ZERO_EXTEND = 34, DEREFERENCEABLE = 41, MEMORY = 86, RANGE = 92, INITIALIZES = 94,
+});
