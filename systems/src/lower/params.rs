@@ -2,7 +2,7 @@
 //!
 //! Such a parameter lives in the parameter space, where it can be read but not written, and where a pointer to it
 //! is not a generic one. If it is only loaded from, its pointers move to that space. A kernel's `grid_constant`
-//! parameter may have its address taken in place. Any other is copied to a stack object on entry.
+//! parameter may have its address taken in place, from sm_70 on. Any other is copied to a stack object on entry.
 
 use heddle_components::prelude::*;
 use heddle_components::system;
@@ -32,7 +32,8 @@ fn lower_params(mut function: Function, uses: Single<&Uses>, mut scratch: Local<
         let param = Value::param(index);
         let Some(object) = abi.byval.filter(|_| f.ty(param) != PARAM_POINTER) else { continue };
         trace(&f, &uses, param, &mut scratch);
-        let in_place = f.is_kernel() && f.state.info.params[index].grid_constant && f.ty(param) == Type::PTR;
+        let addressable = f.is_kernel() && f.settings().target.sm >= 70;
+        let in_place = addressable && f.state.info.params[index].grid_constant && f.ty(param) == Type::PTR;
         if scratch.escapes.is_empty() || in_place {
             move_to_param_space(&mut f, &scratch);
         } else {
