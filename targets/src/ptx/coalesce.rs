@@ -9,6 +9,7 @@ use heddle_components::prelude::*;
 use heddle_components::{id, kind};
 
 use super::kind::{Class, Register, RegisterFile};
+use super::primitive::ties;
 use super::select::{Form, Selection};
 
 pub static PASS: Pass = Pass {
@@ -25,7 +26,7 @@ pub static PASS: Pass = Pass {
 };
 
 id!(
-    /// The live range of a phi or of one of its operands. 0 means none.
+    /// The live range of a value that is copied, by a phi or into a tied result of assembly, or of such a copy. 0 means none.
     RangeId
 );
 
@@ -37,7 +38,7 @@ pub struct LiveRange {
     end: u32,
     /// The block that holds `end`.
     last_block: Block,
-    /// The phi that it feeds.
+    /// The first copy that is made of it.
     feeds: RangeId,
     /// Its register; before it has one, that of the first operand to get one.
     register: Register,
@@ -81,6 +82,7 @@ struct Scratch {
     copies: Vec<(Block, EdgeCopy)>,
     order: Vec<(u32, RangeId)>,
     open: Vec<Block>,
+    inputs: Vec<Value>,
     /// By class and number: the last position at which the register is live.
     busy: [Vec<u32>; 5],
 }
@@ -101,7 +103,7 @@ fn coalesce(
     assignment.registers.reset(f.value_count(), Register::default());
     assignment.file = RegisterFile::default();
     scratch.copies.clear();
-    if selection.has_phis {
+    if selection.has_phis || f.state.ops.has(Op::Asm) {
         let ranges = &mut ranges.open();
         scratch.find_ranges(f, &cfg, &selection, ranges);
         scratch.measure(f, &cfg, &selection, ranges);
@@ -115,30 +117,52 @@ impl Scratch {
     fn find_ranges(&mut self, f: &Func, cfg: &Cfg, selection: &Selection, ranges: &mut Column<LiveRange>) {
         self.range_of.reset(f.value_count(), RangeId(0));
         ranges.reset(1, LiveRange::default());
-        let mut range = |ranges: &mut Column<LiveRange>, value: Value| {
-            if self.range_of[value].0 == 0 {
-                self.range_of[value] = ranges.push(LiveRange { value, ..LiveRange::default() });
-            }
-            self.range_of[value]
-        };
         for &to in &cfg.order {
             for phi in f.phis_of(to).filter(|&phi| selection.choices[phi].form != Form::Nothing) {
-                let target = range(ranges, phi);
-                for (&operand, &from) in f.operands(phi).iter().zip(f.blocks_of(phi)) {
-                    let source = selection.root(operand);
-                    if f[source].op == Op::Undef || source == phi {
-                        continue;
-                    }
-                    self.copies.push((from, EdgeCopy { to, phi, source: operand }));
-                    if !f[source].op.is_floating() {
-                        let source = range(ranges, source);
-                        if ranges[source].feeds.0 == 0 {
-                            ranges[source].feeds = target;
-                        }
+                self.range(ranges, phi);
+                for (&source, &from) in f.operands(phi).iter().zip(f.blocks_of(phi)) {
+                    let root = selection.root(source);
+                    if f[root].op != Op::Undef && root != phi {
+                        self.copies.push((from, EdgeCopy { to, phi, source }));
+                        self.note_copy(f, ranges, root, phi);
                     }
                 }
             }
         }
+        if f.state.ops.has(Op::Asm) {
+            let is_printed_asm =
+                |&value: &Value| f[value].op == Op::Asm && selection.choices[value].form != Form::Nothing;
+            for asm in cfg.order.iter().flat_map(|&block| f.values_of(block)).filter(is_printed_asm) {
+                self.list_inputs(f, selection, asm);
+                for (input, output) in ties(f.program, &f[asm]) {
+                    let (source, result) = (self.inputs.get(input).copied(), selection.part(f, asm, output));
+                    if let Some(source) = source.filter(|_| result.is_some()) {
+                        self.note_copy(f, ranges, source, result);
+                    }
+                }
+            }
+        }
+    }
+
+    fn range(&mut self, ranges: &mut Column<LiveRange>, value: Value) -> RangeId {
+        if self.range_of[value].0 == 0 {
+            self.range_of[value] = ranges.push(LiveRange { value, ..LiveRange::default() });
+        }
+        self.range_of[value]
+    }
+
+    fn note_copy(&mut self, f: &Func, ranges: &mut Column<LiveRange>, from: Value, to: Value) {
+        if !f[from].op.is_floating() {
+            let (from, to) = (self.range(ranges, from), self.range(ranges, to));
+            if ranges[from].feeds.0 == 0 {
+                ranges[from].feeds = to;
+            }
+        }
+    }
+
+    fn list_inputs(&mut self, f: &Func, selection: &Selection, value: Value) {
+        self.inputs.clear();
+        selection.for_each_input(f, value, |input| self.inputs.push(selection.root(input)));
     }
 
     /// Finds where each range starts, and its last use.
@@ -153,24 +177,28 @@ impl Scratch {
                     continue;
                 }
                 position += 2;
-                if op != Op::Phi {
-                    selection.for_each_input(f, value, |input| {
-                        let range = &mut ranges[self.range_of[selection.root(input)]];
-                        (range.end, range.last_block) = (position, block);
-                    });
-                }
+                let mut read = |input: Value, at: u32| {
+                    let range = &mut ranges[self.range_of[input]];
+                    (range.end, range.last_block) = (range.end.max(at), block);
+                };
                 let written = match op {
                     Op::Phi => start,
-                    // Assembly may write a result before it has read every operand.
-                    Op::Asm => position,
-                    _ => position + 1,
+                    // Assembly may write a result before it has read its operands, but the tied ones are copied first.
+                    Op::Asm => {
+                        let (mut tied, mut index) = (ties(f.program, &f[value]).peekable(), 0);
+                        selection.for_each_input(f, value, |input| {
+                            let is_tied = tied.next_if(|&(at, _)| at == index).is_some();
+                            read(selection.root(input), position - u32::from(is_tied));
+                            index += 1;
+                        });
+                        position
+                    }
+                    _ => {
+                        selection.for_each_input(f, value, |input| read(selection.root(input), position));
+                        position + 1
+                    }
                 };
-                let mut define = |value| ranges[self.range_of[value]].start = written;
-                if f.ty(value).is_simple() {
-                    define(value);
-                } else {
-                    (0..f.types().part_count(f.ty(value))).for_each(|at| define(selection.part(value, at as usize)));
-                }
+                selection.for_each_result(f, value, |result| ranges[self.range_of[result]].start = written);
             }
             self.spans[block] = Span { start, end: position + 2, ..Span::default() };
             position += 4;

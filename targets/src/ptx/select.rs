@@ -60,7 +60,7 @@ pub struct Selection {
     pub choices: Table<Value, Choice>,
     /// How many printed instructions use each value.
     pub uses: Table<Value, u32>,
-    /// The `Part`s in use, in the `leaves[0]` of each. A value with several results has a stretch of its own here,
+    /// The `Part`s in use. A value with several results has a stretch of its own here,
     /// which starts at its `Choice::leaves[2]`; a part that nothing uses is `Value::NONE`.
     parts: Vec<Value>,
     /// Whether any phi is in use.
@@ -75,13 +75,21 @@ impl Selection {
         if choice.form == Form::Alias { choice.leaves[0] } else { value }
     }
 
-    /// The `Part` that stands for result `index` of `value`, if any is used.
+    /// What stands for part `index` of the result of `value`; none where nothing uses it.
     #[inline]
-    pub fn part(&self, value: Value, index: usize) -> Value {
+    pub fn part(&self, f: &Func, value: Value, index: usize) -> Value {
         match self.choices[value].leaves[2].index() {
+            _ if f.ty(value).is_simple() => value,
             0 => Value::NONE,
             start => self.parts[start + index],
         }
+    }
+
+    /// Visits the values that the printed form of `value` writes.
+    #[inline]
+    pub fn for_each_result(&self, f: &Func, value: Value, visit: impl FnMut(Value)) {
+        let count = f.types().part_count(f.ty(value)) as usize;
+        (0..count).map(|index| self.part(f, value, index)).filter(|part| part.is_some()).for_each(visit);
     }
 
     /// Visits what the printed form of `value` reads, with each `Pack` opened.

@@ -49,7 +49,7 @@ impl Emitter<'_, '_> {
     fn receive(&mut self, value: Value, variable: Variable, slot: Option<Slot>) {
         let (types, mut index) = (self.f.types(), 0);
         types.for_each_part(self.f.ty(value), &mut |ty, offset| {
-            let part = self.part(value, index);
+            let part = self.selection.part(self.f, value, index);
             index += 1;
             if part.is_none() || self.selection.uses[value] == 0 {
                 return;

@@ -175,23 +175,40 @@ impl Emitter<'_, '_> {
         copies.iter().any(|copy| self.held_in(copy.source) != self.assignment.registers[copy.phi])
     }
 
-    /// The phis of `to` take their values all at once, so a register is written only when nothing more reads it.
     fn copy_for_phis(&mut self, to: Block) {
-        if !self.has_copies(to) {
-            return;
+        let span = self.copies_to(to);
+        for at in span.clone() {
+            let copy = self.assignment.copies.of(self.block)[at];
+            self.plan_copy(self.assignment.registers[copy.phi], self.held_in(copy.source));
         }
-        let (span, mut moves) = (self.copies_to(to), std::mem::take(&mut self.scratch.moves));
-        let Moves { pending, ready, state, .. } = &mut moves;
-        pending.clear();
-        for copy in &self.assignment.copies.of(self.block)[span.clone()] {
-            let (to, from) = (self.assignment.registers[copy.phi], self.held_in(copy.source));
-            if from.is_some() && from != to {
-                state.resize(state.len().max(to.index().max(from.index()) + 1), Default::default());
-                state[to.index()].0 = from;
-                state[from.index()].1 += 1;
-                pending.push((to, from));
+        self.copy_all();
+        for at in span {
+            let copy = self.assignment.copies.of(self.block)[at];
+            if !self.held_in(copy.source).is_some() {
+                self.set(self.assignment.registers[copy.phi], copy.source);
             }
         }
+    }
+
+    /// Adds to the copies that `copy_all` makes.
+    #[inline]
+    pub(super) fn plan_copy(&mut self, to: Register, from: Register) {
+        let Moves { pending, state, .. } = &mut self.scratch.moves;
+        if from.is_some() && from != to {
+            state.resize(state.len().max(to.index().max(from.index()) + 1), Default::default());
+            state[to.index()].0 = from;
+            state[from.index()].1 += 1;
+            pending.push((to, from));
+        }
+    }
+
+    /// Makes the planned copies as if all at once, so a register is written only when nothing more reads it.
+    pub(super) fn copy_all(&mut self) {
+        if self.scratch.moves.pending.is_empty() {
+            return;
+        }
+        let mut moves = std::mem::take(&mut self.scratch.moves);
+        let Moves { pending, ready, state, .. } = &mut moves;
         ready.extend(pending.iter().rev().map(|&(to, _)| to).filter(|to| state[to.index()].1 == 0));
         while let Some(to) = ready.pop() {
             let from = std::mem::take(&mut state[to.index()].0);
@@ -202,7 +219,7 @@ impl Emitter<'_, '_> {
             }
         }
         // What is left forms cycles.
-        for &(first, _) in pending.iter() {
+        for (first, _) in pending.drain(..) {
             if state[first.index()].0.is_some() {
                 let (saved, mut to) = (self.temporary(first.class()), first);
                 self.copy(saved, first);
@@ -214,11 +231,5 @@ impl Emitter<'_, '_> {
             }
         }
         self.scratch.moves = moves;
-        for at in span {
-            let copy = self.assignment.copies.of(self.block)[at];
-            if !self.held_in(copy.source).is_some() {
-                self.set(self.assignment.registers[copy.phi], copy.source);
-            }
-        }
     }
 }

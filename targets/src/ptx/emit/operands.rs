@@ -47,15 +47,10 @@ impl Emitter<'_, '_> {
 
     /// The register for part `index` of the result of `value`, which has the type `part`.
     pub(super) fn define_part(&mut self, value: Value, index: usize, part: Type) -> Register {
-        match self.part(value, index) {
+        match self.selection.part(self.f, value, index) {
             Value::NONE => self.temporary(Class::of(part)),
             part => self.define(part),
         }
-    }
-
-    /// What stands for part `index` of a result; none where it is not used.
-    pub(super) fn part(&self, value: Value, index: usize) -> Value {
-        if self.f.ty(value).is_simple() { value } else { self.selection.part(value, index) }
     }
 
     /// The parts of an operand.

@@ -78,14 +78,20 @@ impl Emitter<'_, '_> {
                 (Passing::Register, None) => Operand::Register(self.register(parts[0])),
                 (Passing::Tied(_), None) => self.operand(parts[0]),
             };
-            let operand = match input.passing {
-                Passing::Tied(output) => {
-                    self.copy(self.scratch.outputs[output], operand);
-                    Operand::Register(self.scratch.outputs[output])
-                }
-                _ => operand,
-            };
+            if let (Passing::Tied(output), Operand::Register(source)) = (input.passing, operand) {
+                self.plan_copy(self.scratch.outputs[output], source);
+            }
             self.scratch.inputs.push(operand);
+        }
+        self.copy_all();
+        for (index, input) in lowering.inputs.iter().enumerate() {
+            if let Passing::Tied(output) = input.passing {
+                let output = self.scratch.outputs[output];
+                if let constant @ Operand::Immediate(..) = self.scratch.inputs[index] {
+                    self.copy(output, constant);
+                }
+                self.scratch.inputs[index] = Operand::Register(output);
+            }
         }
     }
 

@@ -196,6 +196,9 @@ pub fn lower(types: &Types, asm: &Primitive, signature: &Signature) -> Result<Lo
         let code = constraint.trim_start_matches(['=', '&', '%', '*']);
         let is_output = constraint.starts_with('=') && !constraint.contains('*');
         let tied = code.parse::<usize>().ok().filter(|&output| output < outputs && !is_output);
+        if tied.is_some_and(|output| lowering.inputs.iter().any(|input| input.passing == Passing::Tied(output))) {
+            return Err(refuse(format!("two operands are tied to result {code}")));
+        }
         let tied_class = tied.and_then(|output| lowering.outputs[output].class);
         let (list, count) =
             if is_output { (&mut lowering.outputs, &mut outputs) } else { (&mut lowering.inputs, &mut inputs) };

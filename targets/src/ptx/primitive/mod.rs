@@ -89,6 +89,19 @@ pub fn intrinsic_effects(program: &Program, name: &str, signature: SignatureId) 
     Ok(family::find(&program.types, name, &program.signatures[signature])?.effects)
 }
 
+/// Each operand part of inline assembly that is tied to a result in the same register: its index among the
+/// parts of the operands, and that of the result among the parts of the results.
+pub fn ties<'p>(program: &'p Program, asm: &Inst) -> impl Iterator<Item = (usize, usize)> + use<'p> {
+    let lowering = lowering_of(program, &program.primitives[asm.primitive()], true).ok();
+    lowering.into_iter().flat_map(|lowering| {
+        lowering.inputs.iter().filter_map(|input| {
+            let Passing::Tied(output) = input.passing else { return None };
+            let output = &lowering.outputs[output];
+            (input.conversion().is_none() && output.conversion().is_none()).then_some((input.first, output.first))
+        })
+    })
+}
+
 pub fn lowering_of<'p>(program: &Program, primitive: &'p Primitive, is_asm: bool) -> Result<&'p Lowering, &'p Error> {
     let cached = primitive.lowering.get_or_init(|| {
         let (types, signature) = (&program.types, &program.signatures[primitive.signature]);
