@@ -11,6 +11,7 @@ static CLEAN: &[Row] = &[
     Row(&scalar::promote::PASS, ForReflect),
     Row(&gpu::reflect::PASS, Required),
     Row(&scalar::gvn::PASS, ForReflect),
+    Row(&scalar::jump_thread::PASS, At(OPTIMISING)),
     Row(&scalar::simplify_cfg::PASS, ForReflect),
     Row(&scalar::dce::PASS, ForReflect),
 ];
@@ -20,6 +21,7 @@ static INLINE: &[Row] = &[
     Row(&scalar::inline::PASS, At(EVERY_LEVEL)),
     Row(&scalar::sroa::PASS, At(OPTIMISING)),
     Row(&scalar::gvn::PASS, At(OPTIMISING)),
+    Row(&scalar::jump_thread::PASS, At(OPTIMISING)),
     Row(&scalar::simplify_cfg::PASS, At(OPTIMISING)),
     Row(&scalar::dce::PASS, At(OPTIMISING)),
 ];
@@ -49,11 +51,13 @@ static OPTIMISE: &[Row] = &[
     Row(&loops::simplify::PASS, At(THOROUGH)),
     Row(&loops::rotate::PASS, At(THOROUGH)),
     Row(&scalar::gvn::PASS, At(THOROUGH)),
+    Row(&scalar::jump_thread::PASS, At(THOROUGH)),
     Row(&scalar::simplify_cfg::PASS, At(THOROUGH)),
     Row(&loops::simplify::PASS, At(THOROUGH)),
     Row(&loops::licm::PASS, At(THOROUGH)),
     Row(&loops::simplify::PASS, At(THOROUGH)),
     Row(&loops::partial_unroll::PASS, At(THOROUGH)),
+    Row(&gpu::division::PASS, At(OPTIMISING)),
     Row(&scalar::gvn::MEMORY_PASS, At(OPTIMISING)),
     Row(&scalar::simplify_cfg::PASS, At(OPTIMISING)),
     Row(&scalar::dce::PASS, At(OPTIMISING)),
@@ -61,6 +65,7 @@ static OPTIMISE: &[Row] = &[
     Row(&memory::vectorize::PASS, At(OPTIMISING)),
     Row(&scalar::gvn::PASS, At(OPTIMISING)),
     Row(&scalar::dce::PASS, At(OPTIMISING)),
+    Row(&scalar::sink::PASS, At(THOROUGH)),
 ];
 
 pub(crate) static VERIFY: &Pass = &analysis::verify::PASS;

@@ -64,6 +64,9 @@ impl Cfg {
 
     /// The nearest block that dominates both.
     pub fn common_dominator(&self, mut one: Block, other: Block) -> Block {
+        if self.dominates(other, one) {
+            return other;
+        }
         while !self.dominates(one, other) {
             one = self.dominator(one);
         }

@@ -1,4 +1,5 @@
 //! Passes that know the GPU: its address spaces, its registers and its costs.
 
+pub mod division;
 pub mod infer_spaces;
 pub mod reflect;

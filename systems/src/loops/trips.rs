@@ -212,11 +212,16 @@ impl Counter {
     pub fn repeats(&self, b: &mut Builder) -> Value {
         let (start, bound) = (b.bits_of(self.start), b.bits_of(self.bound));
         let first = b.binary_with(Op::Add, start, if self.tests_next { self.step as u64 } else { 0 });
+        let is_strict = matches!(self.cond.unsigned(), Cond::Ult | Cond::Ugt);
+        let is_unit = is_strict && self.step.unsigned_abs() == 1;
+        let farther = [[Op::UMin, Op::UMax], [Op::SMin, Op::SMax]][usize::from(self.cond.is_signed())]
+            [usize::from(self.step > 0)];
+        let bound = if is_unit { b.binary(farther, bound, first) } else { bound };
         let distance = if self.step > 0 { b.binary(Op::Sub, bound, first) } else { b.binary(Op::Sub, first, bound) };
-        if self.cond == Cond::Ne {
+        if self.cond == Cond::Ne || is_unit {
             return b.binary_with(Op::UDiv, distance, self.step.unsigned_abs());
         }
-        let distance = b.binary_with(Op::Sub, distance, matches!(self.cond.unsigned(), Cond::Ult | Cond::Ugt).into());
+        let distance = b.binary_with(Op::Sub, distance, is_strict.into());
         let steps = b.binary_with(Op::UDiv, distance, self.step.unsigned_abs());
         let (repeats, none) = (b.binary_with(Op::Add, steps, 1), b.constant(b.f.ty(start), 0));
         let goes_round = b.icmp(self.cond, first, bound);

@@ -178,35 +178,36 @@ fn merge(f: &mut Func, memory: &mut Memory, group: &Group, place: Access, width:
     let mut b = f.before(memory.chains[place].value);
     let pointer = b.offset(b.f.resolve(group[0].base), group[0].offset);
     let mut words = SmallVec::<[Value; 4]>::new();
-    let merged = if group[0].is_store {
-        for parts in members.chunk_by(|a, b| a.1 / word.bytes() == b.1 / word.bytes()) {
-            let parts: SmallVec<[(Value, u32); 8]> =
-                parts.iter().map(|&(member, at)| (content(b.f, member), at % word.bytes())).collect();
-            words.push(pack_word(&mut b, &parts, word));
-        }
-        let value = if count == 1 {
-            words[0]
+    let merged =
+        if group[0].is_store {
+            for parts in members.chunk_by(|a, b| a.1 / word.bytes() == b.1 / word.bytes()) {
+                let parts: SmallVec<[(Value, u32); 8]> =
+                    parts.iter().map(|&(member, at)| (content(b.f, member), at % word.bytes())).collect();
+                words.push(pack_word(&mut b, &parts, word));
+            }
+            let value = if count == 1 {
+                words[0]
+            } else {
+                let pack = b.f.list(Op::Pack, whole, &words, &[]);
+                b.emit(pack)
+            };
+            let store = b.emit(Inst::store(pointer, value, width.ilog2() as u8).with_flags(flags));
+            members.iter().for_each(|&(member, _)| f.remove(member));
+            store
         } else {
-            let pack = b.f.list(Op::Pack, whole, &words, &[]);
-            b.emit(pack)
-        };
-        let store = b.emit(Inst::store(pointer, value, width.ilog2() as u8).with_flags(flags));
-        members.iter().for_each(|&(member, _)| f.remove(member));
-        store
-    } else {
-        let load = b.emit(Inst::load(whole, pointer, width.ilog2() as u8).with_flags(flags));
-        words
-            .extend((0..count).map(|index| {
+            let load = b.emit(Inst::load(whole, pointer, width.ilog2() as u8).with_flags(flags));
+            words.extend((0..count).map(|index| {
                 if count == 1 { load } else { b.emit(Inst::new(Op::Part, word, [load]).with_imm(index)) }
             }));
-        // Each value is taken out where it was loaded, so that until then the words are all that is live.
-        for &(member, at) in &members {
-            let ty = f.ty(member);
-            let value = unpack_word(&mut f.before(member), words[(at / word.bytes()) as usize], at % word.bytes(), ty);
-            f.replace(member, value);
-        }
-        load
-    };
+            // Each value is taken out where it was loaded, so that until then the words are all that is live.
+            for &(member, at) in &members {
+                let ty = f.ty(member);
+                let value =
+                    unpack_word(&mut f.before(member), words[(at / word.bytes()) as usize], at % word.bytes(), ty);
+                f.replace(member, value);
+            }
+            load
+        };
     memory.chains[place].value = merged;
     memory.sites[place] = alias::Site { offset: group[0].offset, size: width, tag: TbaaId(0), ..memory.sites[place] };
 }

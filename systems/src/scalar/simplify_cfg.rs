@@ -1,7 +1,7 @@
 //! Simplifies the flow of control:
 //!
 //! - joins a block to its only predecessor;
-//! - sends an edge past a block that does nothing, or whose branch the edge decides (jump threading);
+//! - sends an edge past a block that does nothing;
 //! - drops edges to blocks that only say `unreachable`;
 //! - turns a short diamond or triangle into selects, and nested tests with one way out into a single test.
 //!
@@ -13,14 +13,12 @@ use heddle_components::prelude::*;
 use heddle_components::system;
 use smallvec::SmallVec;
 
-use super::fold;
-
 pub static SELECT_COST: Knob =
     Knob::number("simplify-cfg.select-cost", 4, 0, 100, "How much work may run needlessly so that a branch goes");
 
 pub static PASS: Pass = Pass {
     name: "simplify-cfg",
-    summary: "Join blocks, thread jumps and form selects",
+    summary: "Join blocks, skip empty ones and form selects",
     needs: &["cfg"],
     knobs: &[&SELECT_COST],
     wanted: |state, _| state.ops.has_any(&[Op::Br, Op::CondBr, Op::Switch]),
@@ -145,7 +143,7 @@ impl Flow {
         let before = self.changes;
         for slot in 0..f.successors(block).len() {
             for _ in 0..8 {
-                if f.first(block).is_none() || !self.thread(f, block, slot) {
+                if f.first(block).is_none() || !self.skip_block(f, block, slot) {
                     break;
                 }
             }
@@ -180,36 +178,20 @@ impl Flow {
         }
     }
 
-    /// Where control goes from `through` when it comes from `from`, if `through` does nothing but decide that.
-    fn decided_exit(&self, f: &Func, from: Block, through: Block) -> Option<Block> {
-        let (first, end) = (f.first(through), f.terminator(through));
-        if first == end && f[end].op == Op::Br {
-            return Some(f.successors(through)[0]);
-        }
-        if f[first].op != Op::Phi || self.exports[through.index()] || self.edges[through] > MOST_EDGES {
-            return None;
-        }
-        let constant = |value| f.constant(translate(f, value, from, through));
-        let (body, condition) =
-            (f.first_after_phis(through), f.resolve(*f.operands(end).first().unwrap_or(&Value::NONE)));
-        let outcome = match f[end].op {
-            Op::Br if body == end => return Some(f.successors(through)[0]),
-            Op::CondBr | Op::Switch if body == end => constant(condition)?,
-            Op::CondBr if body == condition && f.next(body) == end && f[body].op == Op::ICmp => {
-                let [left, right, _] = f[body].args;
-                fold::compare(f[body].cond(), f.ty(left), constant(left)?, constant(right)?).into()
-            }
-            _ => return None,
-        };
-        Some(fold::branch_target(f, end, outcome))
+    /// The successor of a block that holds nothing but phis for that successor's sake.
+    fn passes_on_to(&self, f: &Func, block: Block) -> Option<Block> {
+        let end = f.terminator(block);
+        let has_only_phis =
+            || !self.exports[block.index()] && self.edges[block] <= MOST_EDGES && f.first_after_phis(block) == end;
+        (f[end].op == Op::Br && (f.first(block) == end || has_only_phis())).then(|| f.successors(block)[0])
     }
 
-    fn thread(&mut self, f: &mut Func, from: Block, slot: usize) -> bool {
+    fn skip_block(&mut self, f: &mut Func, from: Block, slot: usize) -> bool {
         let through = f.successors(from)[slot];
         if self.is_header[through.index()] {
             return false;
         }
-        let Some(to) = self.decided_exit(f, from, through) else { return false };
+        let Some(to) = self.passes_on_to(f, through) else { return false };
         if self.is_header[to.index()] {
             return false;
         }

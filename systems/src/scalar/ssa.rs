@@ -126,7 +126,7 @@ impl Ssa {
     /// Lists the variable's writes and their iterated frontier, and which of them is nearest to each block.
     fn place_definitions(&mut self, cfg: &Cfg, variable: Variable) {
         self.definitions.clear();
-        for &(block, last) in self.writes_of.of(variable) {
+        for &(block, last) in self.writes_of.of(variable).iter().filter(|(block, _)| cfg.is_reachable(*block)) {
             self.marks[block] = (variable.0, self.definitions.len() as u32);
             self.definitions.push(Definition { block, last, ..Definition::default() });
         }

@@ -22,6 +22,8 @@ pub struct Conditions {
     depth: Table<Value, u8>,
     /// How many refined values are down to one number.
     constants: usize,
+    /// Values known to be below some other as unsigned numbers, each under a block.
+    bounded: Vec<(Value, Block)>,
     exits: Table<Block, Exit>,
 }
 
@@ -31,6 +33,7 @@ const MOST_REFINEMENTS: usize = 200;
 impl Conditions {
     pub fn reset(&mut self, f: &Func) {
         self.enabled = f.settings().number(&RANGE_PRECISION) == 0;
+        self.bounded.clear();
         self.exits.reset(f.block_count(), Exit::Nowhere);
     }
 
@@ -48,6 +51,11 @@ impl Conditions {
         self.depth.get(value).is_some_and(|&depth| depth != 0)
     }
 
+    /// Whether adding 1 to `value` cannot wrap, as a range of signed numbers cannot say.
+    pub fn is_bounded(&self, value: Value) -> bool {
+        self.bounded.iter().rev().take(8).any(|&(bounded, _)| bounded == value)
+    }
+
     /// Widens what will be restored. What the conditions said of the value still holds.
     pub fn weaken(&mut self, value: Value, facts: Facts) {
         self.undo.iter_mut().filter(|entry| entry.0 == value).for_each(|entry| entry.1 = entry.1.either(facts));
@@ -61,6 +69,7 @@ impl Sweep<'_> {
         while self.scratch.conditions.undo.last().is_some_and(|&(.., under)| !cfg.dominates(under, block)) {
             self.undo_refinement();
         }
+        while self.scratch.conditions.bounded.pop_if(|&mut (_, under)| !cfg.dominates(under, block)).is_some() {}
         if let &[from] = cfg.predecessors(block)
             && let branch = self.f[self.f.terminator(from)]
             && branch.op == Op::CondBr
@@ -112,6 +121,9 @@ impl Sweep<'_> {
             Op::ICmp if self.f.ty(left).is_int() => {
                 let (cond, ty) = (if holds { inst.cond() } else { inst.cond().inverse() }, self.f.ty(left));
                 for (cond, one, other) in [(cond, left, right), (cond.swapped(), right, left)] {
+                    if cond == Cond::Ult {
+                        self.scratch.conditions.bounded.push((one, self.block));
+                    }
                     if !matches!(self.f[one].op, Op::Const | Op::Undef)
                         && let Some(facts) = ranges::assuming(cond, ty, self.known(one), self.known(other))
                         && facts != self.known(one)

@@ -105,7 +105,7 @@ struct Sweep<'s> {
     current: Value,
     depth: u32,
     memory: Option<Memory<'s>>,
-    /// Whether a leader that does not dominate is moved to where it does.
+    /// Whether an address is being rebuilt, so that it should share what any other block has computed.
     hoists: bool,
     replaced: usize,
 }
@@ -239,8 +239,7 @@ impl<'s> Sweep<'s> {
             return self.constant(inst.ty, facts.low as u64);
         }
         let probe = self.scratch.expressions.find(&self.f, &inst, 0);
-        if probe.leader.is_some() && (self.is_available(probe.leader) || self.hoists && self.hoist_leader(probe.leader))
-        {
+        if probe.leader.is_some() && (self.is_available(probe.leader) || self.hoist_leader(probe.leader)) {
             self.merge_into(probe.leader, &inst, facts);
             return probe.leader;
         }
@@ -407,6 +406,10 @@ impl<'s> Sweep<'s> {
         match inst.op {
             op if op.is_int_arithmetic() => {
                 let right = if second.is_some() { self.known(second) } else { Facts::any(inst.ty) };
+                if inst.op == Op::Add && (right.low, right.high) == (1, 1) && self.scratch.conditions.is_bounded(first)
+                {
+                    inst.flags |= Flags::NUW;
+                }
                 ranges::arithmetic(inst, self.known(first), right)
             }
             Op::Trunc | Op::ZExt | Op::SExt => ranges::cast(inst, self.f.ty(first), self.known(first)),

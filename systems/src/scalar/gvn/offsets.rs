@@ -124,7 +124,12 @@ impl Sweep<'_> {
 
     /// Moves a leader from a block beside this one to where it serves both, if its operands are there.
     pub(super) fn hoist_leader(&mut self, leader: Value) -> bool {
-        let above = self.cfg.common_dominator(self.f.block_of(leader), self.block);
+        let home = self.f.block_of(leader);
+        let is_sibling = self.memory.is_some() && self.cfg.dominator(home) == self.cfg.dominator(self.block);
+        if !self.hoists && !is_sibling {
+            return false;
+        }
+        let above = self.cfg.common_dominator(home, self.block);
         let can_move = self.f[leader].effects().is_speculatable()
             && self.f.operands(leader).iter().all(|&operand| self.cfg.dominates(self.f.block_of(operand), above));
         if can_move {

@@ -173,9 +173,13 @@ impl Survey {
     /// `ty` is void for a copy or a fill.
     #[inline(always)]
     fn access(&mut self, f: &Func, pointer: Value, ty: Type, bytes: Option<u64>, reads: bool) -> bool {
-        let address = self.locate(f, pointer);
+        let mut address = self.locate(f, pointer);
         if address.object.0 == 0 {
             return false;
+        }
+        // An access as large as its object can only be at the start.
+        if address.offset == VARIABLE && bytes == Some(self.objects[address.object].size.into()) {
+            (address.offset, self.addresses[pointer].offset) = (0, 0);
         }
         let inside = bytes.is_some_and(|bytes| self.is_inside(pointer, bytes));
         let object = &mut self.objects[address.object];

@@ -210,7 +210,8 @@ impl Writer<'_, '_> {
             when(hints.no_versioning, "licm_versioning.disable\""),
         ];
         let stated = properties.iter().filter(|property| !property.is_empty());
-        let nodes: String = stated.map(|property| format!(", {}", self.module.node(format!("!{{!\"llvm.loop.{property}}}")))).collect();
+        let nodes: String =
+            stated.map(|property| format!(", {}", self.module.node(format!("!{{!\"llvm.loop.{property}}}")))).collect();
         self.module.distinct_node(|own| format!("!{{{own}{nodes}}}"))
     }
 
