@@ -15,13 +15,26 @@ pub fn failure(action: &str, path: &Path, error: &io::Error) -> Error {
 }
 
 pub fn read(path: &Path) -> Result<Input> {
-    let (name, bytes) = if is_standard(path) {
-        let mut bytes = Vec::new();
-        (Path::new("<stdin>"), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
-    } else {
-        (path, fs::read(path))
-    };
-    Ok(Input::new(name.display().to_string(), bytes.map_err(|error| failure("read", name, &error))?))
+    if is_standard(path) {
+        let (name, mut bytes) = ("<stdin>", Vec::new());
+        io::stdin().read_to_end(&mut bytes).map_err(|error| failure("read", name.as_ref(), &error))?;
+        return Ok(Input::new(name, bytes));
+    }
+    open(path).map_err(|error| failure("read", path, &error))
+}
+
+fn open(path: &Path) -> io::Result<Input> {
+    const WORTH_MAPPING: u64 = 64 << 10;
+    let (name, mut file, mut bytes) = (path.display().to_string(), fs::File::open(path)?, Vec::new());
+    if file.metadata()?.len() >= WORTH_MAPPING
+        // SAFETY: nothing may change the file while it is compiled, which other compilers ask too. Copying it into
+        // fresh pages instead adds 4% to the time for large text modules.
+        && let Ok(mapped) = unsafe { memmap2::MmapOptions::new().populate().map(&file) }
+    {
+        return Ok(Input::new(name, mapped));
+    }
+    file.read_to_end(&mut bytes)?;
+    Ok(Input::new(name, bytes))
 }
 
 pub fn write(path: &Path, text: &str) -> Result<()> {

@@ -5,6 +5,8 @@
 mod arguments;
 mod batch;
 mod files;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod heap;
 mod report;
 
 use std::path::Path;
