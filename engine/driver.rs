@@ -48,12 +48,14 @@ struct Driver<'c> {
     program: Arc<Program>,
     journal: &'c Journal,
     units: SecondaryMap<SymbolId, Unit>,
+    /// Whether the linker had a library to look in.
+    has_library: bool,
     instructions: AtomicU64,
 }
 
-pub fn compile(plan: &Plan, program: Program, journal: &Journal, tasks: Tasks) -> Result<Output> {
+pub fn compile(plan: &Plan, program: Program, has_library: bool, journal: &Journal, tasks: Tasks) -> Result<Output> {
     let units = program.symbols.keys().map(|symbol| (symbol, Unit::default())).collect();
-    let driver = Driver { plan, program: Arc::new(program), journal, units, instructions: AtomicU64::new(0) };
+    let driver = Driver { plan, program: Arc::new(program), journal, units, has_library, instructions: 0.into() };
     let roots = driver.roots()?;
 
     let mut first = Vec::new();
@@ -242,7 +244,7 @@ impl Driver<'_> {
 
     /// A function may stay undefined for a later link, but no later link brings libdevice.
     fn check_undefined(&self, function: &Symbol) -> Result<()> {
-        if self.plan.options.emit == Emit::Llvm || !function.name.starts_with("__nv_") || self.has_libdevice() {
+        if self.plan.options.emit == Emit::Llvm || !function.name.starts_with("__nv_") || self.has_library {
             return Ok(());
         }
         let message = format!(
@@ -251,10 +253,6 @@ impl Driver<'_> {
             function.name
         );
         Err(Error::new(ErrorKind::Link, message))
-    }
-
-    fn has_libdevice(&self) -> bool {
-        self.program.symbols.values().any(|symbol| symbol.defined && symbol.name.starts_with("__nv_"))
     }
 
     /// Puts the live symbols together in source order.

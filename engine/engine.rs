@@ -167,7 +167,8 @@ impl Engine {
                 journal.time("link", started, 0);
                 program
             };
-            driver::compile(plan, program, &journal, Tasks { idle: &self.idle, pool })
+            let has_library = libraries.iter().any(|library| library.is_open());
+            driver::compile(plan, program, has_library, &journal, Tasks { idle: &self.idle, pool })
         };
         let output = match pool {
             Some(pool) => pool.install(|| guarded(compile)),

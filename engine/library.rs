@@ -30,6 +30,11 @@ impl Library {
         Self { origin, module: OnceLock::new() }
     }
 
+    /// Whether `module` has found it.
+    pub fn is_open(&self) -> bool {
+        matches!(self.module.get(), Some(Ok(Some(_))))
+    }
+
     pub fn module(&self) -> Result<Option<Arc<Module>>> {
         let read = |path: &Path| {
             let name = path.display().to_string();
@@ -59,11 +64,19 @@ pub fn find_libdevice() -> Option<PathBuf> {
     }
     let named = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(variable);
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let has_tool = |folder: &PathBuf| ["nvcc", "nvcc.exe", "python3"].iter().any(|tool| folder.join(tool).is_file());
-    let beside_tools = std::env::split_paths(&path).filter(has_tool).filter_map(|bin| Some(bin.parent()?.to_owned()));
+    let tools = std::env::split_paths(&path).flat_map(|bin| ["nvcc", "nvcc.exe", "python3"].map(|tool| bin.join(tool)));
+    let beside_tools = tools.filter(|tool| tool.is_file()).flat_map(|tool| prefixes_of(&tool));
     let usual = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr/local", "/usr"].map(PathBuf::from);
     let users = variable("HOME").map(|home| home.join(".local"));
     named.chain(beside_tools).chain(users).chain(usual).find_map(|root| libdevice_under(&root))
+}
+
+/// Where a tool may be installed: above its `bin`, there once links are followed, or among pyenv's versions.
+fn prefixes_of(tool: &Path) -> Vec<PathBuf> {
+    let places = [tool.to_owned()].into_iter().chain(tool.canonicalize());
+    let mut prefixes: Vec<_> = places.filter_map(|tool| Some(tool.parent()?.parent()?.to_owned())).collect();
+    prefixes.extend(prefixes.first().map(|prefix| folders_in(&prefix.join("versions"), "")).unwrap_or_default());
+    prefixes
 }
 
 /// Where `root` is a CUDA toolkit, or the prefix of a Python or conda environment.

@@ -120,27 +120,20 @@ impl Worker {
             })
     }
 
-    /// Builds the schedule of a pass, unless it is there.
-    #[inline]
-    pub fn prepare(&mut self, slot: Slot, pass: &Pass) {
+    /// Runs a pass, and then makes operands name their replacements. It returns the pass's failure, if any.
+    pub fn run(&mut self, slot: Slot, pass: &Pass) -> Option<Failure> {
         let Parts { world, schedules, .. } = &mut *self.0;
         if schedules.len() <= slot {
             schedules.resize_with(slot + 1, || None);
         }
-        schedules[slot].get_or_insert_with(|| {
+        let schedule = schedules[slot].get_or_insert_with(|| {
             let mut schedule = Schedule::default();
             // Explicitly, since an embedder's `multi_threaded` feature would change the default.
             schedule.set_executor(SingleThreadedExecutor::new());
             (pass.install)(world, &mut schedule);
             schedule
         });
-    }
-
-    /// Runs a pass, and then makes operands name their replacements. It returns the pass's failure, if any.
-    pub fn run(&mut self, slot: Slot, pass: &Pass) -> Option<Failure> {
-        self.prepare(slot, pass);
-        let Parts { world, schedules, .. } = &mut *self.0;
-        schedules[slot].as_mut()?.run(world);
+        schedule.run(world);
         let state = self.state_mut();
         if state.report.failure.is_some() {
             return state.report.failure.take();

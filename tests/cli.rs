@@ -72,8 +72,19 @@ fn several_inputs_are_linked() {
 #[test]
 fn libdevice_is_found_in_a_toolkit_and_in_a_python_environment() {
     let wheel = "env/lib/python3.12/site-packages/nvidia/cu13/nvvm/libdevice/libdevice.10.bc";
-    let folder = Folder::with(&[("a.ll", CALLER), ("cuda/nvvm/libdevice/libdevice.10.bc", HELPER), (wheel, HELPER)]);
-    let places = [("CUDA_HOME", "cuda"), ("CONDA_PREFIX", "cuda"), ("VIRTUAL_ENV", "env"), ("HEDDLE_LIBDEVICE", wheel)];
+    let folder = Folder::with(&[
+        ("a.ll", CALLER),
+        ("cuda/nvvm/libdevice/libdevice.10.bc", HELPER),
+        (wheel, HELPER),
+        ("env/bin/python3", ""),
+    ]);
+    let places = [
+        ("CUDA_HOME", "cuda"),
+        ("CONDA_PREFIX", "cuda"),
+        ("VIRTUAL_ENV", "env"),
+        ("PATH", "env/bin"),
+        ("HEDDLE_LIBDEVICE", wheel),
+    ];
     for (variable, value) in places {
         let ran = run(heddle(folder.0.path(), &["compile", "a.ll"]).env(variable, value), "");
         assert!(ran.stdout.contains("12345"), "{variable}: {}", ran.stderr);

@@ -24,7 +24,8 @@ fn main() -> ExitCode {
         std::panic::set_hook(Box::new(|_| {}));
     }
     let outcome = match Command::parse() {
-        Command::Compile(arguments) => compile(&arguments),
+        Command::Compile(arguments) => std::panic::catch_unwind(|| compile(&arguments))
+            .unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "internal error; RUST_BACKTRACE=1 shows where"))),
         Command::Passes => files::write(Path::new("-"), &report::pipeline()).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
