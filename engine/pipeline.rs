@@ -43,6 +43,10 @@ static OPTIMISE: &[Row] = &[
     Row(&loops::simplify::PASS, At(THOROUGH)),
     Row(&loops::unroll::PASS, At(THOROUGH)),
     Row(&scalar::sroa::PASS, At(OPTIMISING)),
+    Row(&scalar::gvn::PASS, ForStack),
+    Row(&scalar::simplify_cfg::PASS, ForStack),
+    Row(&scalar::dce::PASS, ForStack),
+    Row(&scalar::sroa::PASS, ForStack),
     Row(&lower::memory::PASS, Required),
     Row(&gpu::infer_spaces::PASS, At(OPTIMISING)),
     Row(&scalar::gvn::MEMORY_PASS, At(OPTIMISING)),
@@ -56,6 +60,7 @@ static OPTIMISE: &[Row] = &[
     Row(&loops::simplify::PASS, At(THOROUGH)),
     Row(&loops::licm::PASS, At(THOROUGH)),
     Row(&loops::simplify::PASS, At(THOROUGH)),
+    Row(&loops::strength::PASS, At(THOROUGH)),
     Row(&loops::partial_unroll::PASS, At(THOROUGH)),
     Row(&gpu::division::PASS, At(OPTIMISING)),
     Row(&scalar::gvn::MEMORY_PASS, At(OPTIMISING)),
@@ -66,6 +71,7 @@ static OPTIMISE: &[Row] = &[
     Row(&scalar::gvn::PASS, At(OPTIMISING)),
     Row(&scalar::dce::PASS, At(OPTIMISING)),
     Row(&scalar::sink::PASS, At(THOROUGH)),
+    Row(&gpu::explain::PASS, At(OPTIMISING)),
 ];
 
 pub(crate) static VERIFY: &Pass = &analysis::verify::PASS;
@@ -89,6 +95,8 @@ pub(crate) enum Need {
     /// An optimisation that `-O0` also runs on a function that asks `__nvvm_reflect`, since the branches that the
     /// answer rules out may hold what the target lacks.
     ForReflect,
+    /// An optimisation that runs only while the function has stack objects.
+    ForStack,
 }
 
 /// Every pass once, in the order in which each first runs, and then the analyses.
@@ -148,7 +156,7 @@ pub fn passes() -> Vec<PassInfo> {
         levels: match need {
             Required => EVERY_LEVEL,
             At(levels) => levels,
-            ForReflect => OPTIMISING,
+            ForReflect | ForStack => OPTIMISING,
         },
         required: need == Required,
         options: pass.knobs.iter().map(|knob| describe_option(knob)).collect(),

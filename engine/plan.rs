@@ -18,6 +18,8 @@ pub struct Step {
     pub optional: bool,
     /// It runs only if the function asked `__nvvm_reflect` when the stage began.
     pub only_for_reflect: bool,
+    /// It runs only if the function has stack objects.
+    pub only_for_stack: bool,
     pub print: bool,
     pub verify: bool,
 }
@@ -59,7 +61,9 @@ impl<'o> Plan<'o> {
                     }
                     continue;
                 }
-                if matches!(need, Need::At(levels) if !levels.is_empty() && !levels.contains(&options.level)) {
+                if matches!(need, Need::At(levels) if !levels.is_empty() && !levels.contains(&options.level))
+                    || need == Need::ForStack && options.level == Level::O0
+                {
                     continue;
                 }
                 let only_for_reflect = need == Need::ForReflect && options.level == Level::O0;
@@ -68,6 +72,7 @@ impl<'o> Plan<'o> {
                     needs: pass.needs.iter().map(|need| slot(need)).collect::<Result<_>>()?,
                     optional: need != Need::Required && !only_for_reflect,
                     only_for_reflect,
+                    only_for_stack: need == Need::ForStack,
                     print: is_in(&options.print_after, pass.name)
                         || (is_in(&options.print_after, "all") && !is_back_end(pass)),
                     verify: options.verify_each && !is_back_end(pass) && pass.name != pipeline::VERIFY.name,

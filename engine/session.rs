@@ -210,7 +210,9 @@ impl<'t> Session<'t> {
         let asks_reflect = self.worker.state().ops.has(Op::Reflect);
         for step in steps {
             let pass = self.plan.passes[step.slot];
-            let is_wanted = (pass.wanted)(self.worker.state(), &self.plan.settings);
+            let state = self.worker.state();
+            let is_wanted =
+                (pass.wanted)(state, &self.plan.settings) && (!step.only_for_stack || state.ops.has(Op::Alloca));
             if is_wanted && (asks_reflect || !step.only_for_reflect) && (!step.optional || self.may_optimise(pass)) {
                 step.needs.iter().try_for_each(|&need| self.run_pass(need))?;
                 self.run_pass(step.slot)?;

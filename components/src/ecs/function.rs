@@ -53,6 +53,8 @@ pub struct FunctionState {
     pub pool: Vec<Value>,
     /// By `Loc`; empty where the function has no locations.
     pub locations: Vec<Location>,
+    /// The highest call number in any `Inst::restriction`.
+    pub restricted_calls: u32,
     /// Every opcode that the function holds, and perhaps some that it once held.
     pub ops: OpSet,
     /// Whether some value had a type that is not simple when the function was loaded.

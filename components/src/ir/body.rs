@@ -89,6 +89,8 @@ pub struct Body {
     pub blocks: Vec<BlockSpan>,
     /// By `Loc`; empty where the function has no locations, and otherwise row 0 is unused.
     pub locations: Vec<Location>,
+    /// The highest call number in any `Inst::restriction`.
+    pub restricted_calls: u32,
 }
 
 impl Body {
@@ -100,6 +102,7 @@ impl Body {
         self.order.clear();
         self.blocks.clear();
         self.locations.clear();
+        self.restricted_calls = 0;
         self.insts.push(Inst::default());
         self.insts.extend(params.into_iter().zip(0..).map(|(ty, index)| Inst::new(Op::Param, ty, []).with_imm(index)));
     }

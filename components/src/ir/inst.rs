@@ -203,6 +203,19 @@ impl Inst {
         self
     }
 
+    /// Of a `Load` or a `Store` that was inlined from a function with `noalias` parameters: the number of that call,
+    /// then a byte for what the pointer came from. Accesses of one call that differ in that byte do not alias.
+    /// 0 says nothing.
+    #[inline]
+    pub fn restriction(&self) -> u32 {
+        self.args[2].0
+    }
+
+    #[inline]
+    pub fn set_restriction(&mut self, restriction: u32) {
+        self.args[2] = Value(restriction);
+    }
+
     /// What `with_bound` recorded.
     #[inline]
     pub fn bound(&self) -> Option<u32> {

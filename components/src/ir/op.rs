@@ -292,6 +292,10 @@ impl OpSet {
         self.0[op as usize >> 6 & 1] |= 1 << (op as u8 & 63);
     }
 
+    pub fn remove(&mut self, op: Op) {
+        self.0[op as usize >> 6 & 1] &= !(1 << (op as u8 & 63));
+    }
+
     #[inline(always)]
     pub fn has(self, op: Op) -> bool {
         self.0[op as usize >> 6 & 1] >> (op as u8 & 63) & 1 != 0

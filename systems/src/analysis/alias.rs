@@ -1,7 +1,7 @@
 //! Alias analysis: which object each pointer points into, and whether two accesses can touch the same byte.
 //!
 //! The evidence, in order: offsets from one base, distinct address spaces, distinct objects (stack objects,
-//! variables and `noalias` parameters), objects whose address goes nowhere else, and type-based tags.
+//! variables and `noalias` parameters, also those of inlined calls), objects whose address goes nowhere else, and type-based tags.
 
 use bevy_ecs::component::Component;
 use fixedbitset::FixedBitSet;
@@ -39,6 +39,8 @@ pub struct Site {
     /// `Site::UNSIZED` where it may be any part of the object.
     pub size: u32,
     pub tag: TbaaId,
+    /// See `Inst::restriction`.
+    pub restriction: u32,
     pub space: Space,
 }
 
@@ -173,7 +175,7 @@ impl Objects {
     #[inline]
     pub fn site(&self, f: &Func, pointer: Value, size: u32, tag: TbaaId) -> Site {
         let (base, offset) = f.split_offset(pointer);
-        Site { object: self.object(f, base), base, offset, size, tag, space: f.ty(pointer).space() }
+        Site { object: self.object(f, base), base, offset, size, tag, restriction: 0, space: f.ty(pointer).space() }
     }
 
     /// What an instruction writes, or where it writes nothing, what it reads. A copy also reads its `source`.
@@ -182,8 +184,10 @@ impl Objects {
         let inst = &f[value];
         match inst.op {
             _ if !inst.effects().contains(Effects::ARGUMENT_MEMORY) => Site::default(),
-            Op::Load => self.site(f, inst.args[0], inst.ty.bytes(), inst.tbaa()),
-            Op::Store => self.site(f, inst.args[0], f.ty(inst.args[1]).bytes(), inst.tbaa()),
+            Op::Load | Op::Store => {
+                let ty = if inst.op == Op::Load { inst.ty } else { f.ty(inst.args[1]) };
+                Site { restriction: inst.restriction(), ..self.site(f, inst.args[0], ty.bytes(), inst.tbaa()) }
+            }
             Op::Memcpy | Op::Memmove | Op::Memset => self.site(f, inst.args[0], length(f, inst), TbaaId(0)),
             _ => {
                 let mut pointers = f.operands(value).iter().filter(|&&operand| f.ty(operand).is_ptr());
@@ -228,6 +232,7 @@ impl Objects {
             return all.size != Site::UNSIZED && self.is_private(f, other.object) || is_constant(other.space);
         }
         spaces_are_apart(a.space, b.space)
+            || a.restriction != b.restriction && a.restriction >> 8 == b.restriction >> 8
             || a.object != b.object
                 && (self.objects_are_apart(f, a.object, b.object) || self.objects_are_apart(f, b.object, a.object))
             || a.tag != b.tag && self.type_based && tags_are_apart(f.program, a.tag, b.tag)

@@ -1,5 +1,6 @@
 //! Passes that know the GPU: its address spaces, its registers and its costs.
 
 pub mod division;
+pub mod explain;
 pub mod infer_spaces;
 pub mod reflect;

@@ -2,7 +2,7 @@
 //! loads and stores in a register. `version` frees what only a possible overlap holds back.
 //!
 //! A load or a division moves only if it would have run, or cannot fault. Promotion adds no store to a path that
-//! had none. Cheap work stays in the loop once the values hoisted past it would cost the kernel occupancy.
+//! had none, unless no other thread can see it. Cheap work stays in the loop once the values hoisted past it would cost the kernel occupancy.
 
 use heddle_components::prelude::*;
 use heddle_components::system;
@@ -15,7 +15,7 @@ use crate::scalar::ssa::Ssa;
 
 pub static PROMOTION: Knob = Knob::switch("licm.promotion", true, "Keep a location that a loop updates in a register");
 pub static MAX_WRITES: Knob =
-    Knob::number("licm.max-writes", 250, 0, 1 << 16, "The most writes to check a load against");
+    Knob::number("licm.max-writes", 600, 0, 1 << 16, "The most writes to check a load against");
 pub static REGISTER_SHARE: Knob = Knob::number(
     "licm.register-share",
     50,
@@ -131,7 +131,7 @@ fn move_invariants(
             if effects.intersects(Effects::READS | Effects::WRITES) {
                 mover.accesses.push((value, objects.site_of(f, value)));
             }
-            if matches!(f[value].op, Op::Call | Op::Asm) && effects.contains(Effects::SIDE) {
+            if matches!(f[value].op, Op::Call | Op::Asm | Op::Intrinsic) && may_not_return(&f[value]) {
                 gate = Block::NONE;
             }
         }
@@ -197,7 +197,7 @@ fn hoist(f: &mut Func, scope: &Scope) {
             let can_move = match inst.op {
                 Op::Load => {
                     inst.is_plain_access()
-                        && (scope.always_runs(block) || cannot_fault(f, value))
+                        && (scope.always_runs(block) || cannot_fault(f, inst.args[0], inst.ty.bytes()))
                         && scope.is_never_written(f, value)
                 }
                 _ => {
@@ -222,12 +222,16 @@ fn hoist(f: &mut Func, scope: &Scope) {
     f.count("licm.hoisted", hoisted);
 }
 
+fn may_not_return(call: &Inst) -> bool {
+    call.effects().contains(if call.op == Op::Intrinsic { Effects::NO_RETURN } else { Effects::WRITES })
+}
+
 fn has_safe_divisor(f: &Func, inst: &Inst) -> bool {
     inst.op.is_int_arithmetic() && f.signed_constant(inst.args[1]).is_some_and(|divisor| divisor > 0)
 }
 
-fn cannot_fault(f: &Func, load: Value) -> bool {
-    let (base, offset) = f.split_offset(f[load].args[0]);
+fn cannot_fault(f: &Func, pointer: Value, bytes: u32) -> bool {
+    let (base, offset) = f.split_offset(pointer);
     let object = f[if f[base].op == Op::SpaceCast { f[base].args[0] } else { base }];
     let size = match object.op {
         Op::Param if object.ty.space() == Space::PARAM => u64::MAX,
@@ -236,7 +240,7 @@ fn cannot_fault(f: &Func, load: Value) -> bool {
         Op::Global => f.program.variable(object.symbol()).map_or(0, |info| info.size),
         _ => 0,
     };
-    let bytes = u64::from(f.ty(load).bytes());
+    let bytes = u64::from(bytes);
     u64::try_from(offset).is_ok_and(|offset| offset + bytes <= size && offset % bytes == 0)
 }
 
@@ -257,7 +261,8 @@ fn plan_promotions(f: &mut Func, scope: &Scope, promotions: &mut Vec<(Value, Vec
             || !inst.is_plain_access()
             || is_done
             || !scope.is_invariant(f, pointer)
-            || !scope.always_runs(f.block_of(*store))
+            || !(scope.always_runs(f.block_of(*store))
+                || scope.objects.is_private(f, site.object) && cannot_fault(f, pointer, site.size))
         {
             continue;
         }

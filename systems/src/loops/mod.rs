@@ -1,11 +1,13 @@
 //! Passes over loops. All but `simplify` want what it makes: a preheader, one latch, and exits of the loop's own.
 
+mod affine;
 pub mod closed;
 pub mod copy;
 pub mod licm;
 pub mod partial_unroll;
 pub mod rotate;
 pub mod simplify;
+pub mod strength;
 pub mod trips;
 pub mod unroll;
 mod version;

@@ -15,9 +15,8 @@ use super::copy::{Copier, add_block_beside};
 use super::trips::{self, Counter};
 use super::unroll;
 
-pub static FACTOR: Knob = Knob::number("partial-unroll.factor", 4, 1, 64, "The most copies of a body to make unasked");
-pub static SIZE: Knob =
-    Knob::number("partial-unroll.size", 100, 0, 1 << 16, "The largest size to unroll a body to unasked");
+pub static FACTOR: Knob = Knob::number("partial-unroll.factor", 8, 1, 64, "The most copies of a body to make unasked");
+pub static SIZE: Knob = Knob::number("partial-unroll.size", 150, 0, 1 << 16, "The largest body to repeat unasked");
 
 pub static PASS: Pass = Pass {
     name: "partial-unroll",
@@ -74,7 +73,8 @@ fn choose(f: &Func, facts: Rows<Facts>, nest: &LoopNest, the_loop: &Loop) -> Res
     let known = trips::count(f, facts, nest, the_loop, the_loop.latch, 1024).filter(|trips| trips.passes == trips.last);
     let mut factor = match hints.unroll {
         Unroll::Count(count) => usize::from(count).min(settings.number(&unroll::PRAGMA_SIZE) / size.max(1)),
-        _ => 1 << (settings.number(&SIZE) / size.max(1)).clamp(1, settings.number(&FACTOR)).ilog2(),
+        // Each doubling saves half as much as the last, and leaves more trips to the remainder.
+        _ => 1 << (settings.number(&SIZE) * 4 / size.max(1)).isqrt().clamp(1, settings.number(&FACTOR)).ilog2(),
     };
     // A second loop for the remainder would split the threads that must run a convergent operation together.
     let is_convergent = instructions().any(|value| f[value].effects().contains(Effects::CONVERGENT));

@@ -34,6 +34,8 @@ struct Stepper<'s, 'a> {
     /// The slots of header phis.
     phis: SmallVec<[usize; 4]>,
     base: Value,
+    /// Whether integers too are taken as offsets from the base, and if so, the flag that says that they do not wrap.
+    relative: Option<Flags>,
 }
 
 impl Stepper<'_, '_> {
@@ -45,6 +47,14 @@ impl Stepper<'_, '_> {
             // Far from zero, so that offsets either side of the base compare as addresses do.
             return (is_same && offset.unsigned_abs() < 1 << 29)
                 .then(|| Facts::exactly(ty, (offset + (1 << 30)) as u64));
+        }
+        if let Some(exact) = self.relative {
+            let Inst { op, args: [left, right, _], .. } = self.f[value];
+            let offset = self.f.signed_constant(right).filter(|_| op == Op::Add && self.f[value].has(exact));
+            let (base, offset) = offset.map_or((value, 0), |offset| (left, offset));
+            let is_same = [Value::NONE, base].contains(&std::mem::replace(&mut self.base, base));
+            return (is_same && (0..1 << 29).contains(&offset) && ty.bits() >= 32)
+                .then(|| Facts::exactly(ty, offset as u64));
         }
         ty.is_int().then(|| self.f.facts_of(self.facts, value))
     }
@@ -63,6 +73,13 @@ impl Stepper<'_, '_> {
                 self.phis.push(self.slots.len());
             }
             Op::Phi if self.f.operands(value).len() == 1 => return self.slot(self.f.operands(value)[0], depth + 1),
+            Op::Add if self.relative.is_some_and(|exact| inst.has(exact)) => {
+                let step = self.f.constant(inst.args[1]).filter(|&step| step < 1 << 16)?;
+                let from = self.slot(inst.args[0], depth + 1)?;
+                self.slots.push((Value::NONE, Facts::exactly(inst.ty, step)));
+                self.steps.push((self.slots.len(), [from, self.slots.len() - 1, 0]));
+            }
+            _ if self.relative.is_some() && depth > 0 => return None,
             op if op.is_int_arithmetic()
                 || matches!(op, Op::ICmp | Op::Trunc | Op::ZExt | Op::SExt | Op::PtrAdd | Op::Select) =>
             {
@@ -118,15 +135,25 @@ pub fn count(
     exiting: Block,
     most: usize,
 ) -> Option<Trips> {
+    let condition = &f[exit_test(f, nest, the_loop, exiting)?.0];
+    let attempt = |relative| {
+        let (slots, steps, phis) = Default::default();
+        run(Stepper { f, facts, nest, the_loop, slots, steps, phis, base: Value::NONE, relative }, exiting, most)
+    };
+    // As in `for (i = start; i < start + 4; ++i)`.
+    let exact = (condition.op == Op::ICmp).then(|| if condition.cond().is_signed() { Flags::NSW } else { Flags::NUW });
+    exact.and_then(|exact| attempt(Some(exact))).or_else(|| attempt(None))
+}
+
+fn run(mut stepper: Stepper, exiting: Block, most: usize) -> Option<Trips> {
+    let Stepper { f, nest, the_loop, .. } = stepper;
     let (condition, stays_if, stay, leave) = exit_test(f, nest, the_loop, exiting)?;
-    let (slots, steps, phis) = Default::default();
-    let mut stepper = Stepper { f, facts, nest, the_loop, slots, steps, phis, base: Value::NONE };
     let test = stepper.slot(condition, 0)?;
     let mut updates = SmallVec::<[(usize, usize); 4]>::new();
     while let Some(&slot) = stepper.phis.get(updates.len()) {
         let phi = stepper.slots[slot].0;
         let from_latch = f.blocks_of(phi).iter().position(|&from| nest.contains(the_loop, from))?;
-        updates.push((slot, stepper.slot(f.operands(phi)[from_latch], 0)?));
+        updates.push((slot, stepper.slot(f.operands(phi)[from_latch], 1)?));
     }
     let mut passes = 0;
     for last in 0..=most {

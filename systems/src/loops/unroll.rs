@@ -10,7 +10,7 @@ use super::closed::Closer;
 use super::copy::{Copier, add_block_beside};
 use super::trips::{self, Trips};
 
-pub static SIZE: Knob = Knob::number("unroll.size", 300, 0, 1 << 20, "The largest size to unroll a loop to unasked");
+pub static SIZE: Knob = Knob::number("unroll.size", 600, 0, 1 << 20, "The largest size to unroll a loop to unasked");
 pub static ARRAY_SIZE: Knob =
     Knob::number("unroll.array-size", 3000, 0, 1 << 20, "The same, for a loop that indexes a stack object");
 pub static PRAGMA_SIZE: Knob =

@@ -8,10 +8,11 @@
 use heddle_components::prelude::*;
 use smallvec::SmallVec;
 
+use super::affine::Affine;
 use super::closed::Closer;
 use super::copy::{Copier, add_block_beside};
 use super::licm::{Scope, cost};
-use super::trips::{self, Counter};
+use super::trips::Counter;
 use crate::analysis::alias::Site;
 use crate::analysis::divergence::Divergence;
 
@@ -32,9 +33,6 @@ pub static ASSUMED_TRIPS: Knob =
 pub static CHECK_COST: Knob = Knob::number("licm.check-cost", 2, 0, 1000, "The cost of one check");
 pub static BENEFIT: Knob =
     Knob::number("licm.benefit", 2, 0, 1000, "How many times the checks' cost the saving must be");
-
-/// How deep to look into an address.
-const REACH: u32 = 8;
 
 #[derive(Default)]
 pub struct Versioner {
@@ -109,7 +107,9 @@ impl Versioner {
                 {
                     continue;
                 }
-                if other_site.space != site.space || !is_affine(f, scope, f[*other].args[0], None, REACH) {
+                if other_site.space != site.space
+                    || (Affine { nest: scope.nest, the_loop }).cost(f, f[*other].args[0]).is_none()
+                {
                     return Some(Err("an address does not move by a fixed stride"));
                 }
                 let key = |(a, b): (Value, Value)| [a, b].map(|it| (f[it].args[0], scope.objects.site_of(f, it).size));
@@ -169,7 +169,7 @@ impl Versioner {
         let mut overlaps = b.constant(Type::I1, 0);
         for &(fixed, other) in &plan.checks {
             let [(low, high), (other_low, other_high)] =
-                [fixed, other].map(|access| extent(&mut b, nest, the_loop, access, repeats));
+                [fixed, other].map(|access| extent(&mut b, Affine { nest, the_loop }, access, repeats));
             let (starts_before, ends_after) = (b.icmp(Cond::Ult, low, other_high), b.icmp(Cond::Ult, other_low, high));
             let both = b.binary(Op::And, starts_before, ends_after);
             overlaps = b.binary(Op::Or, overlaps, both);
@@ -192,51 +192,18 @@ impl Versioner {
     }
 }
 
-/// Whether `value` moves by a fixed stride, without wrapping under the `extension` that is applied to it.
-fn is_affine(f: &Func, scope: &Scope, value: Value, extension: Option<Op>, depth: u32) -> bool {
-    let Inst { op, args: [left, right, _], .. } = f[value];
-    let is_exact =
-        |value: Value| extension.is_none_or(|op| f[value].has(if op == Op::SExt { Flags::NSW } else { Flags::NUW }));
-    let follows = |operand| is_affine(f, scope, operand, extension, depth - 1);
-    match op {
-        _ if scope.is_invariant(f, value) => true,
-        _ if depth == 0 => false,
-        Op::Phi => trips::induction(f, scope.nest, &scope.the_loop, value).is_some_and(|(_, next, _)| is_exact(next)),
-        Op::PtrAdd | Op::Add | Op::Sub => is_exact(value) && follows(left) && follows(right),
-        Op::Mul if scope.is_invariant(f, left) => is_exact(value) && follows(right),
-        Op::Mul | Op::Shl => is_exact(value) && scope.is_invariant(f, right) && follows(left),
-        Op::SExt if extension == Some(Op::ZExt) => false,
-        Op::SExt | Op::ZExt => is_affine(f, scope, left, Some(op), depth - 1),
-        _ => false,
-    }
-}
-
 /// The first byte that an access touches in any iteration, and the one after its last, as integers.
-fn extent(b: &mut Builder, nest: &LoopNest, the_loop: &Loop, access: Value, repeats: Value) -> (Value, Value) {
+fn extent(b: &mut Builder, affine: Affine, access: Value, repeats: Value) -> (Value, Value) {
     let inst = b.f[access];
     let size = if inst.op == Op::Load { inst.ty } else { b.f.ty(inst.args[1]) }.bytes();
-    let none = b.constant(b.f.ty(repeats), 0);
-    let [first, last] = [none, repeats].map(|trip| {
-        let address = in_trip(b, nest, the_loop, inst.args[0], trip);
-        b.bits_of(address)
-    });
-    let (low, high) = (b.binary(Op::UMin, first, last), b.binary(Op::UMax, first, last));
+    let (start, stride) = affine.start_and_stride(b, inst.args[0]);
+    let first = b.bits_of(start);
+    let (mut low, mut high) = (first, first);
+    if stride.is_some() {
+        let repeats = b.resize(Op::ZExt, repeats, b.f.ty(stride));
+        let distance = b.binary(Op::Mul, repeats, stride);
+        let last = b.binary(Op::Add, first, distance);
+        (low, high) = (b.binary(Op::UMin, first, last), b.binary(Op::UMax, first, last));
+    }
     (low, b.binary_with(Op::Add, high, size.into()))
-}
-
-/// Computes an affine value as it is in the iteration numbered `trip`.
-fn in_trip(b: &mut Builder, nest: &LoopNest, the_loop: &Loop, value: Value, trip: Value) -> Value {
-    let mut inst = b.f[value].with_flags(Flags::empty());
-    if !nest.contains(the_loop, b.f.block_of(value)) {
-        return value;
-    }
-    if let Some((start, next, step)) = trips::induction(b.f, nest, the_loop, value) {
-        let trip = b.resize(Op::ZExt, trip, b.f.ty(step));
-        let distance = b.binary(Op::Mul, trip, step);
-        return b.binary(b.f[next].op, start, distance);
-    }
-    for index in 0..inst.op.operand_count() as usize {
-        inst.args[index] = in_trip(b, nest, the_loop, inst.args[index], trip);
-    }
-    b.emit(inst)
 }

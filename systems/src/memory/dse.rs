@@ -223,7 +223,8 @@ fn merge_constants(f: &mut Func, memory: &mut Memory, earlier: Access, later: Ac
     let merged = f.add_constant(ty, old & !(Type::int(inner.size * 8).mask() << shift) | new << shift);
     let store = f.inst_mut(wide);
     (store.args[1], store.imm) = (merged, 0);
-    memory.sites[earlier].tag = TbaaId(0);
+    store.set_restriction(0);
+    memory.sites[earlier] = memory.objects.site_of(f, wide);
     f.remove(narrow);
     let following = (later.0 + 1..memory.map.blocks[memory.chains[later].block].span.1).map(Access);
     if let Some(next) = following.take(16).find(|&access| memory.chains[access].role == Role::Def) {

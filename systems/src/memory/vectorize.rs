@@ -209,7 +209,8 @@ fn merge(f: &mut Func, memory: &mut Memory, group: &Group, place: Access, width:
             load
         };
     memory.chains[place].value = merged;
-    memory.sites[place] = alias::Site { offset: group[0].offset, size: width, tag: TbaaId(0), ..memory.sites[place] };
+    memory.sites[place] =
+        alias::Site { offset: group[0].offset, size: width, tag: TbaaId(0), restriction: 0, ..memory.sites[place] };
 }
 
 fn pack_word(b: &mut Builder, parts: &[(Value, u32)], word: Type) -> Value {

@@ -19,13 +19,13 @@ pub static SIZE_LIMIT: Knob =
 pub static PASS: Pass = Pass {
     name: "inline",
     summary: "Replace calls by the bodies of their callees",
+    needs: &["cfg", "loops"],
     knobs: &[&EARLY_SIZE, &MAX_GROWTH, &SIZE_LIMIT],
     wanted: |state, _| state.ops.has(Op::Call),
     install: |world, schedule| {
         world.init_resource::<Available>();
         schedule.add_systems(inline_calls);
     },
-    ..Pass::BASE
 };
 
 /// The callees whose simplified bodies are sure to be ready. Any other may or may not be, depending on the threads.
@@ -39,7 +39,8 @@ pub enum Available {
 
 #[derive(Default)]
 struct Inliner {
-    calls: Vec<Value>,
+    /// Each call still to try, and whether it may run more than once.
+    calls: Vec<(Value, bool)>,
     arguments: Vec<Value>,
     /// The copy of each of the callee's blocks.
     blocks: Table<Block, Block>,
@@ -49,14 +50,23 @@ struct Inliner {
     returns: Vec<(Block, Value)>,
 }
 
-fn inline_calls(mut function: Function, available: Res<Available>, mut inliner: Local<Inliner>) {
+fn inline_calls(
+    mut function: Function,
+    entity: Single<(&Cfg, &LoopNest)>,
+    available: Res<Available>,
+    mut inliner: Local<Inliner>,
+) {
+    let (cfg, nest) = *entity;
     let f = &mut function.open();
     let is_final = matches!(*available, Available::All);
     let mut budget = f.settings().number(&MAX_GROWTH);
     let (mut inlined, mut has_compounds) = (0, false);
-    inliner.calls.extend(f.all_blocks().flat_map(|block| f.values_of(block)).filter(|&value| f[value].op == Op::Call));
+    for &block in &cfg.order {
+        let repeats = cfg.irreducible || nest.innermost[block] != LoopId::NONE;
+        inliner.calls.extend(f.values_of(block).filter(|&value| f[value].op == Op::Call).map(|call| (call, repeats)));
+    }
     // Last to first, so that splitting a block moves each instruction once.
-    while let Some(call) = inliner.calls.pop() {
+    while let Some((call, repeats)) = inliner.calls.pop() {
         f.resolve_operands(call);
         let Some(callee) = f.callee(call) else { continue };
         if matches!(&*available, Available::Only(ready) if ready.binary_search(&callee).is_err()) {
@@ -77,7 +87,7 @@ fn inline_calls(mut function: Function, available: Res<Available>, mut inliner: 
         budget -= body.order.len();
         let signature = &f.program.signatures[info.signature];
         has_compounds |= !signature.result.ty.is_simple() || signature.params.iter().any(|it| !it.ty.is_simple());
-        inliner.inline(f, call, signature, body, is_final);
+        inliner.inline(f, (call, repeats), info, body, is_final);
         inlined += 1;
     }
     if has_compounds {
@@ -115,7 +125,10 @@ fn obstacle(
 }
 
 impl Inliner {
-    fn inline(&mut self, f: &mut Func, call: Value, signature: &Signature, body: &Body, nested: bool) {
+    fn inline(&mut self, f: &mut Func, (call, repeats): (Value, bool), info: &FunctionInfo, body: &Body, nested: bool) {
+        let signature = &f.program.signatures[info.signature];
+        let restrictions = Restrictions::new(f, info, body, repeats);
+        let mut has_cycles = None;
         self.arguments.clear();
         self.arguments.extend_from_slice(&f.operands(call)[1..]);
         self.values.reset(body.insts.len(), Value::NONE);
@@ -158,6 +171,9 @@ impl Inliner {
                     }
                     continue;
                 }
+                if matches!(inst.op, Op::Load | Op::Store) {
+                    inst.set_restriction(restrictions.of(info, body, &inst));
+                }
                 let copy = f.add(inst, loc);
                 f.place(copy, block, next);
                 self.values[original] = copy;
@@ -166,7 +182,7 @@ impl Inliner {
                     _ => f.map_operands(copy, |f, operand| self.value(f, body, operand)),
                 }
                 if nested && inst.op == Op::Call {
-                    self.calls.push(copy);
+                    self.calls.push((copy, repeats || *has_cycles.get_or_insert_with(|| goes_back(body))));
                 }
             }
         }
@@ -212,6 +228,52 @@ impl Inliner {
             }
         };
         f.replace(call, result);
+    }
+}
+
+/// A stored body's edges all lead forwards, unless they close a cycle.
+fn goes_back(body: &Body) -> bool {
+    let targets = |block: &BlockSpan| body[body.order[block.end as usize - 1]].blocks(&body.pool);
+    body.blocks.iter().enumerate().any(|(index, block)| targets(block).iter().any(|target| target.index() <= index))
+}
+
+/// Carries the promise of a callee's `noalias` parameters over to its accesses: see `Inst::restriction`. The promise
+/// holds within one run of the callee, so a call that can run twice keeps none.
+struct Restrictions {
+    /// What to add to the call numbers that the callee holds already.
+    base: Option<u32>,
+    /// The number of this call, if it makes a promise.
+    own: Option<u32>,
+}
+
+impl Restrictions {
+    fn new(f: &mut Func, info: &FunctionInfo, body: &Body, repeats: bool) -> Self {
+        let base = f.state.restricted_calls;
+        if repeats || base + body.restricted_calls >= 1 << 23 {
+            return Self { base: None, own: None };
+        }
+        let promises = info.params.iter().any(|param| param.noalias);
+        f.state.restricted_calls += body.restricted_calls + u32::from(promises);
+        Self { base: Some(base), own: promises.then_some(f.state.restricted_calls) }
+    }
+
+    fn of(&self, info: &FunctionInfo, body: &Body, access: &Inst) -> u32 {
+        const OTHER: u32 = 255;
+        let source = |call: u32| {
+            let steps = std::iter::successors(Some(&body[access.args[0]]), |at| {
+                matches!(at.op, Op::PtrAdd | Op::SpaceCast).then(|| &body[at.args[0]])
+            });
+            let root = steps.take(16).last()?;
+            match root.op {
+                Op::Param if info.params[root.imm as usize].noalias && root.imm < OTHER => Some(call << 8 | root.imm),
+                Op::Param | Op::Global => Some(call << 8 | OTHER),
+                _ => None,
+            }
+        };
+        match (self.base, access.restriction()) {
+            (Some(base), inner @ 1..) => inner + (base << 8),
+            _ => self.own.and_then(source).unwrap_or(0),
+        }
     }
 }
 

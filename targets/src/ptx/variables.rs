@@ -116,7 +116,10 @@ impl Writer<'_> {
         let is_word = |at: &Relocation| at.offset.is_multiple_of(8) && at.ty.bits() == 64;
         let in_words = info.size.is_multiple_of(8)
             && data.is_some_and(|data| !data.relocations.is_empty() && data.relocations.iter().all(is_word));
-        let (unit, ty, align) = if in_words { (8, " .u64 ", info.align.max(3)) } else { (1, " .b8 ", info.align) };
+        // A host linker gives a packed variable its natural alignment, and code that points into one counts on it.
+        let natural = if defined && symbol.space != Space::SHARED { info.size.clamp(1, 8).ilog2() as u8 } else { 0 };
+        let (unit, ty, align) =
+            if in_words { (8, " .u64 ", info.align.max(3)) } else { (1, " .b8 ", info.align.max(natural)) };
         put!(self.out, " .align ", 1u64 << align, ty, &*name, "[");
         // An array of no stated size is how dynamic shared memory is declared.
         if defined || info.size != 0 {

@@ -24,6 +24,13 @@ impl Sweep<'_> {
                 to(source)
             }
             (FTrunc, FExt) if self.f.ty(source) == ty && !self.f.flushes_subnormals() => to(source),
+            // A double has more than twice a float's digits, so rounding once more changes nothing.
+            (FTrunc, FAdd | FSub | FMul | FDiv)
+                if (inner.ty, ty) == (Type::F64, Type::F32)
+                    && (inner.op != FDiv || self.f.settings().precise_division) =>
+            {
+                to(Inst { ty, args: self.narrow_floats(&inner)?, ..inner })
+            }
             (ZExt, Trunc) if self.f.ty(source) == ty => to(self.with(And, source, inner.ty.mask())),
             (SExt, Trunc) if self.fits(source, inner.ty) => to(self.resize(SExt, source, ty)),
             (Trunc | ZExt | SExt | UToF | SToF, Select) if self.f[second].op == Const && self.f[third].op == Const => {

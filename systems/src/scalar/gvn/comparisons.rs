@@ -46,6 +46,9 @@ impl Sweep<'_> {
             (Op::ZExt, Op::ZExt) | (Op::SExt, Op::SExt) if self.f.ty(left.args[0]) == self.f.ty(right.args[0]) => {
                 to(Inst::icmp(if left.op == Op::ZExt { cond.unsigned() } else { cond }, left.args[0], right.args[0]))
             }
+            (_, Op::Add) if right.args[0] == x && right.has(if cond.is_signed() { Flags::NSW } else { Flags::NUW }) => {
+                to(Inst::icmp(cond, self.constant(ty, 0), right.args[1]))
+            }
             // An index is below its extent, which stands three registers on.
             (Op::Sreg, Op::Sreg)
                 if left.aux.abs_diff(right.aux) == 3 && matches!(left.aux.min(right.aux), 0..3 | 6..9) =>

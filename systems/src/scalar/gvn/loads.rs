@@ -46,6 +46,21 @@ impl Sweep<'_> {
         value
     }
 
+    /// Accesses through one base share what each says of its alignment.
+    pub(super) fn share_alignment(&mut self, access: Value) {
+        let (base, offset) = self.f.split_offset(self.f[access].args[0]);
+        self.scratch.aligned_in.grow(self.f.value_count(), (0, Block::NONE));
+        let (known, since) = &mut self.scratch.aligned_in[base];
+        if !self.cfg.dominates(*since, self.block) {
+            *known = 0;
+        }
+        let claimed = &mut self.f.inst_mut(access).aux;
+        if align_at(*claimed, offset) > *known {
+            (*known, *since) = (align_at(*claimed, offset), self.block);
+        }
+        *claimed = (*claimed).max(align_at(*known, offset));
+    }
+
     /// A value that starts with the bytes of `access`, as they are in `state` in `block`.
     fn held(&mut self, access: Access, block: Block, state: Access) -> Option<Value> {
         let (f, memory, earlier) = (&self.f, self.memory.as_mut()?, &self.scratch.earlier);

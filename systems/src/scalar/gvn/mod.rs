@@ -78,6 +78,7 @@ fn number_values_and_loads(
 ) {
     scratch.earlier.0.clear();
     scratch.exact_in.0.clear();
+    scratch.aligned_in.0.clear();
     Sweep { memory: Some(memory.open()), ..Sweep::new(function.open(), facts.open(), &cfg, &mut scratch) }.run();
 }
 
@@ -93,6 +94,8 @@ struct Scratch {
     earlier: Table<Value, (Value, Value)>,
     /// For a sum, a block with an access that would be undefined had it wrapped.
     exact_in: Table<Value, Block>,
+    /// For a base, log2 of the alignment that an access has claimed for it, and that access's block.
+    aligned_in: Table<Value, (u8, Block)>,
 }
 
 struct Sweep<'s> {

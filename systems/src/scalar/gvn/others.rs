@@ -32,9 +32,25 @@ impl Sweep<'_> {
             Op::FCmp if matches!(inst.float_cond(), FloatCond::False | FloatCond::True) => {
                 to(self.constant(Type::I1, u64::from(inst.aux != 0)))
             }
+            Op::FCmp if self.f.ty(x) == Type::F64 => to(Inst { args: self.narrow_floats(inst)?, ..*inst }),
             Op::FAdd | Op::FSub | Op::FMul | Op::FDiv if inst.ty.is_float() => self.simplify_float(inst),
             _ => None,
         }
+    }
+
+    /// The two operands of a double operation as floats, where both are such.
+    pub(super) fn narrow_floats(&mut self, inst: &Inst) -> Option<[Value; 3]> {
+        let is_float = |value: Value| match self.f[value].op {
+            Op::FExt => self.f.ty(self.f[value].args[0]) == Type::F32,
+            Op::Const => f64::from(f64::from_bits(self.f[value].bits()) as f32).to_bits() == self.f[value].bits(),
+            _ => false,
+        };
+        let [x, y, _] = inst.args;
+        if self.f.flushes_subnormals() || !is_float(x) || !is_float(y) {
+            return None;
+        }
+        let [x, y] = [x, y].map(|value| self.make(Inst::new(Op::FTrunc, Type::F32, [value])));
+        Some([x, y, Value::NONE])
     }
 
     fn simplify_float(&mut self, inst: &Inst) -> Option<Rewrite> {
@@ -82,6 +98,7 @@ impl Sweep<'_> {
                 *align = (*align).max(self.facts[first].trailing_zeros().min(4) as u8);
                 if self.memory.is_some() && self.f.settings().is_on(&SPLIT_OFFSETS) {
                     self.split_address(value);
+                    self.share_alignment(value);
                 }
                 match inst.op {
                     Op::Load => self.visit_load(value),

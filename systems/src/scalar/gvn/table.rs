@@ -57,6 +57,8 @@ impl Expressions {
         let mut hash = self.mix(inst.ty.to_raw() << 8 | inst.op as u32, detail);
         if inst.is_list() {
             hash = inst.operands(&f.state.pool).iter().fold(hash, |hash, operand| self.mix(hash, operand.0));
+        } else if is_load {
+            hash = self.mix(hash, inst.args[0].0);
         } else {
             hash = self.mix(self.mix(hash, inst.args[0].0), inst.args[1].0 ^ inst.args[2].0.rotate_left(16));
         }
@@ -102,7 +104,7 @@ fn same(f: &Func, one: &Inst, other: &Inst) -> bool {
     one.op == other.op
         && one.ty == other.ty
         && match one.op {
-            Op::Load => one.args == other.args,
+            Op::Load => one.args[..2] == other.args[..2],
             _ if one.is_list() => {
                 details && one.operands(pool) == other.operands(pool) && one.blocks(pool) == other.blocks(pool)
             }

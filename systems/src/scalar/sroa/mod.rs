@@ -63,7 +63,10 @@ impl Sroa {
                 rewrite::rewrite(f, &self.survey, &self.pieces, &mut self.ssa);
                 self.ssa.finish(f, cfg);
             }
-            if !again {
+            if promoted + 1 == objects.len() {
+                f.state.ops.remove(Op::Alloca);
+            }
+            if !again || promoted + 1 == objects.len() {
                 break;
             }
         }
