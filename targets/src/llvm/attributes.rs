@@ -55,6 +55,15 @@ pub fn alignment(bytes: u64) -> Result<u8> {
     Err(Error::invalid(format!("the alignment {bytes} is not a power of two up to 2^30")))
 }
 
+/// Log2 of the alignment that LLVM gives an object for which none is stated. A struct gets at least 8 bytes.
+pub fn preferred_alignment(types: &Types, ty: Type) -> u8 {
+    match types.aggregate(ty).map(|aggregate| &aggregate.shape) {
+        Some(Shape::Array { element, .. }) => preferred_alignment(types, *element),
+        Some(Shape::Struct { .. }) => types.align(ty).max(3),
+        None => types.align(ty),
+    }
+}
+
 bitflags::bitflags! {
     #[derive(Clone, Copy, Default)]
     pub struct Traits: u8 {
@@ -256,7 +265,7 @@ impl Variable {
         }
         Ok(VariableInfo {
             size: types.size(self.ty),
-            align: self.align.unwrap_or_else(|| types.align(self.ty)),
+            align: self.align.unwrap_or_else(|| preferred_alignment(types, self.ty)),
             constant: self.constant,
             externally_initialized: self.externally_initialized,
             role: contents.annotations.get(&entry).map_or(VariableRole::Plain, |annotations| annotations.role),

@@ -96,9 +96,9 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// A function that some module defines under this name.
+    /// A function that another module defines under this name.
     pub fn find_function(self, name: &str) -> Option<SymbolId> {
-        self.linked.units.iter().rev().find_map(|unit| {
+        self.linked.units.iter().rev().filter(|&unit| !std::ptr::eq(unit, self.unit)).find_map(|unit| {
             let entry = unit.module.contents.names.find(name.as_bytes())? as usize;
             let found = unit.module.contents.entries[entry];
             (found.defined && found.kind == EntryKind::Function).then(|| unit.symbols[entry])

@@ -201,6 +201,8 @@ impl<'a> Decoder<'a> {
                 (attribute::READ_ONLY, _) => param.facts.readonly = true,
                 (attribute::READ_NONE, _) => (param.facts.readonly, *traits) = (true, *traits | Traits::NO_MEMORY),
                 (attribute::MEMORY, Some(effects)) if effects as u32 == 0 => *traits |= Traits::NO_MEMORY,
+                // Bits 4 and 5 are the mode for `float` results, and 1 is `preservesign`.
+                (attribute::DENORMALS, Some(modes)) if modes >> 4 & 3 == 1 => *traits |= Traits::FLUSH_F32,
                 (attribute::RANGE, _) => param.bound = range_bound(low, high),
                 (attribute::INITIALIZES, _) => param.set_initializes(low, high),
                 (attribute::ALWAYS_INLINE, _) => *traits |= Traits::ALWAYS_INLINE,

@@ -242,11 +242,19 @@ impl Builder<'_> {
             known.primitive.filter(|&id| has_types(&program.signatures[program.primitives[id].signature], site));
         let primitive = cached.map_or_else(|| self.intern_intrinsic(&String::from_utf8_lossy(name), site), Ok);
         known.primitive = primitive.as_ref().ok().copied();
-        if matches!(recipe, Recipe::Library)
-            && (primitive.is_err() || !site.flags.contains(Flags::AFN))
-            && let Some(value) = self.call_library(&String::from_utf8_lossy(name), site)?
-        {
-            return Ok(value);
+        // What the back end has for these is an approximation.
+        let may_approximate = site.flags.contains(Flags::AFN) || self.info.unsafe_math;
+        if matches!(recipe, Recipe::Library) && (primitive.is_err() || !may_approximate) {
+            let name = String::from_utf8_lossy(name);
+            match self.call_library(&name, site)? {
+                Some(value) => return Ok(value),
+                // That one is as close as libdevice's.
+                None if primitive.is_ok() && name.starts_with("llvm.exp2.") => {}
+                None => {
+                    let message = format!("@{name} needs libdevice, with a function for {}", self.spell_call(site));
+                    return Err(Error::new(ErrorKind::Link, message));
+                }
+            }
         }
         Ok(self.emit_primitive(Op::Intrinsic, primitive?, site))
     }

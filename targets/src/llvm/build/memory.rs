@@ -5,6 +5,7 @@ use heddle_components::prelude::*;
 use smallvec::SmallVec;
 
 use super::Builder;
+use crate::llvm::attributes::preferred_alignment;
 use crate::llvm::constant::element;
 
 pub fn sync_scope(name: &[u8]) -> Result<Scope> {
@@ -88,7 +89,7 @@ impl Builder<'_> {
         if ty == Type::VOID || !matches!(space, Space::GENERIC | Space::LOCAL) {
             return Err(Error::invalid("`alloca` needs a sized type, in the generic or the local address space"));
         }
-        let (size, align) = (self.types().size(ty), align.unwrap_or_else(|| self.types().align(ty)));
+        let (size, align) = (self.types().size(ty), align.unwrap_or_else(|| preferred_alignment(self.types(), ty)));
         let pointer = self.input.pointer(space);
         let bytes = match self.body[count] {
             Inst { op: Op::None, .. } => size,

@@ -111,6 +111,7 @@ impl Recipe {
         let recipe = match (name.strip_prefix("llvm.nvvm."), name.strip_prefix("llvm.")) {
             (Some(name), _) => nvvm(name),
             _ if library_function(name).is_some() => Some(Self::Library),
+            (_, Some("canonicalize.f32" | "canonicalize.f64")) => None,
             (_, Some(name)) => generic(stem(name)),
             (_, None) => Some(Self::Reflect),
         };

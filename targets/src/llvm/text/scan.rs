@@ -3,7 +3,7 @@
 use heddle_components::prelude::*;
 use memchr::{memchr, memchr3, memmem};
 
-use super::cursor::Cursor;
+use super::cursor::{Cursor, is_name_byte};
 use super::metadata::TextNodes;
 use super::{Extent, Index};
 use crate::llvm::module::{Contents, Entry, EntryKind, address_space, check_triple, module_assembly, offset_alias};
@@ -300,6 +300,7 @@ impl Cursor<'_> {
 #[inline]
 fn starts_entity(mut cursor: Cursor) -> bool {
     match cursor.peek() {
+        b'!' | b'@' | b'%' if cursor.byte(cursor.at + 1) != b'"' && !is_name_byte(cursor.byte(cursor.at + 1)) => false,
         b'!' | b'@' | b'%' => cursor.name().is_ok() && cursor.peek() == b'=',
         b'$' | b'^' => true,
         _ => matches!(cursor.peek_word(), b"define" | b"declare" | b"attributes" | b"target"),

@@ -137,10 +137,9 @@ impl Parser<'_> {
     fn named_type(&mut self, number: usize, used_at: usize) -> Result<Type> {
         if self.cache.named_types[number] == Type::VOID {
             let after = std::mem::replace(&mut self.cursor.at, self.index.type_bodies[number] as usize);
-            let ty = match self.peek() {
-                _ if self.is_word(b"opaque") => Err(self.error_at(used_at, OPAQUE)),
-                b'{' => self.nested(Self::bracketed_type),
-                _ => self.nested(Self::value_type),
+            let ty = match self.is_word(b"opaque") {
+                true => Err(self.error_at(used_at, OPAQUE)),
+                false => self.nested(Self::value_type),
             };
             self.at = after;
             self.cache.named_types[number] = ty?;
