@@ -277,6 +277,9 @@ impl Driver<'_> {
         let instructions = self.instructions.load(Relaxed);
         self.journal.time("write", started, instructions);
         let mut output = Output { text, kernels, instructions, ..self.journal.finish(self.plan) };
+        if self.plan.options.stats {
+            output.usage = ptx::kernel_usage(&self.program, &emitted);
+        }
         // These two ran before anything was counted.
         let early = output.timings.iter_mut().filter(|timing| matches!(timing.name, "index" | "link"));
         early.for_each(|timing| timing.instructions = instructions);

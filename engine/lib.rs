@@ -31,6 +31,7 @@ pub use engine::{Engine, Input};
 pub use heddle_components::error::{Diagnostic, Error, ErrorKind, Position, Result};
 pub use heddle_components::settings::{Contraction, Level};
 pub use heddle_components::target::{Target, Variant};
+pub use heddle_targets::ptx::{KernelUsage, TargetInfo, targets};
 pub use library::{LibraryId, find_libdevice};
 pub use options::{Emit, Options};
 pub use output::{Output, Remark, Timing};

@@ -29,6 +29,10 @@ pub struct Options {
     pub precise_sqrt: bool,
     /// Keep the input's source locations.
     pub line_info: bool,
+    /// The PTX version to write, where 78 is 7.8. Without one, it is the lowest that fits.
+    pub ptx_version: Option<u16>,
+    /// Allocate registers so that at most this many 32-bit units are live, from 15 up. Without it, ptxas does.
+    pub max_regs: Option<u32>,
     /// What to write.
     pub emit: Emit,
     /// Compile only these symbols and what they need. If it is empty, compile all that the inputs export.
@@ -50,7 +54,7 @@ pub struct Options {
     pub bisect: Option<u64>,
     /// Fill [`Output::timings`](crate::Output::timings).
     pub time_passes: bool,
-    /// Fill [`Output::counters`](crate::Output::counters).
+    /// Fill [`Output::counters`](crate::Output::counters) and [`Output::usage`](crate::Output::usage).
     pub stats: bool,
     /// Fill [`Output::remarks`](crate::Output::remarks).
     pub remarks: bool,
@@ -67,6 +71,8 @@ impl Default for Options {
             precise_division: settings.precise_division,
             precise_sqrt: settings.precise_sqrt,
             line_info: settings.line_info,
+            ptx_version: settings.ptx_version,
+            max_regs: settings.max_regs,
             emit: Emit::default(),
             keep: Vec::new(),
             libraries: Vec::new(),

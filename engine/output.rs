@@ -19,6 +19,8 @@ pub struct Output {
     pub timings: Vec<Timing>,
     /// What the passes did, named `pass.what`.
     pub counters: BTreeMap<&'static str, u64>,
+    /// What each kernel takes of the GPU.
+    pub usage: Vec<crate::KernelUsage>,
     /// Why passes left code as it was, in the order of the functions.
     pub remarks: Vec<Remark>,
 }

@@ -139,6 +139,7 @@ fn settings(options: &Options, passes: &[&'static Pass]) -> Result<Settings> {
     if !options.target.exists() {
         return Err(wrong(format!("there is no target {}", options.target)));
     }
+    heddle_targets::ptx::check_options(options.target, options.ptx_version, options.max_regs)?;
     let knob = |(name, value): &(String, String)| {
         let knob = passes.iter().flat_map(|pass| pass.knobs).find(|knob| knob.name == name);
         let knob = knob.ok_or_else(|| wrong(format!("there is no option `{name}`; `heddle passes` lists them")))?;
@@ -152,10 +153,11 @@ fn settings(options: &Options, passes: &[&'static Pass]) -> Result<Settings> {
         precise_division: options.precise_division,
         precise_sqrt: options.precise_sqrt,
         line_info: options.line_info,
+        ptx_version: options.ptx_version,
+        max_regs: options.max_regs,
         verify_each: options.verify_each,
         stats: options.stats,
         remarks: options.remarks,
         knobs: options.set.iter().map(knob).collect::<Result<_>>()?,
-        ..Settings::default()
     })
 }

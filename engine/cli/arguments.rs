@@ -15,6 +15,8 @@ pub enum Command {
     Compile(Box<Compile>),
     /// List the pipeline, with the options of each pass
     Passes,
+    /// List the GPUs that can be compiled for
+    Targets,
 }
 
 #[derive(Args)]
@@ -46,6 +48,12 @@ pub struct Compile {
     /// Leave out the input's source locations
     #[arg(long)]
     no_line_info: bool,
+    /// The PTX version to write, as in 8.4 [default: the lowest that fits]
+    #[arg(long, value_name = "X.Y", value_parser = ptx_version)]
+    ptx_version: Option<u16>,
+    /// Keep at most K 32-bit registers live, from 15 up, by spilling and recomputing [default: leave it to ptxas]
+    #[arg(long, value_name = "K")]
+    max_regs: Option<u32>,
     /// Threads to use [default: one for each core]
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
@@ -118,6 +126,8 @@ impl Compile {
             precise_division: self.prec_div,
             precise_sqrt: self.prec_sqrt,
             line_info: !self.no_line_info,
+            ptx_version: self.ptx_version,
+            max_regs: self.max_regs,
             emit: self.emit,
             keep: self.keep.clone(),
             libraries: Vec::new(),
@@ -136,6 +146,12 @@ impl Compile {
 
 pub const LEVELS: [(&str, Level); 5] =
     [("0", Level::O0), ("1", Level::O1), ("2", Level::O2), ("3", Level::O3), ("s", Level::Os)];
+
+fn ptx_version(text: &str) -> Result<u16, String> {
+    let parts = text.split_once('.').and_then(|(major, minor)| major.parse::<u8>().ok().zip(minor.parse::<u8>().ok()));
+    let number = parts.filter(|&(_, minor)| minor < 10).map(|(major, minor)| u16::from(major) * 10 + u16::from(minor));
+    number.ok_or_else(|| "expected a version such as 8.4".to_owned())
+}
 
 fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
     let expected = || format!("it takes {}", choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", "));

@@ -26,6 +26,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Compile(arguments) => std::panic::catch_unwind(|| compile(&arguments))
             .unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "internal error; RUST_BACKTRACE=1 shows where"))),
+        Command::Targets => files::write(Path::new("-"), &report::targets()).map(|()| ExitCode::SUCCESS),
         Command::Passes => files::write(Path::new("-"), &report::pipeline()).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {

@@ -48,12 +48,14 @@ pub struct Totals {
     pub instructions: u64,
     timings: Vec<Timing>,
     counters: BTreeMap<&'static str, u64>,
+    usage: Vec<heddle::KernelUsage>,
 }
 
 impl Totals {
     pub fn add(&mut self, output: &Output) {
         self.kernels += output.kernels;
         self.instructions += output.instructions;
+        self.usage.extend_from_slice(&output.usage);
         output.counters.iter().for_each(|(name, amount)| *self.counters.entry(name).or_default() += amount);
         // Each module has the same order, but not every row.
         let mut at = 0;
@@ -105,8 +107,28 @@ impl Totals {
                 format!("{{{}, \"passes\": [{}\n]}}\n", cost(self.instructions, total), rows.join(","))
             }
         };
-        counters + &timings
+        counters + &self.usage_table() + &timings
     }
+
+    fn usage_table(&self) -> String {
+        let head = (!self.usage.is_empty())
+            .then(|| "pressure  spills  reloads   local  shared  occupancy  kernel\n".to_owned());
+        let row = |it: &heddle::KernelUsage| {
+            let heddle::KernelUsage { name, pressure, spills, reloads, local_bytes, shared_bytes, occupancy, .. } = it;
+            format!("{pressure:>8}{spills:>8}{reloads:>9}{local_bytes:>8}{shared_bytes:>8}{occupancy:>10}%  {name}\n")
+        };
+        head.into_iter().chain(self.usage.iter().map(row)).collect()
+    }
+}
+
+/// The text of `heddle targets`.
+pub fn targets() -> String {
+    let row = |heddle::TargetInfo { target, adds, checked, .. }| {
+        let (version, checked) = (target.least_ptx_version(), if checked { "yes" } else { "no" });
+        format!("{:<9}{}.{}  {checked:<9}{adds}", target.to_string(), version / 10, version % 10).trim_end().to_owned()
+            + "\n"
+    };
+    ["target   PTX  checked  adds\n".to_owned()].into_iter().chain(heddle::targets().map(row)).collect()
 }
 
 /// The text of `heddle passes`.

@@ -108,7 +108,7 @@ fn coalesce(
         scratch.find_ranges(f, &cfg, &selection, ranges);
         scratch.measure(f, &cfg, &selection, ranges);
         scratch.find_cycles(&cfg);
-        scratch.colour(f, ranges, assignment);
+        scratch.colour(f, &selection, ranges, assignment);
     }
     assignment.copies.fill(f.block_count(), &scratch.copies);
 }
@@ -254,7 +254,7 @@ impl Scratch {
         u32::MAX
     }
 
-    fn colour(&mut self, f: &Func, ranges: &mut Column<LiveRange>, assignment: &mut Assignment) {
+    fn colour(&mut self, f: &Func, selection: &Selection, ranges: &mut Column<LiveRange>, assignment: &mut Assignment) {
         self.order.clear();
         self.order.extend(ranges.ids().skip(1).map(|id| (ranges[id].start, id)));
         self.order.sort_unstable();
@@ -270,7 +270,10 @@ impl Scratch {
             // A part of a parameter has no start: it is loaded before the first block.
             let is_free = |register: &Register| register.is_some() && busy[register.number() as usize] < start;
             let chain = std::iter::successors(Some(id), |&id| Some(ranges[id].feeds).filter(|phi| phi.0 != 0));
-            let register = chain.take(PHI_STEPS).map(|id| ranges[id].register).find(is_free).unwrap_or_else(|| {
+            let operands = f.operands(range.value).iter().filter(|_| f[range.value].op == Op::Phi);
+            let sources = operands.map(|&operand| assignment.registers[selection.root(operand)]);
+            let mut candidates = chain.take(PHI_STEPS).map(|id| ranges[id].register).chain(sources);
+            let register = candidates.find(is_free).unwrap_or_else(|| {
                 busy.push(0);
                 assignment.file.fresh(class)
             });

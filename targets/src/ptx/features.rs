@@ -78,6 +78,25 @@ impl Needs {
     }
 }
 
+/// Refuses a PTX version that cannot name the target, and a register limit that is too low.
+pub fn check_options(target: Target, ptx_version: Option<u16>, max_regs: Option<u32>) -> Result<()> {
+    const LEAST_REGISTERS: u32 = 15;
+    let message = match (ptx_version, max_regs) {
+        (Some(asked), _) if asked < target.least_ptx_version() => {
+            format!(
+                "{target} needs PTX {}, but version {} was asked for",
+                version(target.least_ptx_version()),
+                version(asked)
+            )
+        }
+        (_, Some(limit @ ..LEAST_REGISTERS)) => {
+            format!("the register limit must be at least {LEAST_REGISTERS}, not {limit}")
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::Options, message))
+}
+
 /// 78 as `7.8`.
 pub fn version(number: u16) -> String {
     format!("{}.{}", number / 10, number % 10)
@@ -85,7 +104,9 @@ pub fn version(number: u16) -> String {
 
 /// One row of `heddle targets`.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct TargetInfo {
+    /// The target.
     pub target: Target,
     /// What Heddle can write for it that it cannot for the row before, or for the same number without a suffix.
     pub adds: &'static str,

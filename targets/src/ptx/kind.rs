@@ -5,6 +5,8 @@
 
 use heddle_components::prelude::*;
 
+use super::text::put;
+
 /// A simple type, as far as selection tells types apart. Pointers count as integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -127,6 +129,21 @@ impl Class {
 pub struct Register(u32);
 
 impl Register {
+    #[inline]
+    pub fn new(class: Class, number: u32) -> Self {
+        Self(number << 3 | class as u32)
+    }
+
+    /// The register whose name starts `text`.
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        Class::ALL.into_iter().find_map(|class| {
+            let (prefix, length) = Self::prefix(class);
+            let digits = text.strip_prefix(&prefix[..length])?.iter().take_while(|byte| byte.is_ascii_digit());
+            Some(Self::new(class, digits.fold(0, |number, digit| number * 10 + u32::from(digit - b'0'))))
+                .filter(|it| it.number() != 0)
+        })
+    }
+
     /// The padded start of a register's name, and its length. These are the names that NVIDIA's and LLVM's compilers
     /// use, which inline assembly knows to avoid.
     #[inline]
@@ -165,7 +182,21 @@ impl RegisterFile {
     pub fn fresh(&mut self, class: Class) -> Register {
         let count = &mut self.0[class as usize];
         *count += 1;
-        Register(*count << 3 | class as u32)
+        Register::new(class, *count)
+    }
+
+    pub fn include(&mut self, register: Register) {
+        let count = &mut self.0[register.class() as usize];
+        *count = register.number().max(*count);
+    }
+
+    pub fn declare(&self, out: &mut Vec<u8>) {
+        for class in Class::ALL.into_iter().filter(|&class| self.count(class) != 0) {
+            let (prefix, length) = Register::prefix(class);
+            put!(out, "\t.reg .", class.name(), " ");
+            out.extend_from_slice(&prefix[..length]);
+            put!(out, "<", self.count(class) + 1, ">;\n");
+        }
     }
 
     pub fn count(&self, class: Class) -> u32 {

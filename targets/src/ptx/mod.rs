@@ -1,9 +1,11 @@
 //! The back end: from the scalar form of the IR to PTX text.
 //!
 //! `legalize` rewrites what no pattern covers, `select` picks a pattern for each instruction, `coalesce` lets the
-//! values around each phi share registers, and `emit` prints the function. [`write_module`] joins the results.
+//! values around each phi share registers, and `emit` prints the function. Under a register limit, `allocate`
+//! then rewrites that text. [`write_module`] joins the results.
 
 mod abi;
+mod allocate;
 mod coalesce;
 mod emit;
 mod features;
@@ -14,14 +16,16 @@ mod patterns;
 mod primitive;
 mod select;
 mod text;
+mod usage;
 mod variables;
 
 use heddle_components::prelude::*;
 
 pub use emit::Emitted;
-pub use features::{TargetInfo, targets};
+pub use features::{TargetInfo, check_options, targets};
 pub use module::write_module;
 pub use primitive::{asm_effects, intrinsic_effects};
+pub use usage::{KernelUsage, kernel_usage};
 
 /// The last passes of every pipeline, in order. They leave the function's text in [`Emitted`].
-pub static PASSES: &[&Pass] = &[&legalize::PASS, &select::PASS, &coalesce::PASS, &emit::PASS];
+pub static PASSES: &[&Pass] = &[&legalize::PASS, &select::PASS, &coalesce::PASS, &emit::PASS, &allocate::PASS];

@@ -21,13 +21,6 @@ pub fn write_module(program: &Program, functions: &[(SymbolId, &Emitted)], varia
     let target = program.settings.target;
     let least = functions.iter().map(|(_, emitted)| emitted.version).fold(variables_need, u16::max);
     let chosen = program.settings.ptx_version.unwrap_or(least.max(target.least_ptx_version()));
-    if chosen < target.least_ptx_version() {
-        let (needed, asked) = (version(target.least_ptx_version()), version(chosen));
-        return Err(Error::new(
-            ErrorKind::Options,
-            format!("{target} needs PTX {needed}, but version {asked} was asked for"),
-        ));
-    }
 
     let size = functions.iter().map(|(_, emitted)| emitted.text.len() + emitted.marks.len() * 2 + 1).sum::<usize>();
     let mut text = Vec::with_capacity(size + declarations.len() + 256);

@@ -12,6 +12,8 @@ use crate::ptx::text::put;
 #[derive(Default)]
 pub struct Frame {
     pub size: u64,
+    /// Holds its address in local space.
+    pub base: Register,
     /// Log2 of the alignment.
     align: u8,
     /// The objects in use, each with log2 of its alignment.
@@ -29,7 +31,6 @@ impl Frame {
     pub fn declare(&self, out: &mut Vec<u8>) {
         if self.size != 0 {
             put!(out, "\t.local .align ", 1u64 << self.align, " .b8 __local_depot0[", self.size, "];\n");
-            put!(out, "\t.reg .b64 %SPL;\n");
         }
     }
 }
@@ -68,14 +69,25 @@ impl Emitter<'_, '_> {
         if frame.size > i32::MAX as u64 {
             self.fail(Error::limit("the stack frame is larger than 2 GiB"));
         }
-        put!(&mut self.out, "\tmov.u64 %SPL, __local_depot0;\n");
+        let base = self.temporary(Class::B64);
+        self.scratch.frame.base = base;
+        put!(&mut self.out, "\tmov.u64 ", base, ", __local_depot0;\n");
     }
 
     pub(super) fn stack_address(&mut self, to: Register, object: Value) {
         let space = self.f.ty(object).space();
         let direct = space == Space::LOCAL && to.class() == Class::B64;
         let local = if direct { to } else { self.temporary(Class::B64) };
-        put!(&mut self.out, "\tadd.u64 ", local, ", %SPL, ", self.scratch.frame.offsets[object], ";\n");
+        put!(
+            &mut self.out,
+            "\tadd.u64 ",
+            local,
+            ", ",
+            self.scratch.frame.base,
+            ", ",
+            self.scratch.frame.offsets[object],
+            ";\n"
+        );
         if !direct {
             self.cast_space(to, space, local, Space::LOCAL);
         }

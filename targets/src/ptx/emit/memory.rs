@@ -24,7 +24,6 @@ enum Base {
     Register(Register),
     /// A variable or a parameter.
     Named(Value),
-    Frame,
 }
 
 /// The type that an access to a whole number of bytes names.
@@ -41,7 +40,7 @@ impl Emitter<'_, '_> {
         if self.f[base].op == Op::Alloca {
             let total = offset + self.scratch.frame.offsets[base] as i64;
             if i32::try_from(total).is_ok() {
-                return Address { base: Base::Frame, offset: total, space: Space::LOCAL };
+                return Address { base: Base::Register(self.scratch.frame.base), offset: total, space: Space::LOCAL };
             }
         } else if self.is_computed(base)
             && let Some(home) = self.home_of(base).filter(|&home| home == space || space == Space::GENERIC)
@@ -63,7 +62,6 @@ impl Emitter<'_, '_> {
         match address.base {
             Base::Register(register) => put!(&mut self.out, register),
             Base::Named(value) => self.name_of(value),
-            Base::Frame => put!(&mut self.out, "%SPL"),
         }
         put!(&mut self.out, Offset(address.offset), "]");
     }

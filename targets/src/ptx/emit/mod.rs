@@ -10,6 +10,7 @@ mod primitives;
 mod templates;
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use heddle_components::prelude::*;
 
@@ -19,6 +20,7 @@ use super::features::{ANY, Needs, sm};
 use super::kind::{Class, Register};
 use super::select::{Form, Selection};
 use super::text::{identifier, put};
+use super::usage::Usage;
 pub(super) use lines::{Mark, MarkKind};
 use operands::Operand;
 
@@ -30,6 +32,7 @@ pub static PASS: Pass = Pass {
         world.init_resource::<Selection>();
         world.init_resource::<Assignment>();
         world.init_resource::<Emitted>();
+        world.init_resource::<Listing>();
         schedule.add_systems(emit);
     },
     ..Pass::BASE
@@ -45,6 +48,34 @@ pub struct Emitted {
     pub(super) marks: Vec<Mark>,
     /// The lowest PTX version that has all that it uses.
     pub(super) version: u16,
+    pub(super) usage: Usage,
+}
+
+/// What the allocator needs to know of the function's text besides the text itself.
+#[derive(Resource, Default)]
+pub struct Listing {
+    /// Where the heading ends, and where the declarations of registers and the body start.
+    pub heading: usize,
+    pub registers: usize,
+    pub body: usize,
+    pub predicates: u32,
+    pub verbatim: Vec<Verbatim>,
+    pub mentions: Vec<Mention>,
+}
+
+/// The text of an intrinsic or of inline assembly. Its places are counted from the start of the body.
+pub struct Verbatim {
+    pub text: Range<usize>,
+    pub mentions: Range<usize>,
+    pub is_asm: bool,
+}
+
+/// A register that such text reads or writes.
+pub struct Mention {
+    /// Where it is named, unless this is the reading of a tied operand or a result that the text does not name.
+    pub at: Option<usize>,
+    pub register: Register,
+    pub writes: bool,
 }
 
 /// Buffers that last from one function to the next.
@@ -68,6 +99,7 @@ struct Emitter<'e, 'a> {
     selection: &'e Selection,
     assignment: &'e mut Assignment,
     scratch: &'e mut Scratch,
+    listing: &'e mut Listing,
     /// The text between the declarations and the closing brace.
     out: Vec<u8>,
     emitted: Emitted,
@@ -86,6 +118,7 @@ fn emit(
     selection: Res<Selection>,
     mut assignment: ResMut<Assignment>,
     mut emitted: ResMut<Emitted>,
+    mut listing: ResMut<Listing>,
     mut scratch: Local<Scratch>,
 ) {
     let mut f = function.open();
@@ -96,6 +129,7 @@ fn emit(
         assignment: &mut assignment,
         out: std::mem::take(&mut scratch.body),
         scratch: &mut scratch,
+        listing: &mut listing,
         emitted: Emitted::default(),
         name: identifier(&f.program.symbols[f.symbol].name),
         block: Block::ENTRY,
@@ -108,7 +142,7 @@ fn emit(
     let Emitter { out, emitted: result, failure, .. } = emitter;
     (scratch.body, *emitted) = (out, result);
     f.count("emit.instructions", count);
-    f.count("emit.local-bytes", scratch.frame.size as usize);
+
     if let Some((at, error)) = failure {
         f.fail(at, error);
     }
@@ -119,6 +153,8 @@ impl Emitter<'_, '_> {
     fn body(&mut self) -> usize {
         let (f, cfg) = (self.f, self.cfg);
         self.out.clear();
+        self.listing.verbatim.clear();
+        self.listing.mentions.clear();
         self.scratch.set_in.reset(f.value_count(), Block::NONE);
         self.scratch.lines.start(f);
         self.lay_out_frame();
@@ -182,14 +218,13 @@ impl Emitter<'_, '_> {
         if f.is_kernel() {
             self.launch_bounds(&mut head);
         }
+        self.listing.heading = head.len();
         put!(&mut head, "\n{\n");
         self.scratch.frame.declare(&mut head);
-        for class in Class::ALL.into_iter().filter(|&class| self.assignment.file.count(class) != 0) {
-            let (prefix, length) = Register::prefix(class);
-            put!(&mut head, "\t.reg .", class.name(), " ");
-            head.extend_from_slice(&prefix[..length]);
-            put!(&mut head, "<", self.assignment.file.count(class) + 1, ">;\n");
-        }
+        self.listing.registers = head.len();
+        self.assignment.file.declare(&mut head);
+        (self.listing.body, self.listing.predicates) = (head.len() + 1, self.assignment.file.count(Class::Pred));
+        self.emitted.usage.local_bytes = self.scratch.frame.size;
         if self.assignment.file.count(Class::B128) != 0 {
             self.require(sm(70).ptx(83), "a 128-bit register");
         }
@@ -213,7 +248,8 @@ impl Emitter<'_, '_> {
         if let Some(blocks) = bounds.min_blocks.filter(|&blocks| blocks != 0) {
             put!(out, "\n.minnctapersm ", blocks);
         }
-        if let Some(registers) = bounds.max_registers {
+        // Under a limit of Heddle's own, `allocate` writes this.
+        if let Some(registers) = bounds.max_registers.filter(|_| self.f.settings().max_regs.is_none()) {
             put!(out, "\n.maxnreg ", registers);
         }
         if let Some(cluster) = bounds.cluster {

@@ -2,8 +2,8 @@
 
 use heddle_components::prelude::*;
 
-use super::Emitter;
 use super::operands::Operand;
+use super::{Emitter, Mention, Verbatim};
 use crate::ptx::kind::{Class, Register};
 use crate::ptx::primitive::{Lowering, Passing, Piece, lowering_of};
 use crate::ptx::text::put;
@@ -31,7 +31,9 @@ impl Emitter<'_, '_> {
         if parts.len() == lowering.inputs.iter().map(|input| input.parts.len()).sum() {
             self.ready_outputs(value, lowering);
             self.ready_inputs(&parts, lowering, &primitive.text);
+            let (start, first) = (self.out.len(), self.listing.mentions.len());
             self.put_pieces(&parts, lowering, &primitive.text);
+            self.list(lowering, start, first, f[value].op == Op::Asm);
             self.collect_outputs(value, lowering);
         } else {
             self.fail(Error::invalid(format!("the operands of {} do not match its declaration", primitive.text)));
@@ -105,8 +107,8 @@ impl Emitter<'_, '_> {
             at += 1;
             match *piece {
                 Piece::Text(ref text) => put!(&mut self.out, &**text),
-                Piece::Input(input) => put!(&mut self.out, self.scratch.inputs[input]),
-                Piece::Output(output) => put!(&mut self.out, self.scratch.outputs[output]),
+                Piece::Input(input) => self.put_operand(self.scratch.inputs[input], false),
+                Piece::Output(output) => self.put_operand(Operand::Register(self.scratch.outputs[output]), true),
                 Piece::Space(input) => {
                     let space = self.space(type_of(input).space());
                     put!(&mut self.out, space);
@@ -128,6 +130,25 @@ impl Emitter<'_, '_> {
             }
         }
         put!(&mut self.out, "\n");
+    }
+
+    fn put_operand(&mut self, operand: Operand, writes: bool) {
+        if let Operand::Register(register) = operand {
+            self.listing.mentions.push(Mention { at: Some(self.out.len()), register, writes });
+        }
+        put!(&mut self.out, operand);
+    }
+
+    /// Lists what was printed from `start` on. It writes every result and reads the tied ones, named or not.
+    fn list(&mut self, lowering: &Lowering, start: usize, first: usize, is_asm: bool) {
+        let (mentions, outputs) = (&mut self.listing.mentions, &self.scratch.outputs);
+        mentions.extend(outputs.iter().map(|&register| Mention { at: None, register, writes: true }));
+        for input in &lowering.inputs {
+            if let Passing::Tied(output) = input.passing {
+                mentions.push(Mention { at: None, register: outputs[output], writes: false });
+            }
+        }
+        self.listing.verbatim.push(Verbatim { text: start..self.out.len(), mentions: first..mentions.len(), is_asm });
     }
 
     /// One register of `class` that holds `parts`, the first in its lowest bits.

@@ -1,0 +1,96 @@
+//! Register allocation under a limit: Chaitin and Briggs's, on the printed instructions.
+//!
+//! It runs last because only then are all temporaries known. `code` lists each instruction's registers, `spill` brings
+//! the pressure down to the limit, `colour` names the registers and may ask for more spills, and `check` proves the
+//! result. A colour is a run of 32-bit units; predicates are left alone. Without a limit the pass only measures.
+
+mod check;
+mod code;
+mod colour;
+mod liveness;
+mod print;
+mod spill;
+
+use heddle_components::prelude::*;
+
+use super::emit::{Emitted, Listing};
+use code::{Code, Role, Variable};
+use colour::Node;
+use liveness::Liveness;
+use spill::Plan;
+
+pub static PASS: Pass = Pass {
+    name: "allocate",
+    summary: "Fit the function into --max-regs registers, by colouring, spilling and recomputing",
+    knobs: &[&LOOP_WEIGHT, &ROUNDS],
+    wanted: |_, settings| settings.max_regs.is_some() || settings.stats,
+    install: |world, schedule| {
+        Variable::register(world);
+        world.init_resource::<Emitted>();
+        world.init_resource::<Listing>();
+        schedule.add_systems(allocate);
+    },
+    ..Pass::BASE
+};
+
+static LOOP_WEIGHT: Knob =
+    Knob::number("allocate.loop-weight", 4, 2, 100, "How many times dearer a spill is for each loop around it");
+static ROUNDS: Knob =
+    Knob::number("allocate.rounds", 3, 1, 20, "How often to colour, spilling more after each failure");
+
+/// No target gives a thread more.
+const MOST_REGISTERS: u32 = 255;
+
+fn allocate(mut function: Function, listing: Res<Listing>, mut emitted: ResMut<Emitted>, mut nodes: Write<Node>) {
+    let f = &mut function.open();
+    let original = Code::read(&emitted.text, &listing);
+    let liveness = Liveness::of(&original);
+    let Some(asked) = f.settings().max_regs else {
+        emitted.usage.pressure = liveness.peak(&original);
+        return;
+    };
+    let limit = asked.min(MOST_REGISTERS);
+    let mut plan = Plan::new(&original, &liveness, f.settings().number(&LOOP_WEIGHT) as f32);
+    let mut rounds = f.settings().number(&ROUNDS);
+    let (code, colours, peak) = loop {
+        let (code, peak) = plan.apply(&original, &liveness, limit);
+        let (colours, failed) = colour::colour(&code, &plan, limit.max(peak), &mut nodes.open());
+        rounds -= 1;
+        // What fails in the end gets a name beyond the limit. That costs nothing, since the pressure is within it.
+        if rounds == 0 || !plan.give_up_on(&code, &failed) {
+            break (code, colours, peak);
+        }
+    };
+    if f.settings().verify_each
+        && let Err(fault) = check::check(&original, &code, &colours, limit.max(peak))
+    {
+        return f
+            .fail(Value::NONE, Error::new(ErrorKind::Internal, format!("the register allocation is wrong: {fault}")));
+    }
+    if peak > limit {
+        f.remark("allocate", Value::NONE, |_| {
+            format!("{peak} registers are live at once, since instructions need them")
+        });
+    }
+
+    let count = |wanted: fn(Role) -> bool| code.statements.iter().filter(|statement| wanted(statement.role)).count();
+    let (spills, reloads) =
+        (count(|role| matches!(role, Role::Spill(_))), count(|role| matches!(role, Role::Reload(_))));
+    f.count("allocate.spills", spills);
+    f.count("allocate.reloads", reloads);
+    f.count("allocate.recomputed", count(|role| role == Role::Recompute));
+    let usage = &mut emitted.usage;
+    (usage.pressure, usage.spills, usage.reloads) = (peak, spills as u32, reloads as u32);
+    usage.local_bytes += u64::from(code.spill_bytes);
+    let most = f.is_kernel().then(|| register_directive(f, limit, peak));
+    print::print(&mut emitted, &listing, &code, &colours, most);
+}
+
+/// The number for `.maxnreg`.
+fn register_directive(f: &Func, limit: u32, peak: u32) -> u32 {
+    /// What ptxas keeps for itself beside the operands of an instruction that is too wide for the limit.
+    const RESERVED: u32 = 26;
+    let floor = if f.settings().target.sm >= 70 { 24 } else { 16 };
+    let asked = f.state.info.bounds.max_registers.map_or(limit, |stated| stated.min(limit));
+    asked.max(floor).max(if peak > limit { peak + RESERVED } else { 0 }).min(MOST_REGISTERS)
+}
