@@ -219,12 +219,10 @@ impl Builder<'_> {
     fn call_reserved(&mut self, entry: u32, site: &mut CallSite) -> Result<Value> {
         let contents = self.input.contents();
         let classify = || KnownIntrinsic { recipe: Recipe::of(&contents.name(entry)), primitive: None };
-        let mut known = *self.cache.intrinsics.entry(entry).or_insert_with(classify);
-        let before = known.primitive;
+        self.cache.intrinsics.resize(contents.entries.len(), None);
+        let mut known = self.cache.intrinsics[entry as usize].unwrap_or_else(classify);
         let value = self.call_intrinsic(contents.names.get(entry), &mut known, site)?;
-        if known.primitive != before {
-            self.cache.intrinsics.insert(entry, known);
-        }
+        self.cache.intrinsics[entry as usize] = Some(known);
         Ok(value)
     }
 

@@ -41,7 +41,7 @@ pub struct Buffers {
 pub struct Cache {
     answers: Answers,
     /// By entry.
-    intrinsics: FastMap<u32, calls::KnownIntrinsic>,
+    intrinsics: Vec<Option<calls::KnownIntrinsic>>,
 }
 
 pub struct Builder<'a> {

@@ -4,42 +4,22 @@ use heddle_components::prelude::*;
 
 use super::Parser;
 use super::cursor::{is_name_byte, unescape};
+use super::locals::{Local, Locals, Slot};
 use super::metadata::TextNodes;
 use crate::llvm::build::{Arguments, Builder};
 use crate::llvm::metadata::Attachment;
-use crate::llvm::names::Names;
 use crate::llvm::source::Trace;
 
 /// Kept from one function to the next for their capacity.
 #[derive(Default)]
 pub struct Buffers {
-    names: Names,
-    /// By the number that `names` gives.
-    named: Vec<Slot>,
-    numbered: Vec<Slot>,
+    locals: Locals,
     /// Instructions name blocks in the order of first mention. This gives each one's place in the text.
     block_numbers: Vec<Block>,
     pub(super) values: Vec<Value>,
     pub(super) blocks: Vec<Block>,
     pub(super) indices: Vec<u64>,
     pub(super) arguments: Arguments,
-}
-
-#[derive(Clone, Copy)]
-enum Local {
-    Numbered(u32),
-    Named(u32),
-}
-
-/// What a local name stands for.
-#[derive(Clone, Copy, Default)]
-struct Slot {
-    /// None for a block.
-    value: Value,
-    /// One more than the block's number by first mention; 0 for a value.
-    block: u32,
-    /// The offset of the first use, while there is no definition; otherwise 0.
-    awaited_at: u32,
 }
 
 pub(super) struct BodyReader<'a> {
@@ -50,8 +30,6 @@ pub(super) struct BodyReader<'a> {
     trace: Option<&'a mut Trace>,
     /// What the next value or block without a name is called.
     next_number: u64,
-    /// Numbers from here on are looked up as names are, so that a huge one costs nothing.
-    number_limit: u64,
     /// How many names are used but not yet defined.
     awaited: usize,
 }
@@ -64,14 +42,10 @@ pub fn read_body<'a>(
     trace: Option<&'a mut Trace>,
 ) -> Result<()> {
     let extent = parser.index.extents[entry as usize];
-    let length = (extent.end - extent.params) as usize;
-    buffers.names.reset(length / 64);
-    buffers.named.clear();
-    buffers.numbered.clear();
+    buffers.locals.reset((extent.end - extent.params) as usize);
     buffers.block_numbers.clear();
     let nodes = TextNodes { text: parser.text, index: parser.index, names: &parser.input.contents().names };
-    let mut reader =
-        BodyReader { parser, builder, buffers, nodes, trace, next_number: 0, number_limit: length as u64, awaited: 0 };
+    let mut reader = BodyReader { parser, builder, buffers, nodes, trace, next_number: 0, awaited: 0 };
     reader.parser.seek(extent.params as usize + 1);
     reader.parameters()?;
     reader.parser.seek(extent.body as usize + 1);
@@ -100,13 +74,13 @@ impl BodyReader<'_> {
     fn statement(&mut self) -> Result<()> {
         let start = self.parser.at;
         let mut result = None;
-        let mut word = self.parser.peek_word();
+        if self.parser.peek() == b'%' {
+            result = Some(self.local()?);
+            self.parser.expect(b'=')?;
+        }
+        let word = self.parser.peek_word();
         match self.parser.peek() {
-            b'%' => {
-                result = Some(self.local()?);
-                self.parser.expect(b'=')?;
-                word = self.parser.peek_word();
-            }
+            _ if result.is_some() => {}
             // A debug record.
             b'#' => {
                 self.parser.name()?;
@@ -122,7 +96,7 @@ impl BodyReader<'_> {
             _ => {}
         }
         if !self.builder.in_block() {
-            let unnamed = self.numbered(self.next_number);
+            let unnamed = self.buffers.locals.numbered(self.next_number);
             self.start_block(unnamed, start)?;
         }
         let first = self.builder.next_value();
@@ -148,6 +122,10 @@ impl BodyReader<'_> {
     fn attachment(&mut self, first: Value) -> Result<()> {
         if self.parser.peek() != b'!' {
             return Err(self.parser.expected("a metadata attachment"));
+        }
+        if self.parser.eat_word(b"!tbaa") {
+            let node = self.nodes.reference(&mut self.parser)?;
+            return self.builder.attach(self.builder.last_since(first), Attachment::Tbaa, node, &self.nodes);
         }
         let name = self.parser.word_at(self.parser.at + 1);
         self.parser.advance(name.len() + 1);
@@ -178,7 +156,7 @@ impl BodyReader<'_> {
     }
 
     fn start_block(&mut self, local: Local, start: usize) -> Result<()> {
-        self.count(local, start);
+        self.count(local);
         let slot = *self.slot(local);
         if slot.value.is_some() || slot.block != 0 && slot.awaited_at == 0 {
             return Err(self.defined_twice(start));
@@ -196,23 +174,18 @@ impl BodyReader<'_> {
         Ok(())
     }
 
-    /// Keeps the numbering of unnamed things going past a definition at `start`.
+    /// Keeps the numbering of unnamed things going past a definition.
     #[inline(always)]
-    fn count(&mut self, local: Local, start: usize) {
-        match local {
-            Local::Numbered(number) => self.next_number = u64::from(number) + 1,
-            Local::Named(name) if self.buffers.names.get(name).starts_with(b"\0") => {
-                let digits = self.parser.digits_at(start + usize::from(self.parser.byte(start) == b'%'));
-                self.next_number = digits.map_or(self.next_number, |(number, _)| number).saturating_add(1);
-            }
-            Local::Named(_) => {}
+    fn count(&mut self, local: Local) {
+        if let Some(number) = self.buffers.locals.number_of(local) {
+            self.next_number = number.saturating_add(1);
         }
     }
 
     #[inline(always)]
     fn define(&mut self, local: Option<Local>, start: usize, mut value: Value) -> Result<()> {
-        let (named, local) = (local.is_some(), local.unwrap_or_else(|| self.numbered(self.next_number)));
-        self.count(local, start);
+        let (named, local) = (local.is_some(), local.unwrap_or_else(|| self.buffers.locals.numbered(self.next_number)));
+        self.count(local);
         let slot = *self.slot(local);
         if slot.value.is_some() || slot.block != 0 {
             if slot.awaited_at == 0 || slot.block != 0 {
@@ -247,36 +220,7 @@ impl BodyReader<'_> {
 
     #[inline(always)]
     fn slot(&mut self, local: Local) -> &mut Slot {
-        match local {
-            Local::Numbered(number) => &mut self.buffers.numbered[number as usize],
-            Local::Named(name) => &mut self.buffers.named[name as usize],
-        }
-    }
-
-    #[inline(always)]
-    fn named(&mut self, name: &[u8]) -> Local {
-        let (number, new) = self.buffers.names.insert(name);
-        if new {
-            self.buffers.named.push(Slot::default());
-        }
-        Local::Named(number)
-    }
-
-    #[inline(always)]
-    fn numbered(&mut self, number: u64) -> Local {
-        if number >= self.buffers.numbered.len() as u64 {
-            if number >= self.number_limit {
-                return self.far_numbered(number);
-            }
-            self.buffers.numbered.resize((number + 32).min(self.number_limit) as usize, Slot::default());
-        }
-        Local::Numbered(number as u32)
-    }
-
-    /// No name that LLVM allows has a NUL in it.
-    #[cold]
-    fn far_numbered(&mut self, number: u64) -> Local {
-        self.named(format!("\0{number}").as_bytes())
+        self.buffers.locals.slot(local)
     }
 
     /// The local whose `%` is at the cursor.
@@ -290,14 +234,22 @@ impl BodyReader<'_> {
             && !is_name_byte(self.parser.byte(end))
         {
             self.parser.seek(end);
-            return Ok(self.numbered(number));
+            return Ok(self.buffers.locals.numbered(number));
         }
+        let length = self.parser.word_at(start).len();
+        if length == 0 {
+            return self.quoted_local(start);
+        }
+        self.parser.seek(start + length);
+        Ok(self.buffers.locals.named(&self.parser.text[start..], length))
+    }
+
+    fn quoted_local(&mut self, start: usize) -> Result<Local> {
         self.parser.at = start;
-        match self.parser.word() {
-            b"" if self.parser.peek() != b'"' => Err(self.parser.expected("a name")),
-            b"" => self.parser.raw_string().map(|name| self.named(&unescape(name))),
-            name => Ok(self.named(name)),
+        if self.parser.peek() != b'"' {
+            return Err(self.parser.expected("a name"));
         }
+        Ok(self.buffers.locals.named_exactly(&unescape(self.parser.raw_string()?)))
     }
 
     /// An operand whose type has been read.
@@ -367,7 +319,7 @@ impl BodyReader<'_> {
 
     fn finish(&mut self) -> Result<()> {
         if self.awaited != 0 {
-            let slots = self.buffers.named.iter().chain(&self.buffers.numbered).filter(|slot| slot.awaited_at != 0);
+            let slots = self.buffers.locals.slots().filter(|slot| slot.awaited_at != 0);
             if let Some(slot) = slots.min_by_key(|slot| slot.awaited_at) {
                 let (at, kind) = (slot.awaited_at as usize, if slot.block == 0 { "value" } else { "block" });
                 return Err(self

@@ -110,7 +110,7 @@ impl Parser<'_> {
     pub fn function_attribute(&mut self, attributes: &mut FunctionAttributes) -> Result<()> {
         let start = self.at;
         match self.peek() {
-            b'#' => attributes.merge(self.group()?),
+            b'#' => self.group()?.into_iter().for_each(|group| attributes.merge(group)),
             b'"' => {
                 let set = self.string_attribute().and_then(|(key, value)| attributes.set(key, value));
                 set.map_err(|error| self.place(start, error))?;
@@ -143,27 +143,34 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// The group that `#N` names. As in LLVM, one that is not defined is empty.
+    /// The group that `#N` names. As in LLVM, it need not be defined.
     #[inline]
-    pub fn group(&mut self) -> Result<&FunctionAttributes> {
+    pub fn group(&mut self) -> Result<Option<&FunctionAttributes>> {
         self.advance(1);
-        let number = self.number()?;
-        if !self.cache.groups.contains_key(&number) {
-            let mut attributes = FunctionAttributes::default();
-            if let Some(&start) = self.index.groups.get(&number) {
-                let after = std::mem::replace(&mut self.cursor.at, start as usize);
-                self.expect(b'{')?;
-                while !self.eat(b'}') {
-                    if self.peek() == b'#' {
-                        return Err(self.expected("an attribute"));
-                    }
-                    self.function_attribute(&mut attributes)?;
-                }
-                self.at = after;
-            }
-            self.cache.groups.insert(number, attributes);
+        let (number, bodies) = (self.number()?, &self.index.group_bodies);
+        let place = match bodies.get(number as usize) {
+            Some(body) if body.0 == number => Some(number as usize),
+            _ => bodies.binary_search_by_key(&number, |body| body.0).ok(),
+        };
+        let Some(place) = place else { return Ok(None) };
+        if self.cache.groups[place].is_none() {
+            self.cache.groups[place] = Some(self.group_at(bodies[place].1 as usize)?);
         }
-        Ok(&self.cache.groups[&number])
+        Ok(self.cache.groups[place].as_ref())
+    }
+
+    #[cold]
+    fn group_at(&mut self, start: usize) -> Result<FunctionAttributes> {
+        let (mut attributes, after) = (FunctionAttributes::default(), std::mem::replace(&mut self.cursor.at, start));
+        self.expect(b'{')?;
+        while !self.eat(b'}') {
+            if self.peek() == b'#' {
+                return Err(self.expected("an attribute"));
+            }
+            self.function_attribute(&mut attributes)?;
+        }
+        self.at = after;
+        Ok(attributes)
     }
 
     pub fn header(&mut self, entry: u32, header: &mut Header) -> Result<()> {

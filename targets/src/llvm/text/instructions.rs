@@ -24,8 +24,12 @@ impl Cursor<'_> {
     /// `, align N`, if it is there.
     #[inline(always)]
     fn optional_alignment(&mut self) -> Result<Option<u8>> {
-        if self.rest().starts_with(b", align ") {
-            self.advance(8);
+        if let Some([b',', b' ', b'a', b'l', b'i', b'g', b'n', b' ', bytes @ (b'1' | b'2' | b'4' | b'8'), after]) =
+            self.rest().first_chunk()
+            && !after.is_ascii_digit()
+        {
+            self.advance(9);
+            return Ok(Some((bytes - b'0').trailing_zeros() as u8));
         } else if self.eat_comma() {
             self.expect_word(b"align")?;
         } else {
@@ -346,7 +350,9 @@ impl BodyReader<'_> {
         let (parser, mut traits) = (&mut self.parser, Traits::empty());
         loop {
             match parser.peek() {
-                b'#' if parser.byte(parser.at + 1).is_ascii_digit() => traits |= parser.group()?.traits,
+                b'#' if parser.byte(parser.at + 1).is_ascii_digit() => {
+                    traits |= parser.group()?.map_or(traits, |group| group.traits)
+                }
                 b'[' => parser.skip_group()?,
                 b'a'..=b'z' | b'"' if !parser.starts_line() && !starts_statement(parser.peek_word()) => {
                     let mut attributes = FunctionAttributes::default();

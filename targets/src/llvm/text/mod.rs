@@ -5,6 +5,7 @@ mod constants;
 mod cursor;
 mod header;
 mod instructions;
+mod locals;
 mod metadata;
 mod scan;
 mod types;
@@ -27,8 +28,8 @@ pub struct Index {
     type_names: Names,
     /// What follows `type`, by the number of its name.
     type_bodies: Vec<u32>,
-    /// What follows the `=` of each attribute group.
-    groups: FastMap<u64, u32>,
+    /// The number of each attribute group, and what follows its `=`; sorted.
+    group_bodies: Vec<(u64, u32)>,
     /// What follows the `=` of each numbered metadata node; 0 where there is none.
     nodes: Vec<u32>,
     /// The same for numbers too large to index by.
@@ -54,7 +55,8 @@ pub struct Cache {
     /// The spellings of the types in `literal_types`.
     spellings: Names,
     literal_types: Vec<Type>,
-    groups: FastMap<u64, FunctionAttributes>,
+    /// As `Index::group_bodies`.
+    groups: Vec<Option<FunctionAttributes>>,
 }
 
 /// A cursor that knows its module and program, and so can read types and constants.
@@ -85,6 +87,7 @@ impl DerefMut for Parser<'_> {
 impl Index {
     pub fn parser<'a>(&'a self, input: Input<'a>, entry: u32, cache: &'a mut Cache) -> Parser<'a> {
         cache.named_types.resize(self.type_bodies.len(), Type::VOID);
+        cache.groups.resize(self.group_bodies.len(), None);
         let cursor = Cursor::new(input.unit.module.bytes(), self.extents[entry as usize].start as usize);
         Parser { cursor, index: self, input, cache, depth: 0 }
     }

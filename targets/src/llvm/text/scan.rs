@@ -45,6 +45,7 @@ impl Index {
             let start = scanner.cursor.at;
             scanner.entity().map_err(|error| cursor.place(start, error))?;
         }
+        scanner.index.group_bodies.sort_unstable();
         scanner.resolve_references()?;
         Ok(scanner.index)
     }
@@ -75,7 +76,7 @@ impl Scanner<'_> {
                     cursor.expect(b'#')?;
                     let number = cursor.number()?;
                     cursor.expect(b'=')?;
-                    self.index.groups.insert(number, cursor.at as u32);
+                    self.index.group_bodies.push((number, cursor.at as u32));
                 }
                 b"target" => {
                     let is_triple = cursor.eat_word(b"triple");
