@@ -32,31 +32,30 @@ static OPTIMISE: &[Row] = &[
     Row(&scalar::sroa::PASS, At(OPTIMISING)),
     Row(&scalar::gvn::PASS, At(OPTIMISING)),
     Row(&lower::params::PASS, Required),
-    Row(&scalar::sroa::PASS, At(OPTIMISING)),
+    Row(&scalar::sroa::PASS, While(OPTIMISING, has_stack)),
+    Row(&scalar::jump_thread::PASS, At(OPTIMISING)),
     Row(&scalar::simplify_cfg::PASS, At(OPTIMISING)),
     Row(&loops::simplify::PASS, At(THOROUGH)),
     Row(&loops::unroll::PASS, At(THOROUGH)),
-    Row(&scalar::gvn::PASS, At(OPTIMISING)),
-    Row(&loops::simplify::PASS, At(THOROUGH)),
-    Row(&loops::unroll::PASS, At(THOROUGH)),
-    Row(&scalar::gvn::PASS, At(OPTIMISING)),
-    Row(&loops::simplify::PASS, At(THOROUGH)),
-    Row(&loops::unroll::PASS, At(THOROUGH)),
+    Row(&scalar::gvn::PASS, While(THOROUGH, may_unroll)),
+    Row(&loops::simplify::PASS, While(THOROUGH, may_unroll)),
+    Row(&loops::unroll::PASS, While(THOROUGH, may_unroll)),
+    Row(&scalar::gvn::PASS, While(THOROUGH, may_unroll)),
+    Row(&loops::simplify::PASS, While(THOROUGH, may_unroll)),
+    Row(&loops::unroll::PASS, While(THOROUGH, may_unroll)),
     Row(&scalar::sroa::PASS, At(OPTIMISING)),
-    Row(&scalar::gvn::PASS, ForStack),
-    Row(&scalar::simplify_cfg::PASS, ForStack),
-    Row(&scalar::dce::PASS, ForStack),
-    Row(&scalar::sroa::PASS, ForStack),
+    Row(&scalar::gvn::PASS, While(OPTIMISING, has_stack)),
+    Row(&scalar::simplify_cfg::PASS, While(OPTIMISING, has_stack)),
+    Row(&scalar::dce::PASS, While(OPTIMISING, has_stack)),
+    Row(&scalar::sroa::PASS, While(OPTIMISING, has_stack)),
     Row(&lower::memory::PASS, Required),
     Row(&gpu::infer_spaces::PASS, At(OPTIMISING)),
-    Row(&scalar::gvn::MEMORY_PASS, At(OPTIMISING)),
-    Row(&scalar::simplify_cfg::PASS, At(OPTIMISING)),
-    Row(&scalar::dce::PASS, At(OPTIMISING)),
     Row(&loops::simplify::PASS, At(THOROUGH)),
     Row(&loops::rotate::PASS, At(THOROUGH)),
-    Row(&scalar::gvn::PASS, At(THOROUGH)),
-    Row(&scalar::jump_thread::PASS, At(THOROUGH)),
-    Row(&scalar::simplify_cfg::PASS, At(THOROUGH)),
+    Row(&scalar::gvn::MEMORY_PASS, At(OPTIMISING)),
+    Row(&scalar::jump_thread::PASS, At(OPTIMISING)),
+    Row(&scalar::simplify_cfg::PASS, At(OPTIMISING)),
+    Row(&scalar::dce::PASS, At(OPTIMISING)),
     Row(&loops::simplify::PASS, At(THOROUGH)),
     Row(&loops::licm::PASS, At(THOROUGH)),
     Row(&loops::simplify::PASS, At(THOROUGH)),
@@ -65,7 +64,6 @@ static OPTIMISE: &[Row] = &[
     Row(&gpu::division::PASS, At(OPTIMISING)),
     Row(&scalar::gvn::MEMORY_PASS, At(OPTIMISING)),
     Row(&scalar::simplify_cfg::PASS, At(OPTIMISING)),
-    Row(&scalar::dce::PASS, At(OPTIMISING)),
     Row(&memory::dse::PASS, At(THOROUGH)),
     Row(&memory::vectorize::PASS, At(OPTIMISING)),
     Row(&scalar::gvn::PASS, At(OPTIMISING)),
@@ -73,6 +71,14 @@ static OPTIMISE: &[Row] = &[
     Row(&scalar::sink::PASS, At(THOROUGH)),
     Row(&gpu::explain::PASS, At(OPTIMISING)),
 ];
+
+fn has_stack(state: &FunctionState) -> bool {
+    state.ops.has(Op::Alloca)
+}
+
+fn may_unroll(state: &FunctionState) -> bool {
+    state.has_cycles && !state.unrolling_is_done
+}
 
 pub(crate) static VERIFY: &Pass = &analysis::verify::PASS;
 pub(crate) static SCALARIZE: &Pass = &lower::scalarize::PASS;
@@ -86,7 +92,7 @@ const THOROUGH: &[Level] = &[Level::O2, Level::O3, Level::Os];
 
 pub(crate) struct Row(pub &'static Pass, pub Need);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Need {
     /// PTX cannot be written without it.
     Required,
@@ -95,8 +101,8 @@ pub(crate) enum Need {
     /// An optimisation that `-O0` also runs on a function that asks `__nvvm_reflect`, since the branches that the
     /// answer rules out may hold what the target lacks.
     ForReflect,
-    /// An optimisation that runs only while the function has stack objects.
-    ForStack,
+    /// An optimisation of these levels that runs only where the condition holds.
+    While(&'static [Level], fn(&FunctionState) -> bool),
 }
 
 /// Every pass once, in the order in which each first runs, and then the analyses.
@@ -155,10 +161,10 @@ pub fn passes() -> Vec<PassInfo> {
         summary: pass.summary,
         levels: match need {
             Required => EVERY_LEVEL,
-            At(levels) => levels,
-            ForReflect | ForStack => OPTIMISING,
+            At(levels) | While(levels, _) => levels,
+            ForReflect => OPTIMISING,
         },
-        required: need == Required,
+        required: matches!(need, Required),
         options: pass.knobs.iter().map(|knob| describe_option(knob)).collect(),
     };
     read.into_iter().chain(middle).chain(emit).map(describe).collect()

@@ -18,8 +18,7 @@ pub struct Step {
     pub optional: bool,
     /// It runs only if the function asked `__nvvm_reflect` when the stage began.
     pub only_for_reflect: bool,
-    /// It runs only if the function has stack objects.
-    pub only_for_stack: bool,
+    pub condition: fn(&FunctionState) -> bool,
     pub print: bool,
     pub verify: bool,
 }
@@ -56,23 +55,22 @@ impl<'o> Plan<'o> {
             let mut steps = Vec::new();
             for Row(pass, need) in rows {
                 if is_in(&options.disable, pass.name) {
-                    if need == Need::Required && (options.emit == Emit::Ptx || is_fixed(pass)) {
+                    if matches!(need, Need::Required) && (options.emit == Emit::Ptx || is_fixed(pass)) {
                         return Err(wrong(format!("the pass `{}` is required, and cannot be disabled", pass.name)));
                     }
                     continue;
                 }
-                if matches!(need, Need::At(levels) if !levels.is_empty() && !levels.contains(&options.level))
-                    || need == Need::ForStack && options.level == Level::O0
+                if matches!(need, Need::At(levels) | Need::While(levels, _) if !levels.is_empty() && !levels.contains(&options.level))
                 {
                     continue;
                 }
-                let only_for_reflect = need == Need::ForReflect && options.level == Level::O0;
+                let only_for_reflect = matches!(need, Need::ForReflect) && options.level == Level::O0;
                 steps.push(Step {
                     slot: slot(pass.name)?,
                     needs: pass.needs.iter().map(|need| slot(need)).collect::<Result<_>>()?,
-                    optional: need != Need::Required && !only_for_reflect,
+                    optional: !matches!(need, Need::Required) && !only_for_reflect,
                     only_for_reflect,
-                    only_for_stack: need == Need::ForStack,
+                    condition: if let Need::While(_, condition) = need { condition } else { |_| true },
                     print: is_in(&options.print_after, pass.name)
                         || (is_in(&options.print_after, "all") && !is_back_end(pass)),
                     verify: options.verify_each && !is_back_end(pass) && pass.name != pipeline::VERIFY.name,
@@ -130,7 +128,7 @@ fn chosen_rows(chosen: Vec<&'static Pass>, emit: Emit) -> Result<[Vec<Row>; 3]> 
         stages[stage].push(Row(pass, Need::At(&[])));
     }
     for (rows, (_, table)) in stages.iter_mut().zip(pipeline::STAGES).filter(|_| emit == Emit::Ptx) {
-        rows.extend(table.iter().filter(|row| row.1 == Need::Required).map(|row| Row(row.0, row.1)));
+        rows.extend(table.iter().filter(|row| matches!(row.1, Need::Required)).map(|row| Row(row.0, row.1)));
     }
     Ok(stages)
 }

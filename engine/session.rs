@@ -211,8 +211,7 @@ impl<'t> Session<'t> {
         for step in steps {
             let pass = self.plan.passes[step.slot];
             let state = self.worker.state();
-            let is_wanted =
-                (pass.wanted)(state, &self.plan.settings) && (!step.only_for_stack || state.ops.has(Op::Alloca));
+            let is_wanted = (pass.wanted)(state, &self.plan.settings) && (step.condition)(state);
             if is_wanted && (asks_reflect || !step.only_for_reflect) && (!step.optional || self.may_optimise(pass)) {
                 step.needs.iter().try_for_each(|&need| self.run_pass(need))?;
                 self.run_pass(step.slot)?;

@@ -166,8 +166,13 @@ impl<T: Attribute> Column<'_, T> {
     /// Makes the column hold `len` copies of `row`.
     pub fn reset(&mut self, len: usize, row: T) {
         self.clear();
+        self.grow(len, row);
+    }
+
+    /// Adds copies of `row` until the column has `len`, which is no fewer than it has now.
+    pub fn grow(&mut self, len: usize, row: T) {
         let fits = len.min(self.rows.len());
-        self.rows[..fits].fill(row);
+        self.rows[fits.min(*self.used)..fits].fill(row);
         self.overflow.resize(len - fits, row);
         *self.used = len;
     }

@@ -28,11 +28,13 @@ pub struct Link {
     pub block: Block,
     pub previous: Value,
     pub next: Value,
+    /// The last sweep of `gvn` that saw the value as it is now; 0 for none. Any edit or move clears it.
+    pub swept: u32,
 }
 
 impl Default for Link {
     fn default() -> Self {
-        Self { block: Block::NONE, previous: Value::NONE, next: Value::NONE }
+        Self { block: Block::NONE, previous: Value::NONE, next: Value::NONE, swept: 0 }
     }
 }
 
@@ -71,6 +73,8 @@ pub struct FunctionState {
     pub unsettled: bool,
     /// Whether no value was added, changed or replaced since `gvn`.
     pub is_numbered: bool,
+    /// How many sweeps `gvn` has made since the function was loaded.
+    pub sweeps: u32,
     /// Whether that `gvn` took in loads too.
     pub loads_are_numbered: bool,
     /// Whether the column of [`Facts`] is this function's.
@@ -394,7 +398,7 @@ impl Func<'_> {
         } else {
             self.links[previous].next = value;
         }
-        self.links[value] = Link { block, previous, next };
+        self.links[value] = Link { block, previous, next, swept: 0 };
     }
 
     /// Adds an instruction ahead of `next`, with its location.
@@ -424,7 +428,7 @@ impl Func<'_> {
     /// Takes an instruction out of its block, to be placed again.
     #[inline(always)]
     pub fn unlink(&mut self, value: Value) {
-        let Link { block, previous, next } = std::mem::take(&mut self.links[value]);
+        let Link { block, previous, next, .. } = std::mem::take(&mut self.links[value]);
         if block == Block::NONE {
             return;
         }
@@ -469,17 +473,20 @@ impl Func<'_> {
         self.state.cfg_epoch += u64::from(inst.op.is_terminator());
         self.state.ops.insert(inst.op);
         self.state.is_numbered = false;
+        self.links[value].swept = 0;
         self.insts[value] = inst;
     }
 
     /// For changing flags, types and the like. A new opcode or branch target goes through [`Func::set`].
     #[inline(always)]
     pub fn inst_mut(&mut self, value: Value) -> &mut Inst {
+        self.links[value].swept = 0;
         &mut self.insts[value]
     }
 
     #[inline(always)]
     pub fn operands_mut(&mut self, value: Value) -> &mut [Value] {
+        self.links[value].swept = 0;
         self.insts[value].operands_mut(&mut self.state.pool)
     }
 
@@ -487,6 +494,12 @@ impl Func<'_> {
     pub fn blocks_of_mut(&mut self, value: Value) -> &mut [Block] {
         self.state.cfg_epoch += 1;
         self.insts[value].blocks_mut(&mut self.state.pool)
+    }
+
+    /// See `Link::swept`.
+    #[inline(always)]
+    pub fn swept(&mut self, value: Value) -> &mut u32 {
+        &mut self.links[value].swept
     }
 
     pub fn set_loc(&mut self, value: Value, loc: Loc) {
@@ -503,7 +516,10 @@ impl Func<'_> {
             }
         } else {
             for at in 0..inst.op.operand_count() as usize {
-                self.insts[value].args[at] = map(self, inst.args[at]);
+                let operand = map(self, inst.args[at]);
+                if operand != inst.args[at] {
+                    self.inst_mut(value).args[at] = operand;
+                }
             }
         }
     }

@@ -25,7 +25,7 @@ impl Func<'_> {
         let state = &mut *self.state;
         state.has_packed_values = false;
         state.pool.clone_from(&body.pool);
-        state.restricted_calls = body.restricted_calls;
+        (state.restricted_calls, state.sweeps) = (body.restricted_calls, 0);
         state.locations.clone_from(&body.locations);
         (state.ops, state.has_compound_values, state.has_cycles) = (OpSet::default(), false, true);
         (state.unsettled, state.cfg_epoch) = (false, state.cfg_epoch + 1);
@@ -41,7 +41,8 @@ impl Func<'_> {
             let values = body.values_of(block);
             let mut previous = Value::NONE;
             for (at, &value) in values.iter().enumerate() {
-                self.links[value] = Link { block, previous, next: values.get(at + 1).copied().unwrap_or_default() };
+                self.links[value] =
+                    Link { block, previous, next: values.get(at + 1).copied().unwrap_or_default(), swept: 0 };
                 previous = value;
             }
             let first = values.first().copied().unwrap_or_default();

@@ -86,6 +86,10 @@ impl Copier {
         }
     }
 
+    pub fn has_inner_loop(&self) -> bool {
+        self.blocks[1..].iter().any(|&block| self.images[block].is_header)
+    }
+
     pub fn instructions<'f>(&'f self, f: &'f Func) -> impl Iterator<Item = Value> {
         self.blocks.iter().flat_map(|&block| f.values_of(block))
     }

@@ -43,7 +43,7 @@ fn unroll_loops(
     let (f, loops, facts, (cfg, nest)) = (&mut function.open(), loops.open(), facts.open(), &mut *entity);
     let Unroller { closer, copier } = &mut *unroller;
     copier.reset();
-    let (mut is_closed, mut unrolled) = (false, 0);
+    let (mut is_closed, mut unrolled, mut copied_a_loop) = (false, 0, false);
     for the_loop in loops.ids().rev().map(|id| loops[id]).filter(super::is_simple) {
         let mut plan = choose(f, facts, cfg, nest, &the_loop, copier);
         if plan.is_ok() && !std::mem::replace(&mut is_closed, true) {
@@ -54,13 +54,14 @@ fn unroll_loops(
         }
         match plan {
             Ok(trips) => {
+                copied_a_loop |= copier.has_inner_loop();
                 unroll(f, nest, &the_loop, &trips, copier);
                 unrolled += 1;
             }
             Err(reason) => f.state.blocks[the_loop.header].hints.refusal = reason,
         }
     }
-    f.state.unrolling_is_done = unrolled == 0 || unrolled == loops.len();
+    f.state.unrolling_is_done = !copied_a_loop;
     f.count("unroll.loops", unrolled);
 }
 

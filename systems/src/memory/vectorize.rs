@@ -175,6 +175,8 @@ fn merge(f: &mut Func, memory: &mut Memory, group: &Group, place: Access, width:
     let whole = if count == 1 { word } else { word.scalar().vector(count * word.lanes().max(1)) };
     let flags = members.iter().fold(Flags::all(), |flags, &(member, _)| flags & f[member].flags);
 
+    // Only the packing of narrow values can give `gvn` something new.
+    let is_numbered = f.state.is_numbered && members.iter().all(|&(member, _)| f.ty(content(f, member)) == word);
     let mut b = f.before(memory.chains[place].value);
     let pointer = b.offset(b.f.resolve(group[0].base), group[0].offset);
     let mut words = SmallVec::<[Value; 4]>::new();
@@ -208,6 +210,7 @@ fn merge(f: &mut Func, memory: &mut Memory, group: &Group, place: Access, width:
             }
             load
         };
+    f.state.is_numbered = is_numbered;
     memory.chains[place].value = merged;
     memory.sites[place] =
         alias::Site { offset: group[0].offset, size: width, tag: TbaaId(0), restriction: 0, ..memory.sites[place] };

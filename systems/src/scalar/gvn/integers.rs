@@ -26,7 +26,35 @@ impl Sweep<'_> {
             Op::Undef if !op.effects().contains(Effects::MAY_TRAP) => to(self.with(op, x, 0)),
             _ => self.with_variables(inst, x, y),
         };
-        with_constant.or_else(|| self.by_ranges(inst, x, y))
+        with_constant.or_else(|| self.by_ranges(inst, x, y)).or_else(|| self.share_with_neighbour(inst))
+    }
+
+    /// `(a + c) op y` from an `a op y` that is there already, as in consecutive iterations. It would lose an
+    /// operation's flags, so it takes only those that have none.
+    #[inline]
+    fn share_with_neighbour(&mut self, inst: &Inst) -> Option<Rewrite> {
+        if self.memory.is_none()
+            || !inst.flags.is_empty() && inst.op == Op::Add
+            || !matches!(inst.op, Op::Add | Op::Shl | Op::Mul)
+        {
+            return None;
+        }
+        let [x, y, _] = inst.args;
+        let ((a, c), y) = self
+            .as_with(x, Op::Add)
+            .map(|sum| (sum, y))
+            .or_else(|| Some((self.as_with(y, Op::Add).filter(|_| inst.op == Op::Add)?, x)))?;
+        let (addend, args) = match self.f.constant(y) {
+            None if inst.op == Op::Add => (c, [a.min(y), a.max(y)]),
+            Some(factor) if inst.flags.is_empty() => (fold::integer(inst.op, inst.ty, [c, factor, 0])?, [a, y]),
+            _ => return None,
+        };
+        let neighbour = Inst::new(inst.op, inst.ty, args);
+        let leader = self.scratch.expressions.find(&self.f, &neighbour, 0).leader;
+        (leader.is_some() && self.is_available(leader)).then(|| {
+            let shared = self.make(neighbour);
+            self.with(Op::Add, shared, addend).into()
+        })
     }
 
     fn with_constant(&mut self, inst: &Inst, x: Value, c: u64) -> Option<Rewrite> {

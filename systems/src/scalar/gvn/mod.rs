@@ -84,6 +84,8 @@ fn number_values_and_loads(
 
 #[derive(Default)]
 struct Scratch {
+    /// The number of this sweep: see `Link::swept`.
+    sweep: u32,
     expressions: Expressions,
     conditions: Conditions,
     /// The blocks that an edge taken so far leads to.
@@ -139,8 +141,13 @@ fn to(rewrite: impl Into<Rewrite>) -> Option<Rewrite> {
 
 impl<'s> Sweep<'s> {
     fn new(f: Func<'s>, mut facts: Column<'s, Facts>, cfg: &'s Cfg, scratch: &'s mut Scratch) -> Self {
-        facts.reset(f.value_count(), Facts::default());
-        scratch.expressions.reset(f.value_count().min(1 << 12), f.settings().number(&ROTATION) as u32);
+        if !f.state.has_facts {
+            facts.clear();
+        }
+        facts.grow(f.value_count(), Facts::default());
+        f.state.sweeps += 1;
+        scratch.sweep = f.state.sweeps;
+        scratch.expressions.reset(f.value_count().min(1 << 13), f.settings().number(&ROTATION) as u32);
         scratch.conditions.reset(&f);
         scratch.reached.clear();
         scratch.reached.grow(f.block_count());
@@ -160,7 +167,6 @@ impl<'s> Sweep<'s> {
     }
 
     fn run(mut self) {
-        self.number_floating_values();
         for &block in &self.cfg.order {
             // In an irreducible graph, the only edge into a block may come from one further on.
             if !self.scratch.reached[block.index()] && !self.cfg.irreducible {
@@ -185,21 +191,47 @@ impl<'s> Sweep<'s> {
         self.f.count("gvn.replaced", self.replaced);
     }
 
-    fn number_floating_values(&mut self) {
-        for value in self.f.all_values() {
-            if matches!(self.f[value].op, Op::Param | Op::Const | Op::Global | Op::Alloca) {
-                let inst = self.f[value];
-                if inst.op != Op::Alloca {
-                    let probe = self.scratch.expressions.find(&self.f, &inst, 0);
-                    if probe.leader.is_some() {
-                        self.f.set(value, Inst::new(Op::Forward, inst.ty, [probe.leader]));
-                        continue;
-                    }
-                    self.scratch.expressions.lead(probe, value);
-                }
-                self.facts[value] = self.floating_facts(&inst);
+    /// Makes an instruction's operands name their leaders. A floating value is numbered when it is first met.
+    #[inline(always)]
+    fn number_operands(&mut self, value: Value) {
+        let inst = self.f[value];
+        if inst.is_list() {
+            for at in inst.operand_span() {
+                self.f.state.pool[at] = self.leader_of(self.f.state.pool[at]);
+            }
+            return;
+        }
+        for at in 0..inst.op.operand_count() as usize {
+            let leader = self.leader_of(inst.args[at]);
+            if leader != inst.args[at] {
+                self.f.inst_mut(value).args[at] = leader;
             }
         }
+    }
+
+    #[inline(always)]
+    fn leader_of(&mut self, value: Value) -> Value {
+        let is_leader = !self.f[value].op.is_floating() || *self.f.swept(value) == self.scratch.sweep;
+        if is_leader { value } else { self.find_leader(value) }
+    }
+
+    fn find_leader(&mut self, value: Value) -> Value {
+        let value = self.f.resolve_and_shorten(value);
+        let inst = self.f[value];
+        if !inst.op.is_floating() || *self.f.swept(value) == self.scratch.sweep {
+            return value;
+        }
+        if matches!(inst.op, Op::Const | Op::Global) {
+            let probe = self.scratch.expressions.find(&self.f, &inst, 0);
+            if probe.leader.is_some() {
+                self.f.set(value, Inst::new(Op::Forward, inst.ty, [probe.leader]));
+                return probe.leader;
+            }
+            self.scratch.expressions.lead(probe, value);
+        }
+        self.facts[value] = self.floating_facts(&inst);
+        *self.f.swept(value) = self.scratch.sweep;
+        value
     }
 
     #[inline(always)]
@@ -207,13 +239,20 @@ impl<'s> Sweep<'s> {
         if self.f[value].op == Op::Phi {
             return self.visit_phi(value);
         }
-        self.f.resolve_operands(value);
+        self.number_operands(value);
         self.substitute_known_operands(value);
         let inst = self.f[value];
         if inst.op.is_terminator() {
             return self.visit_terminator(value);
         }
-        let result = if inst.effects().is_pure() { self.evaluate(inst, value) } else { self.visit_effect(inst, value) };
+        let result = match inst.effects().is_pure() {
+            // The rules have nothing new to say of what they saw before, but a comparison may be under new conditions.
+            true if *self.f.swept(value) != 0 && !inst.is_list() && inst.op != Op::ICmp => {
+                self.number(inst, self.facts[value], value)
+            }
+            true => self.evaluate(inst, value),
+            false => self.visit_effect(inst, value),
+        };
         if result != value {
             self.replace(value, result);
         }
@@ -241,19 +280,27 @@ impl<'s> Sweep<'s> {
         if facts.low == facts.high {
             return self.constant(inst.ty, facts.low as u64);
         }
+        self.number(inst, facts, home)
+    }
+
+    #[inline(always)]
+    fn number(&mut self, inst: Inst, facts: Facts, home: Value) -> Value {
         let probe = self.scratch.expressions.find(&self.f, &inst, 0);
         if probe.leader.is_some() && (self.is_available(probe.leader) || self.hoist_leader(probe.leader)) {
             self.merge_into(probe.leader, &inst, facts);
             return probe.leader;
         }
         let value = if home.is_some() {
-            self.f.set(home, inst);
+            if self.f[home] != inst {
+                self.f.set(home, inst);
+            }
             self.facts[home] = facts;
             home
         } else {
             self.facts.push(facts);
             self.f.insert_before(self.current, inst)
         };
+        *self.f.swept(value) = self.scratch.sweep;
         self.scratch.expressions.lead(probe, value);
         value
     }
@@ -266,7 +313,7 @@ impl<'s> Sweep<'s> {
     /// The leader now serves uses that made fewer promises, so its facts must do without those too.
     #[inline]
     fn merge_into(&mut self, leader: Value, inst: &Inst, facts: Facts) {
-        if !inst.is_list() {
+        if !inst.is_list() && !inst.has(self.f[leader].flags) {
             self.f.inst_mut(leader).flags &= inst.flags;
         }
         if !self.scratch.conditions.is_refined(leader) {
@@ -366,6 +413,7 @@ impl<'s> Sweep<'s> {
         }
         self.facts.push(self.floating_facts(&inst));
         let value = self.f.add(inst, Loc(0));
+        *self.f.swept(value) = self.scratch.sweep;
         self.scratch.expressions.lead(probe, value);
         value
     }
@@ -437,7 +485,7 @@ impl<'s> Sweep<'s> {
             let Scratch { conditions, .. } = &*self.scratch;
             self.f.retain_entries(phi, |_, from| is_ahead(from) || conditions.takes_edge(from, block));
         }
-        self.f.resolve_operands(phi);
+        self.number_operands(phi);
         let (mut only, mut varies, mut undefined, mut is_open) = (Value::NONE, false, false, false);
         for (&operand, &from) in self.f.operands(phi).iter().zip(self.f.blocks_of(phi)) {
             is_open |= is_ahead(from);
@@ -490,7 +538,9 @@ impl<'s> Sweep<'s> {
             if (left != phi && right != phi) || self.f.block_of(step) == self.block || !self.is_available(step) {
                 return any;
             }
-            let (step, is_monotonic) = (self.known(step), op == Op::Add && flags.contains(Flags::NSW));
+            let step =
+                self.f.constant(step).map_or_else(|| self.known(step), |bits| Facts::exactly(self.f.ty(step), bits));
+            let is_monotonic = op == Op::Add && flags.contains(Flags::NSW);
             reach = reach.either(Facts {
                 low: if is_monotonic && step.low >= 0 { i64::MAX } else { any.low },
                 high: if is_monotonic && step.high <= 0 { i64::MIN } else { any.high },
