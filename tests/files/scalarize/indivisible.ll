@@ -13,6 +13,17 @@ define void @whole(ptr %p) {
 }
 
 ; ---
+; has: add i64
+; has: cmpxchg ptr
+; has: atomicrmw xchg
+
+define void @update(ptr %p) {
+  %old = atomicrmw add ptr %p, i128 1 monotonic, align 16
+  %older = atomicrmw xchg ptr %p, i128 %old monotonic, align 16
+  ret void
+}
+
+; ---
 ; error: an atomic access to i256
 
 define void @too_wide(ptr %p) {

@@ -127,14 +127,13 @@ impl Splitter<'_, '_, '_> {
     /// An `atomicrmw` or a `cmpxchg`.
     pub(super) fn atomic(&mut self, value: Value) -> Result<()> {
         let inst = self.b.f[value];
-        if atomic_word(inst.ty, inst.aux)? == inst.ty {
+        atomic_word(inst.ty, inst.aux)?;
+        if inst.op == Op::CmpXchg || inst.rmw_op() == RmwOp::Xchg {
             self.keep_whole(value);
-        } else if inst.op == Op::Rmw && inst.ty.is_vector() && inst.ty.scalar().is_float() {
+        } else {
             let operand = self.parts(inst.args[1]);
             let parts = self.update_in_a_loop(&inst, operand);
             self.define(value, &parts);
-        } else {
-            return Err(Error::unsupported(format!("{} of {} is not supported", inst.op.name(), inst.ty)));
         }
         Ok(())
     }

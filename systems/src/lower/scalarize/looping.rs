@@ -1,4 +1,4 @@
-//! The operations that need a loop: wide division, and an atomic update of a vector.
+//! The operations that need a loop: wide division, and an atomic update of a vector or an `i128`.
 //!
 //! The sweep leaves a marker and stand-ins for the results, since the flow graph must not change under it.
 
@@ -71,16 +71,27 @@ impl Splitter<'_, '_, '_> {
         Ok(())
     }
 
-    /// PTX updates the lanes of a vector one by one, and LLVM asks for all at once.
+    /// PTX can only exchange an `i128`, and updates the lanes of a vector one by one where LLVM asks for all at once.
     fn compare_and_swap_loop(&mut self, rmw: &Inst, operand: &[Value], exit: Block) -> Result<Parts> {
         let op = match rmw.rmw_op() {
+            RmwOp::Add => Op::Add,
+            RmwOp::Sub => Op::Sub,
+            RmwOp::And | RmwOp::Nand => Op::And,
+            RmwOp::Or => Op::Or,
+            RmwOp::Xor => Op::Xor,
+            RmwOp::Max => Op::SMax,
+            RmwOp::Min => Op::SMin,
+            RmwOp::UMax => Op::UMax,
+            RmwOp::UMin => Op::UMin,
             RmwOp::FAdd => Op::FAdd,
             RmwOp::FSub => Op::FSub,
             RmwOp::FMax => Op::FMax,
             RmwOp::FMin => Op::FMin,
             RmwOp::FMaximum => Op::FMaximum,
             RmwOp::FMinimum => Op::FMinimum,
-            other => return Err(Error::unsupported(format!("atomicrmw {} of {}", other.word(), rmw.ty))),
+            other => {
+                return Err(Error::unsupported(format!("atomicrmw {} of {} is not supported", other.word(), rmw.ty)));
+            }
         };
         let (word, before, body) = (atomic_word(rmw.ty, rmw.aux)?, self.b.block, self.b.f.add_block());
         // A wrong first guess costs one more round.
@@ -89,7 +100,14 @@ impl Splitter<'_, '_, '_> {
         self.b.block = body;
         let expected = start_phis(&mut self.b, &guess, before);
         let old = self.repack(&expected, rmw.ty);
-        let new = wide::bitwise(&mut self.b, op, &old, operand);
+        let mut new = if rmw.ty.is_vector() || matches!(op, Op::And | Op::Or | Op::Xor) {
+            wide::bitwise(&mut self.b, op, &old, operand)
+        } else {
+            wide::operate(&mut self.b, &Inst::new(op, word, []), &[old.clone(), operand.into(), Parts::new()])?
+        };
+        if rmw.rmw_op() == RmwOp::Nand {
+            new.iter_mut().for_each(|word| *word = self.b.binary_with(Op::Xor, *word, u64::MAX));
+        }
         let new = self.repack(&new, word);
         let args = [rmw.args[0], self.pack(word, &expected), self.pack(word, &new)];
         let swap = self.b.emit(Inst { op: Op::CmpXchg, ty: word, imm: 0, args, ..*rmw });
