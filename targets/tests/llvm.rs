@@ -16,8 +16,10 @@ fn open(inputs: &[impl AsRef<[u8]>]) -> Result<Vec<Arc<Module>>> {
     inputs.iter().map(AsRef::as_ref).enumerate().map(open).collect()
 }
 
+type Functions = Vec<(SymbolId, Body)>;
+
 /// Reads every symbol.
-fn read_all(program: &Program) -> Result<(Vec<(SymbolId, Body)>, Vec<SymbolId>)> {
+fn read_all(program: &Program) -> Result<(Functions, Vec<SymbolId>)> {
     let (mut functions, mut variables) = (Vec::new(), Vec::new());
     for (id, symbol) in &program.symbols {
         program.detail(id)?;
@@ -129,6 +131,7 @@ fn layout_and_encoding_do_not_matter() {
         |order: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(order).collect::<Vec<_>>();
     let saved = [
         text.replace('\n', "\r\n").into_bytes(),
+        text.replace('\n', "\r").into_bytes(),
         text.replace("\n  ", " ; a } or a \" in a comment\n\t").into_bytes(),
         text.replace('\n', "\n    ").into_bytes(),
         text.replace("\n  ", " ").replace("; <label>:0:", "").into_bytes(),
@@ -206,6 +209,28 @@ fn an_intrinsic_keeps_its_own_rule_for_subnormals() {
 }
 
 #[test]
+fn a_masked_lane_never_touches_its_address() {
+    let text = dump(
+        "define void @f(ptr %p, <2 x i1> %m) {\n\
+         %x = call <2 x i32> @llvm.masked.load.v2i32.p0(ptr %p, i32 8, <2 x i1> %m, <2 x i32> <i32 5, i32 6>)\n\
+         call void @llvm.masked.store.v2i32.p0(<2 x i32> %x, ptr align 2 %p, <2 x i1> %m)\n ret void\n}",
+    );
+    assert_has(
+        &text,
+        &["%v10 = select i1 %v8, ptr %v9, ptr %v1\n  %v11 = load i32, ptr %v10, align 4", "i32 %v11, i32 6"],
+    );
+    assert_eq!(text.matches("ptr %v2\n  store i32").count(), 2, "{text}");
+}
+
+#[test]
+fn an_intrinsic_with_two_results_reads_one_back_from_the_library() {
+    let input = "declare { double, i32 } @llvm.frexp.f64.i32(double)\ndefine { double, i32 } @f(double %x) {\n\
+                 %y = call { double, i32 } @llvm.frexp.f64.i32(double %x)\n ret { double, i32 } %y\n}";
+    let text = dump_with(&[input], &["define double @__nv_frexp(double %x, ptr %e) { ret double %x }"]).unwrap();
+    assert_has(&text, &["%v2 = call double @__nv_frexp(double %p0, ptr %v1)\n  %v3 = load i32, ptr %v1"]);
+}
+
+#[test]
 fn the_strongest_definition_wins_and_internals_stay_apart() {
     let module = |linkage: &str, number: u32| {
         format!(
@@ -260,6 +285,7 @@ fn errors_name_the_cause_and_the_place() {
         ("%y = add i32 %z, 1\n%z = zext i32 %x to i64", Invalid, "2:14: in @f: %z has type i64, but is used as i32"),
         ("%x = add i32 1, 1", Invalid, "`%x` is defined twice"),
         ("store i32 %nope, ptr %p", Invalid, "the value %nope is not defined"),
+        ("store\u{a0}i32 %x, ptr %p", Invalid, "expected a type, but found `\\u{a0}`"),
         ("br label %x", Invalid, "%x has type i32, but is used as label"),
         ("next:\nlater:", Invalid, "the block before `later` has no terminator"),
         ("%y = store i32 %x, ptr %p", Invalid, "%y names an instruction that has no result"),

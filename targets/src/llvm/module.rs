@@ -66,6 +66,7 @@ impl Module {
     /// Indexes an input, which is told to be text or bitcode by its first bytes. `name` is for messages.
     pub fn open(name: &str, bytes: Bytes) -> Result<Self> {
         let bytes = from_utf16((*bytes).as_ref()).unwrap_or(bytes);
+        let bytes = from_carriage_returns((*bytes).as_ref()).unwrap_or(bytes);
         let data = (*bytes).as_ref();
         let mut contents = Contents::default();
         let format = if data.len() > INPUT_BYTES {
@@ -105,6 +106,14 @@ fn from_utf16(data: &[u8]) -> Option<Bytes> {
     };
     let units: Vec<u16> = data[2..].as_chunks().0.iter().copied().map(decode).collect();
     Some(Arc::new(String::from_utf16_lossy(&units).into_bytes()))
+}
+
+/// Text whose lines end in a lone CR, with LF in its place.
+fn from_carriage_returns(data: &[u8]) -> Option<Bytes> {
+    if bitcode::is_bitcode(data) || memchr::memchr(b'\n', data).is_some() {
+        return None;
+    }
+    Some(Arc::new(data.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect::<Vec<_>>()))
 }
 
 impl Contents {

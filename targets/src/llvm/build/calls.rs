@@ -277,6 +277,9 @@ impl Builder<'_> {
     /// An intrinsic such as `llvm.sin` as calls of libdevice, lane by lane and in `float` at least.
     fn call_library(&mut self, name: &str, site: &CallSite) -> Result<Option<Value>> {
         let (ty, program) = (site.result.ty, self.input.program);
+        if ty.is_aggregate() {
+            return self.call_library_for_pair(name, site);
+        }
         let (suffix, working) = if ty.scalar() == Type::F64 { ("", Type::F64) } else { ("f", Type::F32) };
         let function = library_function(name).filter(|_| ty.scalar().is_float());
         let Some(symbol) = function.and_then(|stem| self.input.find_function(&format!("__nv_{stem}{suffix}"))) else {
@@ -304,6 +307,38 @@ impl Builder<'_> {
             if ty.scalar() == working { Ok(result) } else { this.cast(Op::FTrunc, Flags::empty(), result, ty.scalar()) }
         });
         result.map(Some)
+    }
+
+    /// `llvm.frexp`, `llvm.modf` and `llvm.sincos`. libdevice gives through pointers what it does not return.
+    fn call_library_for_pair(&mut self, name: &str, site: &CallSite) -> Result<Option<Value>> {
+        let (program, pair, &[argument]) = (self.input.program, site.result.ty, &site.arguments.values[..]) else {
+            return Ok(None);
+        };
+        let ty = self.ty(argument);
+        let (stem, returned, stored) = match library_function(name) {
+            Some(stem @ "frexp") => (stem, ty, &[Type::I32][..]),
+            Some(stem @ "modf") => (stem, ty, &[ty][..]),
+            Some(stem @ "sincos") => (stem, Type::VOID, &[ty, ty][..]),
+            _ => return Ok(None),
+        };
+        let params = [ty].into_iter().chain(stored.iter().map(|_| Type::PTR)).map(AbiParam::plain).collect();
+        let signature = program.signatures.intern(Signature { result: AbiParam::plain(returned), params });
+        let function = self.input.find_function(&format!("__nv_{stem}{}", if ty == Type::F64 { "" } else { "f" }));
+        let Some(function) = function.filter(|&it| program.function(it).is_some_and(|it| it.signature == signature))
+        else {
+            return Ok(None);
+        };
+        if pair != program.types.structure(&[ty, stored[0]], false)? {
+            return Ok(None);
+        }
+        let (callee, mut arguments) = (self.address(Type::PTR, function), vec![argument]);
+        arguments
+            .extend(stored.iter().map(|&ty| self.float(Inst::alloca(Type::PTR, ty.bytes(), program.types.align(ty)))));
+        let result = self.emit_call(callee, signature, &arguments, Traits::empty());
+        let mut members = Vec::from_iter((returned != Type::VOID).then_some(result));
+        members
+            .extend(stored.iter().zip(&arguments[1..]).map(|(&ty, &slot)| self.load(ty, slot, None, Flags::empty())));
+        Ok(Some(self.emit_list(Op::Build, pair, &members)))
     }
 }
 

@@ -50,6 +50,7 @@ impl Builder<'_> {
                 let inst = Inst::new(op, Type::VOID, [target, source, length]).with_flags(flags);
                 self.emit(inst.with_aux(align).with_imm(if op == Op::Memset { 0 } else { align.into() }))
             }
+            (Recipe::Masked(op), _) => self.masked_access(op, site)?,
             (Recipe::Ignore, _) if ty == Type::VOID => Value::NONE,
             (Recipe::Ignore, _) => self.undef(ty),
             (Recipe::Identity, &[value, ..]) => value,
@@ -213,6 +214,45 @@ impl Builder<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// Takes no branch: a lane that is masked off goes to a spare stack object instead.
+    fn masked_access(&mut self, op: Op, site: &CallSite) -> Option<Value> {
+        // Until LLVM 22, the alignment was an argument.
+        let stated = |at: usize| site.arguments.params[at].align;
+        let given = |bytes: Value| alignment(self.known(bytes)?).ok();
+        let (data, pointers, mask, align) = match (op, &site.arguments.values[..]) {
+            (Op::Load, &[pointers, mask, data]) => (data, pointers, mask, stated(0)),
+            (Op::Load, &[pointers, align, mask, data]) => (data, pointers, mask, given(align)),
+            (Op::Store, &[data, pointers, mask]) => (data, pointers, mask, stated(1)),
+            (Op::Store, &[data, pointers, align, mask]) => (data, pointers, mask, given(align)),
+            _ => return None,
+        };
+        let (lane, lanes, is_scattered) =
+            (self.ty(data).scalar(), self.ty(data).lanes(), self.ty(pointers).is_vector());
+        let has_pointers = self.ty(pointers).kind() == TypeKind::Ptr && [0, lanes].contains(&self.ty(pointers).lanes());
+        if lanes == 0 || !lane.bits().is_multiple_of(8) || self.ty(mask) != Type::I1.vector(lanes) || !has_pointers {
+            return None;
+        }
+        let (none, align) = (Flags::empty(), align.unwrap_or(0).min(self.types().align(lane)));
+        let spare = self.float(Inst::alloca(Type::PTR, lane.bytes(), align));
+        let mut loaded = Vec::new();
+        for index in 0..lanes {
+            let offset = if is_scattered { 0 } else { index * lane.bytes() };
+            let [data, mut address, active] = [data, pointers, mask].map(|vector| self.lane(vector, index));
+            address = self.offset(address, offset.into(), none);
+            if self.ty(address) != Type::PTR {
+                address = self.convert(Op::SpaceCast, address, Type::PTR);
+            }
+            let (address, align) = (self.select(none, active, address, spare), Some(align_at(align, offset.into())));
+            if op == Op::Store {
+                self.store(address, data, align, none);
+            } else {
+                let value = self.load(lane, address, align, none);
+                loaded.push(self.select(none, active, value, data));
+            }
+        }
+        Some(if op == Op::Store { Value::NONE } else { self.emit_list(Op::Build, lane.vector(lanes), &loaded) })
     }
 
     /// The wrapped result, and whether it differs from the true one.

@@ -59,6 +59,8 @@ pub enum Recipe {
     LoadInvariant,
     Atomic(RmwOp, Scope),
     CompareAndSwap(Scope),
+    /// A `Load` or `Store` of the lanes that a mask picks, from one pointer or from a vector of them.
+    Masked(Op),
     Transfer(Op),
     Lifetime(Op),
     Sreg(Sreg),
@@ -87,9 +89,9 @@ fn stem(mut name: &str) -> &str {
 
 /// For an intrinsic such as `llvm.sin.f32`, what follows `__nv_` in the name of libdevice's `double` function.
 pub fn library_function(name: &str) -> Option<&str> {
-    const FUNCTIONS: [&str; 19] = [
+    const FUNCTIONS: [&str; 22] = [
         "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2", "exp10", "log",
-        "log2", "log10", "pow", "powi", "ldexp",
+        "log2", "log10", "pow", "powi", "ldexp", "frexp", "modf", "sincos",
     ];
     Some(stem(name.strip_prefix("llvm.")?)).filter(|stem| FUNCTIONS.contains(stem))
 }
@@ -155,6 +157,8 @@ fn generic(name: &str) -> Option<Recipe> {
         "memcpy" | "memcpy.inline" => Transfer(Op::Memcpy),
         "memmove" => Transfer(Op::Memmove),
         "memset" | "memset.inline" => Transfer(Op::Memset),
+        "masked.load" | "masked.gather" => Masked(Op::Load),
+        "masked.store" | "masked.scatter" => Masked(Op::Store),
         "smin" => plain(Op::SMin),
         "smax" => plain(Op::SMax),
         "umin" => plain(Op::UMin),

@@ -339,6 +339,11 @@ impl<'a> Cursor<'a> {
         let start = at + usize::from(matches!(self.byte(at), b'%' | b'@' | b'!' | b'#'));
         let end = match self.byte(start) {
             b'"' => self.string_end(start).unwrap_or(start + 1),
+            0..b' ' | 0x7f.. if start == at => {
+                let letters =
+                    String::from_utf8_lossy(self.text.get(at..self.text.len().min(at + 4)).unwrap_or_default());
+                return letters.chars().take(1).flat_map(char::escape_debug).collect();
+            }
             _ => (start + self.word_at(start).len()).max(at + 1),
         };
         String::from_utf8_lossy(self.text.get(at..end.min(at + 400)).unwrap_or_default()).into_owned()
