@@ -38,7 +38,7 @@ define internal ptr @element_N(ptr %view, i32 %index) {
   ret ptr %address
 }
 
-define ptx_kernel void @filter_N(ptr byval({ ptr, i64, i32 }) align 8 %source, ptr %out, <4 x float> %taps) {
+define ptx_kernel void @filter_N(ptr byval({ ptr, i64, i32 }) align 8 %source, ptr %out, ptr %report, <4 x float> %taps) {
 entry:
   %view = alloca { ptr, i64, i32 }, align 8
   %i = alloca i32
@@ -75,5 +75,6 @@ done:
   %total = load <4 x float>, ptr %sum
   %target = getelementptr inbounds <4 x float>, ptr %out, i32 %thread
   store <4 x float> %total, ptr %target
+  call void @llvm.memcpy.p0.p0.i64(ptr align 8 %report, ptr align 8 %out, i64 64, i1 false)
   ret void
 }
