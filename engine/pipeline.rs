@@ -70,6 +70,7 @@ static OPTIMISE: &[Row] = &[
     Row(&scalar::dce::PASS, At(OPTIMISING)),
     Row(&scalar::sink::PASS, At(THOROUGH)),
     Row(&gpu::explain::PASS, At(OPTIMISING)),
+    Row(&memory::stack_slots::PASS, At(OPTIMISING)),
 ];
 
 fn has_stack(state: &FunctionState) -> bool {

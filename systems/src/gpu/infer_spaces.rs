@@ -34,6 +34,7 @@ struct Inference {
     derived: Vec<Value>,
     /// The other instructions with a generic pointer operand.
     users: Vec<Value>,
+    stack_objects: Vec<Value>,
     /// For each source of a space, the same address in that space.
     specific: Table<Value, Value>,
 }
@@ -96,6 +97,7 @@ impl Inference {
                 has_pointer = true;
                 if self.spaces[operand] == OPEN && !is_derived(f, operand) {
                     self.spaces[operand] = source_space(f, operand);
+                    self.stack_objects.extend((f[operand].op == Op::Alloca).then_some(operand));
                 }
             }
             if has_pointer {
@@ -133,7 +135,8 @@ impl Inference {
     fn rewrite(&mut self, f: &mut Func) {
         self.specific.reset(f.value_count(), Value::NONE);
         let (derived, users) = (std::mem::take(&mut self.derived), std::mem::take(&mut self.users));
-        for &value in &derived {
+        let stack_objects = std::mem::take(&mut self.stack_objects);
+        for &value in derived.iter().chain(&stack_objects) {
             if let Some(space) = self.known(value) {
                 f.inst_mut(value).ty = pointer_type(space);
                 self.specific[value] = value;

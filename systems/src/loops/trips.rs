@@ -162,7 +162,7 @@ fn run(mut stepper: Stepper, exiting: Block, most: usize) -> Option<Trips> {
         match (outcome.low == outcome.high).then_some((outcome.low != 0) == stays_if) {
             Some(false) => return Some(Trips { exiting, stay, leave, passes, last }),
             Some(true) if passes == last => passes += 1,
-            None if last - passes >= MOST_UNSURE => return None,
+            None if last - passes >= most / UNSURE_SHARE => return None,
             _ => {}
         }
         let next: SmallVec<[Facts; 4]> = updates.iter().map(|&(_, from)| stepper.slots[from].1).collect();
@@ -171,8 +171,8 @@ fn run(mut stepper: Stepper, exiting: Block, most: usize) -> Option<Trips> {
     None
 }
 
-/// The most iterations whose test may stay open in a count.
-const MOST_UNSURE: usize = 16;
+/// The test may stay open in one in so many of the most trips asked about.
+const UNSURE_SHARE: usize = 16;
 
 /// The condition of a branch that can leave the loop, the outcome that stays, and where each outcome leads.
 pub fn exit_test(f: &Func, nest: &LoopNest, the_loop: &Loop, block: Block) -> Option<(Value, bool, Block, Block)> {

@@ -1,4 +1,5 @@
 //! Passes over memory accesses. They rest on `analysis::alias` and `analysis::memory_ssa`.
 
 pub mod dse;
+pub mod stack_slots;
 pub mod vectorize;

@@ -104,9 +104,9 @@ fn merge_from(f: &mut Func, memory: &mut Memory, run: &mut [Candidate]) {
         end += i64::from(run[next].size);
     }
     let object = memory.sites[first.access].object;
-    let is_stack_slot =
-        f[object].op == Op::Alloca && f[first.base].op == Op::SpaceCast && f[first.base].args[0] == object;
-    let align = if is_stack_slot { align_at(4, first.offset) } else { f[leader].aux };
+    let is_stack_slot = f[object].op == Op::Alloca && first.base == object;
+    let align =
+        if is_stack_slot { align_at(align_at(4, f[object].imm.into()), first.offset) } else { 0 }.max(f[leader].aux);
     if chosen.len() > 1 && 1 << align <= first.size {
         f.remark("vectorize", leader, |_| {
             format!("neighbouring accesses are not merged: they are known to be only {}-byte aligned", 1 << align)

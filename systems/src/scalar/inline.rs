@@ -47,6 +47,7 @@ struct Inliner {
     /// The copy of each of the callee's values.
     values: Table<Value, Value>,
     phis: Vec<Value>,
+    objects: Vec<Value>,
     returns: Vec<(Block, Value)>,
 }
 
@@ -119,6 +120,12 @@ fn obstacle(
         _ if !asked && settings.level == Level::O0 => "optimisation is off",
         _ if !asked && settings.level == Level::Os && body.order.len() > settings.number(&SIZE_LIMIT) => "it is large",
         _ if body.order.len() > budget => "the caller has reached inline.max-growth",
+        _ if !asked
+            && info.no_return
+            && [Op::Alloca, Op::Call].iter().all(|&op| body.insts.iter().any(|inst| inst.op == op)) =>
+        {
+            "it reports a failure"
+        }
         _ if !asked && body.insts.iter().any(|inst| inst.op == Op::DynAlloca) => "it has a dynamic alloca",
         _ => return None,
     })
@@ -139,6 +146,7 @@ impl Inliner {
             };
         }
         let (home, call_loc) = (f.block_of(call), f.loc(call));
+        let (before, mut has_markers) = (f.previous(call), false);
         let loc_base = adopt_locations(f, body, call_loc);
 
         // A body of one block goes in ahead of the call. Any other starts in the call's block, which is split.
@@ -174,6 +182,7 @@ impl Inliner {
                 if matches!(inst.op, Op::Load | Op::Store) {
                     inst.set_restriction(restrictions.of(info, body, &inst));
                 }
+                has_markers |= inst.op == Op::LifetimeStart;
                 let copy = f.add(inst, loc);
                 f.place(copy, block, next);
                 self.values[original] = copy;
@@ -189,6 +198,12 @@ impl Inliner {
         while let Some(phi) = self.phis.pop() {
             f.map_operands(phi, |f, operand| self.value(f, body, operand));
         }
+        // The callee's stack objects live no longer than the call, which lets those of other calls share them.
+        for object in self.objects.drain(..).filter(|_| !has_markers) {
+            let first = if before.is_some() { f.next(before) } else { f.first(home) };
+            f.insert_before(first, Inst::new(Op::LifetimeStart, Type::VOID, [object]));
+            f.insert_before(call, Inst::new(Op::LifetimeEnd, Type::VOID, [object]));
+        }
         self.deliver(f, call, tail);
     }
 
@@ -197,6 +212,9 @@ impl Inliner {
     fn value(&mut self, f: &mut Func, body: &Body, original: Value) -> Value {
         if self.values[original].is_none() {
             self.values[original] = f.add(body[original], Loc(0));
+            if body[original].op == Op::Alloca {
+                self.objects.push(self.values[original]);
+            }
         }
         self.values[original]
     }
