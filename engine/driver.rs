@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use heddle_components::prelude::*;
+use heddle_systems::gpu::arguments::survey_callers;
 use heddle_systems::scalar::inline::Available;
 use heddle_targets::{llvm, ptx};
 use slotmap::SecondaryMap;
@@ -57,6 +58,7 @@ pub fn compile(plan: &Plan, program: Program, has_library: bool, journal: &Journ
     let units = program.symbols.keys().map(|symbol| (symbol, Unit::default())).collect();
     let driver = Driver { plan, program: Arc::new(program), journal, units, has_library, instructions: 0.into() };
     let roots = driver.roots()?;
+    driver.check_launches()?;
 
     let mut first = Vec::new();
     driver.claim(roots.iter().copied(), |unit| &unit.reached, &mut first);
@@ -71,6 +73,9 @@ pub fn compile(plan: &Plan, program: Program, has_library: bool, journal: &Journ
     tasks.run(ready, |worker, symbol, next| driver.inline(worker, symbol, &callers, next));
     journal.check()?;
 
+    if plan.options.level != Level::O0 && plan.options.passes.is_none() && plan.options.bisect.is_none() {
+        survey_callers(&driver.program, &roots);
+    }
     let mut first = Vec::new();
     driver.claim(roots, |unit| &unit.live, &mut first);
     // Idle threads steal from the front, so the largest functions do not start last.
@@ -91,6 +96,24 @@ impl Driver<'_> {
             symbols.iter().filter(|(_, it)| it.defined).map(|(id, it)| (&*it.name, id)).collect();
         let missing = |name| Error::new(ErrorKind::Link, format!("there is no definition of @{name} to keep"));
         keep.iter().map(|name| defined.get(name.as_str()).copied().ok_or_else(|| missing(name))).collect()
+    }
+
+    fn check_launches(&self) -> Result<()> {
+        let is_kernel =
+            |name: &str| self.program.symbols.values().any(|it| it.kind == SymbolKind::Kernel && *it.name == *name);
+        match self
+            .plan
+            .options
+            .launches
+            .iter()
+            .filter_map(|launch| launch.kernel.as_deref())
+            .find(|name| !is_kernel(name))
+        {
+            Some(name) => {
+                Err(Error::new(ErrorKind::Link, format!("a launch is stated for @{name}, but there is no such kernel")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Adds to `next` the symbols whose flag no task has set before.

@@ -29,6 +29,7 @@ mod worker;
 
 pub use engine::{Engine, Input};
 pub use heddle_components::error::{Diagnostic, Error, ErrorKind, Position, Result};
+pub use heddle_components::launch::Launch;
 pub use heddle_components::settings::{Contraction, Level};
 pub use heddle_components::target::{Target, Variant};
 pub use heddle_targets::ptx::{KernelUsage, TargetInfo, targets};

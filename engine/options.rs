@@ -1,6 +1,6 @@
 //! What a caller can ask of a compilation.
 
-use crate::{Contraction, Level, LibraryId, Result, Target};
+use crate::{Contraction, Launch, Level, LibraryId, Result, Target};
 
 /// What to write.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -33,6 +33,8 @@ pub struct Options {
     pub ptx_version: Option<u16>,
     /// Allocate registers so that at most this many 32-bit units are live, from 15 up. Without it, ptxas does.
     pub max_regs: Option<u32>,
+    /// How kernels will be launched, so that they can be compiled for that alone.
+    pub launches: Vec<Launch>,
     /// What to write.
     pub emit: Emit,
     /// Compile only these symbols and what they need. If it is empty, compile all that the inputs export.
@@ -45,6 +47,7 @@ pub struct Options {
     /// Passes to leave out.
     pub disable: Vec<String>,
     /// Options of passes, as `("pass.option", "value")`. [`passes`](crate::passes) lists them.
+    /// libNVVM's names for the options of range propagation, such as `-nvvm-range-precision`, work too.
     pub set: Vec<(String, String)>,
     /// Write each function to [`Output::log`](crate::Output::log) after these passes, or after `all`.
     pub print_after: Vec<String>,
@@ -73,6 +76,7 @@ impl Default for Options {
             line_info: settings.line_info,
             ptx_version: settings.ptx_version,
             max_regs: settings.max_regs,
+            launches: Vec::new(),
             emit: Emit::default(),
             keep: Vec::new(),
             libraries: Vec::new(),

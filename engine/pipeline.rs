@@ -29,6 +29,7 @@ static INLINE: &[Row] = &[
 /// Each function that is written out. The back end's passes follow.
 static OPTIMISE: &[Row] = &[
     Row(&scalar::inline::PASS, At(EVERY_LEVEL)),
+    Row(&gpu::launch::PASS, Required),
     Row(&scalar::sroa::PASS, At(OPTIMISING)),
     Row(&scalar::gvn::PASS, At(OPTIMISING)),
     Row(&lower::params::PASS, Required),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use heddle_components::prelude::*;
+use heddle_systems::scalar::gvn;
 use heddle_targets::ptx;
 
 use crate::pipeline::{self, Need, Row};
@@ -133,12 +134,24 @@ fn chosen_rows(chosen: Vec<&'static Pass>, emit: Emit) -> Result<[Vec<Row>; 3]> 
     Ok(stages)
 }
 
+/// libNVVM's names for options, without the `-nvvm-` that they start with.
+static NVVM_NAMES: [(&str, &Knob); 5] = [
+    ("enable-intr-range", &gvn::THREAD_RANGES),
+    ("post-inline-intr-ranges", &gvn::INLINED_RANGES),
+    ("range-precision", &gvn::RANGE_PRECISION),
+    ("eliminate-bounds-checks", &gvn::BOUNDS_CHECKS),
+    ("max-range-iterations", &gvn::RANGE_ITERATIONS),
+];
+
 fn settings(options: &Options, passes: &[&'static Pass]) -> Result<Settings> {
     if !options.target.exists() {
         return Err(wrong(format!("there is no target {}", options.target)));
     }
     heddle_targets::ptx::check_options(options.target, options.ptx_version, options.max_regs)?;
+    options.launches.iter().try_for_each(|launch| launch.check().map_err(wrong))?;
     let knob = |(name, value): &(String, String)| {
+        let own = NVVM_NAMES.iter().find(|(theirs, _)| name.strip_prefix("-nvvm-") == Some(theirs));
+        let name = own.map_or(name.as_str(), |(_, knob)| knob.name);
         let knob = passes.iter().flat_map(|pass| pass.knobs).find(|knob| knob.name == name);
         let knob = knob.ok_or_else(|| wrong(format!("there is no option `{name}`; `heddle passes` lists them")))?;
         Ok((knob.name, knob.parse(value).map_err(wrong)?))
@@ -153,6 +166,7 @@ fn settings(options: &Options, passes: &[&'static Pass]) -> Result<Settings> {
         line_info: options.line_info,
         ptx_version: options.ptx_version,
         max_regs: options.max_regs,
+        launches: options.launches.clone(),
         verify_each: options.verify_each,
         stats: options.stats,
         remarks: options.remarks,

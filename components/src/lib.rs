@@ -7,6 +7,7 @@ pub mod ecs;
 pub mod error;
 pub mod facts;
 pub mod ir;
+pub mod launch;
 pub mod limits;
 pub mod pass;
 pub mod program;

@@ -1,5 +1,6 @@
 //! What a compilation is asked to do, as the passes see it.
 
+use crate::launch::Launch;
 use crate::pass::Knob;
 use crate::target::Target;
 
@@ -46,6 +47,7 @@ pub struct Settings {
     pub max_regs: Option<u32>,
     /// Keep the input's source locations.
     pub line_info: bool,
+    pub launches: Vec<Launch>,
     pub verify_each: bool,
     pub stats: bool,
     pub remarks: bool,
@@ -65,6 +67,7 @@ impl Default for Settings {
             ptx_version: None,
             max_regs: None,
             line_info: true,
+            launches: Vec::new(),
             verify_each: false,
             stats: false,
             remarks: false,

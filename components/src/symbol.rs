@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use crate::error::Result;
+use crate::facts::Facts;
 use crate::ir::{Body, SignatureId, Space, Type};
 
 slotmap::new_key_type! {
@@ -27,14 +28,16 @@ pub struct Symbol {
     pub(crate) detail: OnceLock<Result<Detail>>,
     /// A function's body once its callees are inlined and it is simplified.
     pub simplified: OnceLock<Body>,
+    /// For a function whose callers are all known, what they agree on.
+    pub arguments: OnceLock<Box<[ArgumentFacts]>>,
     /// Whether the function lies on a cycle of direct calls. It is set before any inlining, and forbids it.
     pub recursive: AtomicBool,
 }
 
 impl Symbol {
     pub fn new(name: Box<str>, kind: SymbolKind, linkage: Linkage, space: Space, defined: bool) -> Self {
-        let (detail, simplified, recursive) = Default::default();
-        Self { name, kind, linkage, space, defined, used: false, detail, simplified, recursive }
+        let (detail, simplified, arguments, recursive) = Default::default();
+        Self { name, kind, linkage, space, defined, used: false, detail, simplified, arguments, recursive }
     }
 
     /// Whether the symbol is written out even if nothing in the program refers to it.
@@ -112,6 +115,23 @@ pub struct ParamFacts {
     pub dereferenceable: u32,
     /// The first range of the `initializes` attribute, in bytes; empty where there is none.
     pub initializes: (u32, u32),
+}
+
+/// What holds of an argument in every call.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ArgumentFacts {
+    /// Where a generic pointer points.
+    pub space: Space,
+    pub range: Facts,
+}
+
+impl ArgumentFacts {
+    pub fn either(self, other: Self) -> Self {
+        Self {
+            space: if self.space == other.space { self.space } else { Space::GENERIC },
+            range: self.range.either(other.range),
+        }
+    }
 }
 
 /// From a kernel's attributes or `!nvvm.annotations`. An axis that was left out is 1.

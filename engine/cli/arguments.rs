@@ -1,11 +1,12 @@
 //! The command line's grammar.
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, Parser, ValueEnum};
-use heddle::{Contraction, Emit, Level, Options, Target};
+use heddle::{Contraction, Emit, Launch, Level, Options, Target};
 
 /// A fast compiler from LLVM IR to PTX
 #[derive(Parser)]
@@ -54,6 +55,9 @@ pub struct Compile {
     /// Keep at most K 32-bit registers live, from 15 up, by spilling and recomputing [default: leave it to ptxas]
     #[arg(long, value_name = "K")]
     max_regs: Option<u32>,
+    /// Compile for one launch: [KERNEL:]block=X[xY[xZ]],grid=X[xY[xZ]],argN=VALUE[,unchecked]; may be repeated
+    #[arg(long, value_name = "LAUNCH")]
+    launch: Vec<Launch>,
     /// Threads to use [default: one for each core]
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
@@ -103,8 +107,9 @@ pub struct Compile {
     #[arg(long, help_heading = PASSES)]
     stats: bool,
     /// Say why passes leave code as it is
-    #[arg(long, help_heading = PASSES)]
-    remarks: bool,
+    #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
+    #[arg(help_heading = PASSES)]
+    pub remarks: Option<Format>,
 }
 
 const FLOATS: &str = "Floating point";
@@ -112,6 +117,7 @@ const PASSES: &str = "Passes";
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
+    #[value(name = "text", alias = "table")]
     Table,
     Json,
 }
@@ -128,6 +134,7 @@ impl Compile {
             line_info: !self.no_line_info,
             ptx_version: self.ptx_version,
             max_regs: self.max_regs,
+            launches: self.launch.clone(),
             emit: self.emit,
             keep: self.keep.clone(),
             libraries: Vec::new(),
@@ -139,9 +146,17 @@ impl Compile {
             bisect: self.bisect,
             time_passes: self.time_passes.is_some(),
             stats: self.stats,
-            remarks: self.remarks,
+            remarks: self.remarks.is_some(),
         }
     }
+}
+
+/// The process's arguments, with libNVVM's `-nvvm-NAME[=VALUE]` spelt as the `--set` that it stands for.
+pub fn words() -> impl Iterator<Item = OsString> {
+    std::env::args_os().map(|word| match word.to_str().filter(|word| word.starts_with("-nvvm-")) {
+        Some(option) => format!("--set={option}{}", if option.contains('=') { "" } else { "=on" }).into(),
+        None => word,
+    })
 }
 
 pub const LEVELS: [(&str, Level); 5] =

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use heddle::{Emit, Engine, Options, Output, Result};
 
-use crate::arguments::Compile;
+use crate::arguments::{Compile, Format};
 use crate::report::{self, Totals, plural};
 use crate::{files, usage};
 
@@ -27,6 +27,7 @@ pub fn compile(engine: &Engine, arguments: &Compile, options: &Options, folder: 
     fs::create_dir_all(folder).map_err(|error| files::failure("make", folder, &error))?;
 
     let progress = Mutex::new(Progress {
+        remarks: arguments.remarks,
         shows_bar: !arguments.quiet && std::io::stderr().is_terminal(),
         modules: jobs.len(),
         bytes: jobs.iter().map(|job| job.bytes).sum(),
@@ -118,6 +119,7 @@ struct Progress {
     compiled: usize,
     refused: usize,
     totals: Totals,
+    remarks: Option<Format>,
 }
 
 impl Progress {
@@ -127,8 +129,12 @@ impl Progress {
             Ok(output) => {
                 self.compiled += 1;
                 self.totals.add(output);
-                let notes = report::notes(output);
-                if notes.is_empty() { notes } else { format!("; {}\n{notes}", job.input.display()) }
+                let notes = report::notes(output, self.remarks);
+                if notes.is_empty() || matches!(self.remarks, Some(Format::Json)) {
+                    notes
+                } else {
+                    format!("; {}\n{notes}", job.input.display())
+                }
             }
             Err(error) => {
                 self.refused += 1;

@@ -23,7 +23,7 @@ fn main() -> ExitCode {
     if std::env::var_os("RUST_BACKTRACE").is_none() {
         std::panic::set_hook(Box::new(|_| {}));
     }
-    let outcome = match Command::parse() {
+    let outcome = match Command::parse_from(arguments::words()) {
         Command::Compile(arguments) => std::panic::catch_unwind(|| compile(&arguments))
             .unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "internal error; RUST_BACKTRACE=1 shows where"))),
         Command::Targets => files::write(Path::new("-"), &report::targets()).map(|()| ExitCode::SUCCESS),
@@ -59,7 +59,7 @@ fn compile(arguments: &Compile) -> Result<ExitCode> {
     files::write(arguments.output.as_deref().unwrap_or(Path::new("-")), &output.text)?;
     let mut totals = Totals::default();
     totals.add(&output);
-    report::say(&(report::notes(&output) + &totals.tables(arguments.time_passes)));
+    report::say(&(report::notes(&output, arguments.remarks) + &totals.tables(arguments.time_passes)));
     std::mem::forget((inputs, output));
     Ok(ExitCode::SUCCESS)
 }

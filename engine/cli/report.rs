@@ -5,6 +5,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use heddle::{Error, Output, Timing};
+use serde_json::json;
 
 use crate::arguments::{Format, LEVELS};
 
@@ -32,9 +33,14 @@ pub fn error(error: &Error) -> String {
     format!("error: {error}\n {number} | {before}{line}{after}\n {} | {indent}^\n", " ".repeat(number.len()))
 }
 
-/// The log and the remarks of one module.
-pub fn notes(output: &Output) -> String {
+/// The log and the remarks of one module. As JSON, each remark is an object on a line of its own.
+pub fn notes(output: &Output, format: Option<Format>) -> String {
     let remarks = output.remarks.iter().map(|remark| {
+        if let Some(Format::Json) = format {
+            let source = remark.source.as_ref().map(|(file, line, column)| json!({ "file": file, "line": line, "column": column }));
+            let fields = json!({ "function": remark.function, "pass": remark.pass, "message": remark.message, "source": source });
+            return format!("{fields}\n");
+        }
         let place = remark.source.as_ref().map(|(file, line, column)| format!("{file}:{line}:{column}: "));
         format!("remark: {}in @{}: {}: {}\n", place.unwrap_or_default(), remark.function, remark.pass, remark.message)
     });

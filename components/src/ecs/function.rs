@@ -19,7 +19,7 @@ use crate::kind;
 use crate::program::Program;
 use crate::report::{Failure, RemarkRecord, Report};
 use crate::settings::Settings;
-use crate::symbol::{FunctionInfo, SymbolId, SymbolKind};
+use crate::symbol::{ArgumentFacts, FunctionInfo, SymbolId, SymbolKind};
 use crate::table::{Id, Table};
 
 /// Where an instruction stands. A floating or removed value has `Block::NONE`.
@@ -55,6 +55,8 @@ pub struct FunctionState {
     pub pool: Vec<Value>,
     /// By `Loc`; empty where the function has no locations.
     pub locations: Vec<Location>,
+    /// Whether any call was inlined into it.
+    pub has_inlined: bool,
     /// The highest call number in any `Inst::restriction`.
     pub restricted_calls: u32,
     /// Every opcode that the function holds, and perhaps some that it once held.
@@ -167,6 +169,15 @@ impl<'a> Func<'a> {
 
     pub fn signature(&self) -> &'a Signature {
         &self.program.signatures[self.state.info.signature]
+    }
+
+    /// What the callers agree on of a parameter, unless it is the function's own copy of an object.
+    pub fn argument_facts(&self, index: u32) -> ArgumentFacts {
+        let all = self.program.symbols[self.symbol]
+            .arguments
+            .get()
+            .filter(|_| self.signature().params[index as usize].byval.is_none());
+        all.map_or_else(ArgumentFacts::default, |all| all[index as usize])
     }
 
     pub fn is_kernel(&self) -> bool {

@@ -25,7 +25,7 @@ impl Func<'_> {
         let state = &mut *self.state;
         state.has_packed_values = false;
         state.pool.clone_from(&body.pool);
-        (state.restricted_calls, state.sweeps) = (body.restricted_calls, 0);
+        (state.restricted_calls, state.has_inlined, state.sweeps) = (body.restricted_calls, body.has_inlined, 0);
         state.locations.clone_from(&body.locations);
         (state.ops, state.has_compound_values, state.has_cycles) = (OpSet::default(), false, true);
         (state.unsettled, state.cfg_epoch) = (false, state.cfg_epoch + 1);
@@ -57,7 +57,7 @@ impl Func<'_> {
     pub fn store(&self, order: &[Block], body: &mut Body, numbers: &mut Renumbering) {
         let params = self.state.info.params.len();
         body.start((0..params).map(|index| self.ty(Value::param(index))));
-        body.restricted_calls = self.state.restricted_calls;
+        (body.restricted_calls, body.has_inlined) = (self.state.restricted_calls, self.state.has_inlined);
         let located = !self.state.locations.is_empty();
         body.locations.clone_from(&self.state.locations);
         numbers.values.reset(self.value_count(), Value::NONE);

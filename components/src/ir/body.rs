@@ -91,6 +91,8 @@ pub struct Body {
     pub locations: Vec<Location>,
     /// The highest call number in any `Inst::restriction`.
     pub restricted_calls: u32,
+    /// Whether any call was inlined into it.
+    pub has_inlined: bool,
 }
 
 impl Body {
@@ -102,7 +104,7 @@ impl Body {
         self.order.clear();
         self.blocks.clear();
         self.locations.clear();
-        self.restricted_calls = 0;
+        (self.restricted_calls, self.has_inlined) = (0, false);
         self.insts.push(Inst::default());
         self.insts.extend(params.into_iter().zip(0..).map(|(ty, index)| Inst::new(Op::Param, ty, []).with_imm(index)));
     }

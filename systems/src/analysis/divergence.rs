@@ -48,3 +48,23 @@ impl Divergence {
         self.0.contains(value.index())
     }
 }
+
+/// A proof, for where correctness is at stake: `value` is plain arithmetic on constants, a kernel's scalar parameters
+/// and the extents of the launch.
+pub fn is_surely_uniform(f: &Func, value: Value) -> bool {
+    fn follow(f: &Func, value: Value, depth: u32) -> bool {
+        match f[value].op {
+            Op::Const => true,
+            Op::Param => f.is_kernel(),
+            Op::Sreg => matches!(
+                f[value].sreg(),
+                Sreg::NtidX | Sreg::NtidY | Sreg::NtidZ | Sreg::NctaidX | Sreg::NctaidY | Sreg::NctaidZ
+            ),
+            op if op.is_int_arithmetic() || matches!(op, Op::Trunc | Op::ZExt | Op::SExt) => {
+                depth > 0 && f.operands(value).iter().all(|&operand| follow(f, operand, depth - 1))
+            }
+            _ => false,
+        }
+    }
+    follow(f, value, 4)
+}

@@ -14,10 +14,13 @@ use super::alias::{Alias, Objects, Site};
 pub static WALK_LIMIT: Knob =
     Knob::number("memory-ssa.walk-limit", 200, 0, 1 << 20, "The most writes to look past for one question");
 
+pub static OPTIMIZE: Knob =
+    Knob::switch("memory-ssa.optimize", true, "Link writes by address space, so that walks skip the others");
+
 pub static PASS: Pass = Pass {
     name: "memory-ssa",
     summary: "Link each memory access to the writes before it",
-    knobs: &[&WALK_LIMIT],
+    knobs: &[&WALK_LIMIT, &OPTIMIZE],
     install: |world, schedule| {
         Access::register(world);
         world.init_resource::<MemoryMap>();
@@ -115,7 +118,7 @@ fn link_accesses(
             let mut chain = Chain { role: Role::Use, value, block, before: state, ..Chain::default() };
             if effects.contains(Effects::WRITES) {
                 (chain.role, chain.latest) = (Role::Def, chains[state].latest);
-                match class(site.space) {
+                match class(site.space).filter(|_| f.settings().is_on(&OPTIMIZE)) {
                     Some(class) => chain.latest[class] = access,
                     None => chain.latest = [access; 3],
                 }

@@ -7,7 +7,8 @@
 //! %x = load float, ptr %p
 //! ```
 //!
-//! Spaces start at casts, stack objects, variables and a kernel's parameters, and flow through offsets, phis and
+//! Spaces start at casts, stack objects, variables, a kernel's parameters and the arguments that all callers
+//! agree on, and flow through offsets, phis and
 //! selects. Null counts as generic, since it is a valid address in shared memory. Shared pointers become 32 bits
 //! wide. A use that needs a generic pointer gets a cast back.
 
@@ -64,6 +65,13 @@ fn source_space(f: &Func, value: Value) -> Space {
                 _ => false,
             }
     };
+    let plain = |space| {
+        if matches!(space, Space::GLOBAL | Space::SHARED | Space::CONSTANT | Space::LOCAL) {
+            space
+        } else {
+            Space::GENERIC
+        }
+    };
     let inst = &f[value];
     match inst.op {
         Op::Undef => OPEN,
@@ -72,10 +80,8 @@ fn source_space(f: &Func, value: Value) -> Space {
             let is_plain = |info: &VariableInfo| matches!(info.role, VariableRole::Plain | VariableRole::Managed);
             if f.program.variable(inst.symbol()).is_some_and(is_plain) { Space::GLOBAL } else { Space::GENERIC }
         }
-        Op::SpaceCast => match f.ty(inst.args[0]).space() {
-            space @ (Space::GLOBAL | Space::SHARED | Space::CONSTANT | Space::LOCAL) => space,
-            _ => Space::GENERIC,
-        },
+        Op::SpaceCast => plain(f.ty(inst.args[0]).space()),
+        Op::Param if !f.is_kernel() => plain(f.argument_facts(inst.imm).space),
         Op::IntToPtr if from_host(inst.args[0]) => Space::GLOBAL,
         _ if from_host(value) => Space::GLOBAL,
         _ => Space::GENERIC,

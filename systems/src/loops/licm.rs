@@ -40,6 +40,8 @@ pub static PASS: Pass = Pass {
         &version::ASSUMED_TRIPS,
         &version::CHECK_COST,
         &version::BENEFIT,
+        &version::MERGE_THRESHOLD,
+        &version::HOIST_CHECKS,
     ],
     wanted: super::has_loops,
     install: system!(move_invariants),

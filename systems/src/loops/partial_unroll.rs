@@ -1,7 +1,7 @@
 //! Partial and run-time unrolling of counted inner loops.
 //!
 //! ```text
-//! do body while (test)      =>      for (n = trips / 4; n != 0; --n) body body body body
+//! do body while (test)      =>      repeat trips / 4 times: body body body body
 //!                                   if (trips % 4 != 0) do body while (test)
 //! ```
 //!
@@ -65,9 +65,8 @@ fn choose(f: &Func, facts: Rows<Facts>, nest: &LoopNest, the_loop: &Loop) -> Res
     if !the_loop.innermost {
         return Err("it holds another loop");
     }
-    if super::exit_edges(f, nest, the_loop).count() != 1 || Counter::find(f, nest, the_loop).is_none() {
-        return Err("no single counter with a constant step ends it");
-    }
+    let counter = Counter::find(f, nest, the_loop).filter(|_| super::exit_edges(f, nest, the_loop).count() == 1);
+    let counter = counter.ok_or("no single counter with a constant step ends it")?;
     let instructions = || nest.blocks_of(the_loop).iter().flat_map(|&block| f.values_of(block));
     let size: usize = instructions().map(|value| unroll::weight(f, value)).sum();
     let known = trips::count(f, facts, nest, the_loop, the_loop.latch, 1024).filter(|trips| trips.passes == trips.last);
@@ -76,14 +75,15 @@ fn choose(f: &Func, facts: Rows<Facts>, nest: &LoopNest, the_loop: &Loop) -> Res
         // Each doubling saves half as much as the last, and leaves more trips to the remainder.
         _ => 1 << (settings.number(&SIZE) * 4 / size.max(1)).isqrt().clamp(1, settings.number(&FACTOR)).ilog2(),
     };
-    // A second loop for the remainder would split the threads that must run a convergent operation together.
+    // A second loop for the remainder would split the threads that must run a convergent operation together, unless
+    // all of them make the same trips.
     let is_convergent = instructions().any(|value| f[value].effects().contains(Effects::CONVERGENT));
     let is_asked = matches!(hints.unroll, Unroll::Count(_));
     match known {
         Some(trips) if is_convergent || !is_asked => {
             factor = (1..=factor).rev().find(|factor| (trips.last + 1) % factor == 0).unwrap_or(1);
         }
-        None if is_convergent => return Err("it holds a convergent operation"),
+        None if is_convergent && !counter.is_uniform(f) => return Err("it holds a convergent operation"),
         None if hints.no_runtime_unroll || !is_asked && settings.level != Level::O3 => {
             return Err("run-time unrolling is off");
         }
@@ -114,23 +114,22 @@ fn unroll_by(
     f.state.blocks[header].hints.unroll = Unroll::Disable;
     f.state.blocks[main].hints.unroll = Unroll::Unstated;
 
-    // The trips are one more than the repeats, which may wrap; counting what is left down to the remainder does not care.
+    // The trips are one more than the repeats, which may wrap; a test for equality with the end does not care.
     f.remove(f.terminator(preheader));
     let mut b = f.at_end(preheader, loc);
     let repeats = counter.repeats(&mut b);
     let trips = b.binary_with(Op::Add, repeats, 1);
     let remainder = b.binary_with(Op::URem, trips, factor as u64);
     let whole = b.binary(Op::Sub, trips, remainder);
+    let end = counter.after(&mut b, whole);
     let is_short = b.icmp_with(Cond::Ult, repeats, factor as u64 - 1);
     b.emit(Inst::cond_br(is_short, rest, entry));
 
-    let left = f.add_phi(main, f.ty(trips), &[whole], &[entry]);
+    let reached = copier.copy_of(f, nest, counter.next);
     f.remove(f.terminator(main_latch));
     let mut b = f.at_end(main_latch, loc);
-    let next = b.binary_with(Op::Sub, left, factor as u64);
-    let goes_on = b.icmp_with(Cond::Ne, next, 0);
+    let goes_on = b.icmp(Cond::Ne, reached, end);
     b.emit(Inst::cond_br(goes_on, main, between));
-    f.add_incoming(left, next, main_latch);
 
     let mut b = f.at_end(between, loc);
     let has_rest = b.icmp_with(Cond::Ne, remainder, 0);

@@ -3,7 +3,7 @@
 use heddle_components::prelude::*;
 use smallvec::SmallVec;
 
-use crate::analysis::ranges;
+use crate::analysis::{divergence, ranges};
 use crate::scalar::fold;
 
 /// The most instructions that an exit test may depend on.
@@ -190,6 +190,8 @@ pub fn exit_test(f: &Func, nest: &LoopNest, the_loop: &Loop, block: Block) -> Op
 pub struct Counter {
     start: Value,
     step: i64,
+    /// The variable after its step.
+    pub next: Value,
     bound: Value,
     /// The loop goes round while the variable stands so to the bound.
     cond: Cond,
@@ -232,7 +234,18 @@ impl Counter {
             _ => step < 0 && (never_wraps || is_strict && step == -1),
         };
         let fits = arrives && is_fixed(bound) && (tested == phi || tested == next) && f.ty(phi).bits() >= 32;
-        fits.then_some(Self { start, step, bound, cond, tests_next: tested == next, exit })
+        fits.then_some(Self { start, step, next, bound, cond, tests_next: tested == next, exit })
+    }
+
+    /// Whether every thread of the grid is sure to make the same trips.
+    pub fn is_uniform(&self, f: &Func) -> bool {
+        [self.start, self.bound].iter().all(|&value| divergence::is_surely_uniform(f, value))
+    }
+
+    /// Computes the variable after so many trips.
+    pub fn after(&self, b: &mut Builder, trips: Value) -> Value {
+        let distance = b.binary_with(Op::Mul, trips, self.step as u64);
+        b.binary(b.f[self.next].op, self.start, distance)
     }
 
     /// Computes how often the loop goes back to its header, as an unsigned number.

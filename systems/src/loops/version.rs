@@ -30,6 +30,15 @@ pub static MAX_VERSIONS: Knob =
     Knob::number("licm.max-versions", 3, 0, 1000, "The most loops to version in one function");
 pub static ASSUMED_TRIPS: Knob =
     Knob::number("licm.assumed-trips", 10, 1, 1 << 20, "The trip count by which benefit is judged");
+pub static MERGE_THRESHOLD: Knob = Knob::number(
+    "licm.check-merge-threshold",
+    100,
+    0,
+    1 << 16,
+    "The most checks to merge into others of the same bases",
+);
+pub static HOIST_CHECKS: Knob =
+    Knob::switch("licm.hoist-checks", true, "Move checks out of the loop around a versioned one");
 pub static CHECK_COST: Knob = Knob::number("licm.check-cost", 2, 0, 1000, "The cost of one check");
 pub static BENEFIT: Knob =
     Knob::number("licm.benefit", 2, 0, 1000, "How many times the checks' cost the saving must be");
@@ -46,10 +55,34 @@ pub struct Versioner {
 
 pub struct Plan {
     counter: Counter,
-    /// Pairs of accesses that must not overlap: one with a fixed address, and one that may sweep.
-    checks: SmallVec<[(Value, Value); 8]>,
+    /// Pairs that must not overlap: one with a fixed address, and one that may sweep.
+    checks: SmallVec<[[Span; 2]; 8]>,
+    /// The loop around this one, if checks may move out of it.
+    around: Option<Loop>,
     /// The sites of the fixed ones.
     pub sites: SmallVec<[Site; 8]>,
+}
+
+/// The bytes from `low` to `high` past a pointer, which is `offset` past `base`.
+#[derive(Clone, Copy)]
+struct Span {
+    pointer: Value,
+    base: Value,
+    offset: i64,
+    low: i64,
+    high: i64,
+}
+
+impl Span {
+    /// Widened to hold another of the same base.
+    fn with(self, other: Self) -> Self {
+        let shift = other.offset.wrapping_sub(self.offset);
+        Self {
+            low: self.low.min(shift.saturating_add(other.low)),
+            high: self.high.max(shift.saturating_add(other.high)),
+            ..self
+        }
+    }
 }
 
 impl Versioner {
@@ -78,7 +111,9 @@ impl Versioner {
             }
             let is_closed = !self.versioned.is_empty()
                 || !scope.cfg.irreducible && self.closer.close(f, scope.cfg, scope.nest, loops);
-            if is_closed { Ok(plan) } else { Err("the function's loops are irregular") }
+            let has_outer = the_loop.parent != LoopId::NONE && f.settings().is_on(&HOIST_CHECKS);
+            let around = has_outer.then(|| loops[the_loop.parent]).filter(super::is_simple);
+            if is_closed { Ok(Plan { around, ..plan }) } else { Err("the function's loops are irregular") }
         });
         let at = f.terminator(the_loop.latch);
         outcome.map_err(|reason| f.remark("licm", at, |_| format!("a loop is not versioned: {reason}"))).ok()
@@ -95,16 +130,21 @@ impl Versioner {
         let is_fixed = |(value, _): &&(Value, Site)| {
             scope.is_invariant(f, f[*value].args[0]) && scope.always_runs(f.block_of(*value))
         };
-        let mut checks = SmallVec::<[(Value, Value); 8]>::new();
+        let span = |access: Value, site: &Site| Span {
+            pointer: f[access].args[0],
+            base: site.base,
+            offset: site.offset,
+            low: 0,
+            high: site.size.into(),
+        };
+        let is_stored = |pointer| accesses().any(|(it, _)| f[*it].op == Op::Store && f[*it].args[0] == pointer);
+        let mut checks = SmallVec::<[[Span; 2]; 8]>::new();
         let mut freed = SmallVec::<[Value; 16]>::new();
+        let mut merges = settings.number(&MERGE_THRESHOLD);
         for (fixed, site) in accesses().filter(is_fixed) {
-            for (other, other_site) in
-                accesses().filter(|(_, other)| other.base != site.base && scope.may_meet(f, site, other))
-            {
-                if f[*fixed].op == Op::Load
-                    && f[*other].op == Op::Load
-                    && !accesses().any(|(it, _)| f[*it].op == Op::Store && f[*it].args[0] == f[*fixed].args[0])
-                {
+            let is_written = is_stored(f[*fixed].args[0]);
+            for (other, other_site) in accesses().filter(|(it, _)| is_written || f[*it].op == Op::Store) {
+                if other_site.base == site.base || !scope.may_meet(f, site, other_site) {
                     continue;
                 }
                 if other_site.space != site.space
@@ -112,9 +152,13 @@ impl Versioner {
                 {
                     return Some(Err("an address does not move by a fixed stride"));
                 }
-                let key = |(a, b): (Value, Value)| [a, b].map(|it| (f[it].args[0], scope.objects.site_of(f, it).size));
-                if checks.iter().all(|&check| key(check) != key((*fixed, *other))) {
-                    checks.push((*fixed, *other));
+                let pair = [span(*fixed, site), span(*other, other_site)];
+                match checks.iter_mut().find(|check| merges > 0 && check.map(|it| it.base) == pair.map(|it| it.base)) {
+                    Some(check) => {
+                        *check = [check[0].with(pair[0]), check[1].with(pair[1])];
+                        merges -= 1;
+                    }
+                    None => checks.push(pair),
                 }
                 if freed.last() != Some(fixed) {
                     freed.push(*fixed);
@@ -153,7 +197,7 @@ impl Versioner {
             _ if saving <= checks.len() * settings.number(&CHECK_COST) * settings.number(&BENEFIT) => {
                 Err("the checks would cost too much")
             }
-            Some(counter) => Ok(Plan { counter, checks, sites }),
+            Some(counter) => Ok(Plan { counter, checks, around: None, sites }),
             None => Err("no single counter with a constant step ends it"),
         })
     }
@@ -167,12 +211,21 @@ impl Versioner {
         let mut b = f.at_end(preheader, loc);
         let repeats = plan.counter.repeats(&mut b);
         let mut overlaps = b.constant(Type::I1, 0);
-        for &(fixed, other) in &plan.checks {
+        for check in &plan.checks {
             let [(low, high), (other_low, other_high)] =
-                [fixed, other].map(|access| extent(&mut b, Affine { nest, the_loop }, access, repeats));
+                check.map(|span| extent(&mut b, Affine { nest, the_loop }, span, repeats));
             let (starts_before, ends_after) = (b.icmp(Cond::Ult, low, other_high), b.icmp(Cond::Ult, other_low, high));
             let both = b.binary(Op::And, starts_before, ends_after);
             overlaps = b.binary(Op::Or, overlaps, both);
+        }
+        if let Some(outer) = &plan.around {
+            let mut walk = f.walk(preheader);
+            while let Some(value) = walk.next(f) {
+                let is_invariant = f.operands(value).iter().all(|&operand| !nest.contains(outer, f.block_of(operand)));
+                if is_invariant && f[value].effects().is_speculatable() && !f[value].is_list() {
+                    f.move_before(value, f.terminator(outer.preheader));
+                }
+            }
         }
         self.copier.start(f, nest, the_loop);
         let (slow, _) = self.copier.new_loop(f, nest, preheader, 1, None);
@@ -192,11 +245,9 @@ impl Versioner {
     }
 }
 
-/// The first byte that an access touches in any iteration, and the one after its last, as integers.
-fn extent(b: &mut Builder, affine: Affine, access: Value, repeats: Value) -> (Value, Value) {
-    let inst = b.f[access];
-    let size = if inst.op == Op::Load { inst.ty } else { b.f.ty(inst.args[1]) }.bytes();
-    let (start, stride) = affine.start_and_stride(b, inst.args[0]);
+/// The first byte that a span touches in any iteration, and the one after its last, as integers.
+fn extent(b: &mut Builder, affine: Affine, span: Span, repeats: Value) -> (Value, Value) {
+    let (start, stride) = affine.start_and_stride(b, span.pointer);
     let first = b.bits_of(start);
     let (mut low, mut high) = (first, first);
     if stride.is_some() {
@@ -205,5 +256,5 @@ fn extent(b: &mut Builder, affine: Affine, access: Value, repeats: Value) -> (Va
         let last = b.binary(Op::Add, first, distance);
         (low, high) = (b.binary(Op::UMin, first, last), b.binary(Op::UMax, first, last));
     }
-    (low, b.binary_with(Op::Add, high, size.into()))
+    (b.binary_with(Op::Add, low, span.low as u64), b.binary_with(Op::Add, high, span.high as u64))
 }

@@ -94,6 +94,7 @@ fn inline_calls(
     if has_compounds {
         unpack_parts(f);
     }
+    f.state.has_inlined |= inlined > 0;
     f.count("inline.calls", inlined);
 }
 

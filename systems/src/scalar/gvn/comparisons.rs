@@ -2,7 +2,7 @@
 
 use heddle_components::prelude::*;
 
-use super::{Rewrite, Sweep, to};
+use super::{BOUNDS_CHECKS, Rewrite, Sweep, to};
 use crate::analysis::ranges;
 use crate::scalar::fold;
 
@@ -33,10 +33,11 @@ impl Sweep<'_> {
         if ty.is_ptr() {
             return self.compare_pointers(cond, x, y);
         }
-        if let Some(holds) =
-            ranges::decide(cond, ty, self.known(x), self.known(y)).or_else(|| self.known_by_opposite(inst))
-        {
-            self.f.count("gvn.comparisons", 1);
+        let decides = self.f.settings().is_on(&BOUNDS_CHECKS);
+        let [a, b] = [x, y]
+            .map(|value| if decides || self.f[value].op == Op::Const { self.known(value) } else { Facts::any(ty) });
+        if let Some(holds) = ranges::decide(cond, ty, a, b).or_else(|| self.known_by_opposite(inst)) {
+            self.f.count("gvn.bounds-checks", 1);
             return self.truth(holds);
         }
         if right.op == Op::Const {

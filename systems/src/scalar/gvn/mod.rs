@@ -22,6 +22,7 @@ mod integers;
 mod loads;
 mod offsets;
 mod others;
+mod phis;
 mod table;
 
 use fixedbitset::FixedBitSet;
@@ -37,6 +38,11 @@ use table::Expressions;
 pub static ROTATION: Knob = Knob::number("gvn.rotation", 7, 5, 13, "The rotation in each step of the hash");
 pub static THREAD_RANGES: Knob =
     Knob::switch("gvn.thread-ranges", true, "Use the ranges of the thread and block registers");
+pub static INLINED_RANGES: Knob =
+    Knob::switch("gvn.post-inline-ranges", true, "Use those ranges again in a function that calls were inlined into");
+pub static BOUNDS_CHECKS: Knob = Knob::switch("gvn.eliminate-bounds-checks", true, "Decide comparisons by ranges");
+pub static RANGE_ITERATIONS: Knob =
+    Knob::number("gvn.max-range-iterations", 10, 1, 50, "How often to go round a loop for a range before giving it up");
 pub static RANGE_PRECISION: Knob =
     Knob::choice("gvn.range-precision", &["precise", "fast"], "Whether branches and assumptions refine ranges");
 
@@ -44,7 +50,7 @@ pub static PASS: Pass = Pass {
     name: "gvn",
     summary: "Fold constants, apply identities and ranges, and merge equal expressions",
     needs: &["cfg"],
-    knobs: &[&ROTATION, &THREAD_RANGES, &RANGE_PRECISION],
+    knobs: &[&ROTATION, &THREAD_RANGES, &INLINED_RANGES, &BOUNDS_CHECKS, &RANGE_ITERATIONS, &RANGE_PRECISION],
     wanted: |state, _| !state.is_numbered,
     install: system!(number_values),
 };
@@ -113,6 +119,7 @@ struct Sweep<'s> {
     /// Whether an address is being rebuilt, so that it should share what any other block has computed.
     hoists: bool,
     replaced: usize,
+    constants: usize,
 }
 
 /// What a rule turns an instruction into.
@@ -163,6 +170,7 @@ impl<'s> Sweep<'s> {
             memory: None,
             hoists: false,
             replaced: 0,
+            constants: 0,
         }
     }
 
@@ -171,6 +179,7 @@ impl<'s> Sweep<'s> {
             // In an irreducible graph, the only edge into a block may come from one further on.
             if !self.scratch.reached[block.index()] && !self.cfg.irreducible {
                 self.f.clear_block(block);
+                self.f.count("gvn.blocks", 1);
                 continue;
             }
             self.block = block;
@@ -189,6 +198,7 @@ impl<'s> Sweep<'s> {
         state.loads_are_numbered = self.memory.is_some();
         (state.unsettled, state.is_numbered, state.has_facts) = (false, true, true);
         self.f.count("gvn.replaced", self.replaced);
+        self.f.count("gvn.constants", self.constants);
     }
 
     /// Makes an instruction's operands name their leaders. A floating value is numbered when it is first met.
@@ -262,6 +272,7 @@ impl<'s> Sweep<'s> {
     #[inline(always)]
     fn replace(&mut self, value: Value, with: Value) {
         self.replaced += 1;
+        self.constants += usize::from(self.f[with].op == Op::Const);
         if with.is_none() { self.f.remove(value) } else { self.f.replace(value, with) }
     }
 
@@ -438,9 +449,15 @@ impl<'s> Sweep<'s> {
         if facts.low == i64::MIN { Facts { zeros: facts.zeros, ..Facts::any(self.f.ty(value)) } } else { facts }
     }
 
+    fn uses_thread_ranges(&self) -> bool {
+        self.f.settings().is_on(&THREAD_RANGES)
+            && (!self.f.state.has_inlined || self.f.settings().is_on(&INLINED_RANGES))
+    }
+
     fn floating_facts(&self, inst: &Inst) -> Facts {
         let align = match inst.op {
             Op::Const if inst.ty.is_int() => return Facts::exactly(inst.ty, inst.bits()),
+            Op::Param if inst.ty.is_int() => return self.f.argument_facts(inst.imm).range,
             Op::Alloca => inst.aux,
             Op::Param if inst.ty.is_ptr() => self.f.state.info.params[inst.imm as usize].align,
             Op::Global if self.f.program.symbols[inst.symbol()].kind == SymbolKind::Variable => {
@@ -469,85 +486,13 @@ impl<'s> Sweep<'s> {
             Op::SpaceCast | Op::PtrToInt | Op::IntToPtr => aligned(self.facts[first].trailing_zeros().min(8)),
             Op::Select if inst.ty.is_int() => self.known(second).either(self.known(third)),
             Op::Select => self.facts[second].either(self.facts[third]),
-            Op::Sreg if self.f.settings().is_on(&THREAD_RANGES) || inst.sreg() == Sreg::WarpSize => {
+            Op::Sreg if self.uses_thread_ranges() || inst.sreg() == Sreg::WarpSize => {
                 let (low, high) = ranges::special_register(inst.sreg(), &self.f.state.info.bounds);
                 let high = inst.bound().map_or(high, |bound| high.min(bound - 1).max(low));
                 Facts::between_unsigned(inst.ty, low.into(), high.into()).with_zeros(inst.ty, 0)
             }
             _ => Facts::default(),
         }
-    }
-
-    fn visit_phi(&mut self, phi: Value) {
-        let (cfg, block) = (self.cfg, self.block);
-        let is_ahead = |from: Block| cfg.position(from) >= cfg.position(block);
-        if cfg.epoch != self.f.state.cfg_epoch {
-            let Scratch { conditions, .. } = &*self.scratch;
-            self.f.retain_entries(phi, |_, from| is_ahead(from) || conditions.takes_edge(from, block));
-        }
-        self.number_operands(phi);
-        let (mut only, mut varies, mut undefined, mut is_open) = (Value::NONE, false, false, false);
-        for (&operand, &from) in self.f.operands(phi).iter().zip(self.f.blocks_of(phi)) {
-            is_open |= is_ahead(from);
-            if self.f[operand].op == Op::Undef {
-                undefined = true;
-            } else if operand != phi {
-                varies |= only.is_some() && only != operand;
-                only = operand;
-            }
-        }
-        let ty = self.f.ty(phi);
-        if only.is_none() {
-            let nothing = self.undefined(ty);
-            return self.replace(phi, nothing);
-        }
-        if !varies && (!undefined && !is_open || self.f.block_of(only) != block && self.is_available(only)) {
-            return self.replace(phi, only);
-        }
-        let inst = self.f[phi];
-        let probe = self.scratch.expressions.find(&self.f, &inst, block.0);
-        if probe.leader.is_some() {
-            return self.replace(phi, probe.leader);
-        }
-        self.scratch.expressions.lead(probe, phi);
-        if is_open {
-            self.scratch.open_phis.push(phi);
-        }
-        if ty.is_int() || ty.is_ptr() {
-            self.facts[phi] = self.facts_of_phi(phi);
-        }
-    }
-
-    /// Round a loop, only a variable that moves by a fixed step keeps anything of what it started with.
-    fn facts_of_phi(&self, phi: Value) -> Facts {
-        let ty = self.f.ty(phi);
-        let any = Facts::any(ty);
-        let (mut start, mut reach): (Option<Facts>, Facts) =
-            (None, Facts { low: i64::MAX, high: i64::MIN, zeros: u64::MAX });
-        for (&operand, &from) in self.f.operands(phi).iter().zip(self.f.blocks_of(phi)) {
-            if self.cfg.position(from) < self.cfg.position(self.block) || self.f[operand].op.is_floating() {
-                start = Some(start.map_or(self.known(operand), |facts| facts.either(self.known(operand))));
-                continue;
-            }
-            let Inst { op, flags, args: [left, right, _], .. } = self.f[operand];
-            if !matches!(op, Op::Add | Op::PtrAdd) {
-                return any;
-            }
-            let (left, right) = (self.f.resolve(left), self.f.resolve(right));
-            let step = if left == phi { right } else { left };
-            if (left != phi && right != phi) || self.f.block_of(step) == self.block || !self.is_available(step) {
-                return any;
-            }
-            let step =
-                self.f.constant(step).map_or_else(|| self.known(step), |bits| Facts::exactly(self.f.ty(step), bits));
-            let is_monotonic = op == Op::Add && flags.contains(Flags::NSW);
-            reach = reach.either(Facts {
-                low: if is_monotonic && step.low >= 0 { i64::MAX } else { any.low },
-                high: if is_monotonic && step.high <= 0 { i64::MIN } else { any.high },
-                zeros: ranges::low_bits(step.trailing_zeros()),
-            });
-        }
-        start.map_or(any, |start| start.either(reach).with_zeros(ty, 0))
     }
 
     fn visit_terminator(&mut self, value: Value) {
