@@ -52,6 +52,8 @@ pub struct EdgeCopy {
     pub to: Block,
     pub phi: Value,
     pub source: Value,
+    /// It can be made ahead of the branch: the other edge does not need the phi's register, and no cycle is left.
+    pub can_precede: bool,
 }
 
 #[derive(Resource, Default)]
@@ -83,12 +85,14 @@ struct Scratch {
     order: Vec<(u32, RangeId)>,
     open: Vec<Block>,
     inputs: Vec<Value>,
+    /// Each register's index with the start and end of a range that has it.
+    tenures: Vec<(usize, u32, u32)>,
     /// By class and number: the last position at which the register is live.
     busy: [Vec<u32>; 5],
 }
 
-/// How far to follow a chain of phis for a register, and a nest of cycles for the end of a range.
-const PHI_STEPS: usize = 4;
+/// How far to follow a chain of copies for a register, and a nest of cycles for the end of a range.
+const COPY_STEPS: usize = 64;
 const CYCLE_STEPS: usize = 32;
 
 fn coalesce(
@@ -109,6 +113,7 @@ fn coalesce(
         scratch.measure(f, &cfg, &selection, ranges);
         scratch.find_cycles(&cfg);
         scratch.colour(f, &selection, ranges, assignment);
+        scratch.find_early_copies(f, assignment);
     }
     assignment.copies.fill(f.block_count(), &scratch.copies);
 }
@@ -123,7 +128,7 @@ impl Scratch {
                 for (&source, &from) in f.operands(phi).iter().zip(f.blocks_of(phi)) {
                     let root = selection.root(source);
                     if f[root].op != Op::Undef && root != phi {
-                        self.copies.push((from, EdgeCopy { to, phi, source }));
+                        self.copies.push((from, EdgeCopy { to, phi, source, can_precede: false }));
                         self.note_copy(f, ranges, root, phi);
                     }
                 }
@@ -256,6 +261,7 @@ impl Scratch {
 
     fn colour(&mut self, f: &Func, selection: &Selection, ranges: &mut Column<LiveRange>, assignment: &mut Assignment) {
         self.order.clear();
+        self.tenures.clear();
         self.order.extend(ranges.ids().skip(1).map(|id| (ranges[id].start, id)));
         self.order.sort_unstable();
         for busy in &mut self.busy {
@@ -272,17 +278,36 @@ impl Scratch {
             let chain = std::iter::successors(Some(id), |&id| Some(ranges[id].feeds).filter(|phi| phi.0 != 0));
             let operands = f.operands(range.value).iter().filter(|_| f[range.value].op == Op::Phi);
             let sources = operands.map(|&operand| assignment.registers[selection.root(operand)]);
-            let mut candidates = chain.take(PHI_STEPS).map(|id| ranges[id].register).chain(sources);
+            let mut candidates = chain.take(COPY_STEPS).map(|id| ranges[id].register).chain(sources);
             let register = candidates.find(is_free).unwrap_or_else(|| {
                 busy.push(0);
                 assignment.file.fresh(class)
             });
             busy[register.number() as usize] = end;
+            self.tenures.push((register.index(), start, end));
             assignment.registers[range.value] = register;
             ranges[id].register = register;
             if !ranges[range.feeds].register.is_some() {
                 ranges[range.feeds].register = register;
             }
+        }
+    }
+
+    /// Copies ahead of a branch spare the edge a block of its own. Where such a block sets the accumulators of a
+    /// `wgmma`, ptxas runs those instructions one at a time.
+    fn find_early_copies(&mut self, f: &Func, assignment: &Assignment) {
+        self.tenures.sort_unstable();
+        for (from, copy) in self.copies.iter_mut().filter(|(from, _)| f[f.terminator(*from)].op == Op::CondBr) {
+            let (register, here) = (assignment.registers[copy.phi].index(), self.spans[*from]);
+            let earlier =
+                &self.tenures[..self.tenures.partition_point(|&(it, start, _)| (it, start) <= (register, here.end))];
+            // The branch reads its condition two positions before the end.
+            let is_busy = earlier.last().is_some_and(|&(it, _, end)| it == register && end >= here.end - 2);
+            let target = self.spans[copy.to].start;
+            let stays = here
+                .cycle
+                .is_none_or(|header| (self.spans[header].start..self.spans[header].cycle_end).contains(&target));
+            copy.can_precede = stays && !is_busy;
         }
     }
 }

@@ -125,10 +125,6 @@ fn may_approximate(f: &Func, inst: &Inst) -> bool {
     inst.has(Flags::AFN) || f.state.info.unsafe_math
 }
 
-fn fast_division(f: &Func, inst: &Inst) -> bool {
-    may_approximate(f, inst) || (!f.settings().precise_division && f.flushes_subnormals())
-}
-
 fn rough_division(f: &Func, inst: &Inst) -> bool {
     may_approximate(f, inst) || !f.settings().precise_division
 }
@@ -283,7 +279,7 @@ pub static PATTERNS: &[Pattern] = &[
     row(Op::FDiv, FLOAT, "div.rn$F.$T $d, $0, $1").cost(20),
     row(Op::FDiv, FLOAT, "rcp.rn$F.$T $d, $0").shape(&[UNITY, Any]).cost(16),
     row(Op::FDiv, F32, "div.full$F.f32 $d, $0, $1").when(rough_division).cost(8),
-    row(Op::FDiv, F32, "div.approx$F.f32 $d, $0, $1").when(fast_division).cost(4),
+    row(Op::FDiv, F32, "div.approx$F.f32 $d, $0, $1").when(may_approximate).cost(4),
     row(Op::FDiv, F32, "rcp.approx$F.f32 $d, $0").shape(&[UNITY, Any]).when(rough_division),
     row(Op::FRem, F32, remainder!("0f7FFFFFFF")).cost(60),
     row(Op::FRem, F64, remainder!("0d7FF8000000000000")).cost(60),

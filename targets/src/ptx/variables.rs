@@ -102,15 +102,19 @@ impl Writer<'_> {
             self.require(WEAK_VERSION, "weak linkage")?;
         }
         put!(self.out, linkage, qualifier);
-        match info.role {
-            VariableRole::Plain => {}
-            VariableRole::Managed => {
-                self.require(40, "a managed variable")?;
-                put!(self.out, " .attribute(.managed)");
-            }
-            VariableRole::Texture => return Ok(put!(self.out, " .texref ", &*name, ";\n")),
-            VariableRole::Surface => return Ok(put!(self.out, " .surfref ", &*name, ";\n")),
-            VariableRole::Sampler => return Ok(put!(self.out, " .samplerref ", &*name, ";\n")),
+        let handle = match info.role {
+            VariableRole::Plain | VariableRole::Managed => None,
+            VariableRole::Texture => Some(" .texref "),
+            VariableRole::Surface => Some(" .surfref "),
+            VariableRole::Sampler => Some(" .samplerref "),
+        };
+        if let Some(handle) = handle {
+            put!(self.out, handle, &*name, ";\n");
+            return Ok(());
+        }
+        if info.role == VariableRole::Managed {
+            self.require(40, "a managed variable")?;
+            put!(self.out, " .attribute(.managed)");
         }
 
         let is_word = |at: &Relocation| at.offset.is_multiple_of(8) && at.ty.bits() == 64;
@@ -118,8 +122,12 @@ impl Writer<'_> {
             && data.is_some_and(|data| !data.relocations.is_empty() && data.relocations.iter().all(is_word));
         // A host linker gives a packed variable its natural alignment, and code that points into one counts on it.
         let natural = if defined && symbol.space != Space::SHARED { info.size.clamp(1, 8).ilog2() as u8 } else { 0 };
-        let (unit, ty, align) =
-            if in_words { (8, " .u64 ", info.align.max(3)) } else { (1, " .b8 ", info.align.max(natural)) };
+        let (unit, ty, align) = match data {
+            _ if in_words => (8, " .u64 ", info.align.max(3)),
+            // The bytes of an address are only taken as unsigned numbers.
+            Some(data) if !data.relocations.is_empty() => (1, " .u8 ", info.align.max(natural)),
+            _ => (1, " .b8 ", info.align.max(natural)),
+        };
         put!(self.out, " .align ", 1u64 << align, ty, &*name, "[");
         // An array of no stated size is how dynamic shared memory is declared.
         if defined || info.size != 0 {

@@ -180,3 +180,39 @@ fn pass_on(demands: &mut Demands, to: Place, from: Place) -> Result<(), &'static
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::emit::Listing;
+
+    /// `%r1` is live round the loop, `%r2` and `%rd1` only inside it.
+    const LOOP: &str = "\tmov.u32 %r1, %tid.x;\n$B1:\n\tadd.s32 %r2, %r1, 1;\n\tcvt.u64.u32 %rd1, %r2;\n\
+        \tst.u32 [%rd1], 0;\n\t@%p1 bra $B1;\n\tret;\n}\n";
+
+    fn verdict(units: [u32; 3], limit: u32) -> Result<(), String> {
+        let (code, mut colours) = (Code::read(LOOP.as_bytes(), &Listing::default()), Table::default());
+        colours.0.extend(units);
+        check(&code, &code, &colours, limit)
+    }
+
+    #[test]
+    fn a_right_allocation_passes() {
+        assert_eq!(verdict([2, 0, 0], 3), Ok(()));
+    }
+
+    #[test]
+    fn a_value_lost_round_a_loop_is_found() {
+        assert!(verdict([2, 2, 0], 3).unwrap_err().contains("overwritten"));
+    }
+
+    #[test]
+    fn half_of_a_pair_counts() {
+        assert!(verdict([1, 0, 0], 3).unwrap_err().contains("overwritten"));
+    }
+
+    #[test]
+    fn too_much_pressure_is_found() {
+        assert!(verdict([2, 0, 0], 2).unwrap_err().contains("too many"));
+    }
+}

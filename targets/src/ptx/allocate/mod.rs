@@ -13,7 +13,7 @@ mod spill;
 
 use heddle_components::prelude::*;
 
-use super::emit::{Emitted, Listing};
+use super::emit::{Emitted, Listing, Verbatim};
 use code::{Code, Role, Variable};
 use colour::Node;
 use liveness::Liveness;
@@ -82,15 +82,29 @@ fn allocate(mut function: Function, listing: Res<Listing>, mut emitted: ResMut<E
     let usage = &mut emitted.usage;
     (usage.pressure, usage.spills, usage.reloads) = (peak, spills as u32, reloads as u32);
     usage.local_bytes += u64::from(code.spill_bytes);
-    let most = f.is_kernel().then(|| register_directive(f, limit, peak));
+    let most = f.is_kernel().then(|| register_directive(f, &listing, limit, peak));
     print::print(&mut emitted, &listing, &code, &colours, most);
 }
 
-/// The number for `.maxnreg`.
-fn register_directive(f: &Func, limit: u32, peak: u32) -> u32 {
-    /// What ptxas keeps for itself beside the operands of an instruction that is too wide for the limit.
-    const RESERVED: u32 = 26;
+/// The number for `.maxnreg`. ptxas fails if that leaves no room for some instruction.
+fn register_directive(f: &Func, listing: &Listing, limit: u32, peak: u32) -> u32 {
+    /// What ptxas takes beside the operands of a matrix instruction, and beside the accumulators of a `wgmma`.
+    const BESIDE_OPERANDS: u32 = 18;
+    const BESIDE_ACCUMULATORS: u32 = 26;
+    /// An instruction with up to this many units of operands fits the floor.
+    const FEW_OPERANDS: u32 = 6;
+    // Each result is listed once without a place, and each operand where it is named.
+    let units_of = |piece: &Verbatim| {
+        let counted = listing.mentions[piece.mentions.clone()].iter().filter(|it| it.writes == it.at.is_none());
+        counted.map(|mention| (mention.register.class().bits() + 16) / 32).sum::<u32>()
+    };
+    let widest = listing.verbatim.iter().map(units_of).max().unwrap_or(0);
+    let need = match widest {
+        _ if peak > limit => peak.max(widest) + BESIDE_ACCUMULATORS,
+        ..=FEW_OPERANDS => 0,
+        _ => widest + BESIDE_OPERANDS,
+    };
     let floor = if f.settings().target.sm >= 70 { 24 } else { 16 };
     let asked = f.state.info.bounds.max_registers.map_or(limit, |stated| stated.min(limit));
-    asked.max(floor).max(if peak > limit { peak + RESERVED } else { 0 }).min(MOST_REGISTERS)
+    asked.max(floor).max(need).min(MOST_REGISTERS)
 }

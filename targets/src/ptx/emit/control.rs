@@ -71,6 +71,10 @@ impl Emitter<'_, '_> {
     /// Prints an edge's copies and its jump. `is_last` says that the next block follows directly.
     fn take_edge(&mut self, to: Block, is_last: bool) {
         self.copy_for_phis(to);
+        self.jump(to, is_last);
+    }
+
+    fn jump(&mut self, to: Block, is_last: bool) {
         if !(is_last && self.comes_next(to)) {
             let label = self.label(to);
             put!(&mut self.out, "\tbra.uni ", label, ";\n");
@@ -79,16 +83,23 @@ impl Emitter<'_, '_> {
 
     fn branch(&mut self, condition: Value, if_true: Block, if_false: Block) {
         let condition = self.register(condition);
-        let (true_copies, false_copies) = (self.has_copies(if_true), self.has_copies(if_false));
+        let mut copies = [if_true, if_false].map(|to| self.has_copies(to));
+        let early = [0, 1].into_iter().find(|&edge| copies[edge] && self.copies_can_precede([if_true, if_false][edge]));
+        if let Some(edge) = early {
+            self.copy_for_phis([if_true, if_false][edge]);
+            copies[edge] = false;
+        }
         // The conditional jump takes an edge without copies where there is one.
-        let jumps_if_false =
-            if true_copies == false_copies { self.comes_next(if_true) != true_copies } else { true_copies };
+        let jumps_if_false = if copies[0] == copies[1] { self.comes_next(if_true) != copies[0] } else { copies[0] };
         let (guard, taken, other) =
             if jumps_if_false { ("\t@!", if_false, if_true) } else { ("\t@", if_true, if_false) };
-        let needs_landing = true_copies && false_copies;
+        let needs_landing = copies == [true; 2];
         let label = if needs_landing { Label::Extra(self.new_label()) } else { self.label(taken) };
         put!(&mut self.out, guard, condition, " bra ", label, ";\n");
-        self.take_edge(other, !needs_landing);
+        if copies != [false; 2] {
+            self.copy_for_phis(other);
+        }
+        self.jump(other, !needs_landing);
         if needs_landing {
             put!(&mut self.out, label, ":\n");
             self.take_edge(taken, true);
@@ -173,6 +184,11 @@ impl Emitter<'_, '_> {
     fn has_copies(&self, to: Block) -> bool {
         let copies = &self.assignment.copies.of(self.block)[self.copies_to(to)];
         copies.iter().any(|copy| self.held_in(copy.source) != self.assignment.registers[copy.phi])
+    }
+
+    fn copies_can_precede(&self, to: Block) -> bool {
+        let copies = &self.assignment.copies.of(self.block)[self.copies_to(to)];
+        copies.iter().all(|copy| copy.can_precede || self.held_in(copy.source) == self.assignment.registers[copy.phi])
     }
 
     fn copy_for_phis(&mut self, to: Block) {

@@ -5,6 +5,8 @@ use heddle_components::prelude::Effects;
 use super::family::{BARRIER, FENCE, Family, STAYS, WARP, family};
 use crate::ptx::features::Line::{Generation, Suffixed};
 
+/// It stays even if its result is unused, since threads at another instruction may be waiting for this one's operand.
+const EXCHANGE: Effects = WARP.union(STAYS);
 const ATOMIC: Effects = FENCE.union(Effects::ANY_SPACE);
 
 #[rustfmt::skip]
@@ -34,21 +36,21 @@ pub static FAMILIES: &[Family] = &[
     family("griddepcontrol.{wait|launch.dependents=launch_dependents}", "=", "griddepcontrol.#0").does(FENCE).needs(90, 78),
 
     // Warps. The forms with a mode as an operand are NVIDIA's own; those without a mask take the active threads.
-    family("shfl.sync.{idx|up|down|bfly}.{i32|f32}", "#1 = i32 #1 i32 i32", "shfl.sync.#0.b32 $d, $1, $2, $3, $0").does(WARP).needs(30, 60),
-    family("shfl.sync.{idx|up|down|bfly}.{i32|f32}p", "#1 i1 = i32 #1 i32 i32", "shfl.sync.#0.b32 $d0|$d1, $1, $2, $3, $0").does(WARP).needs(30, 60),
-    family("shfl.sync.i32", "i32 i1 = i32*5", "shfl.sync.$?1<idx|up|down|bfly>.b32 $d0|$d1, $2, $3, $4, $0").does(WARP).needs(30, 60),
-    family("shfl.{idx|up|down|bfly}.{i32|f32}", "#1 = #1 i32 i32", "{ .reg .b32 m; activemask.b32 m; shfl.sync.#0.b32 $d, $0, $1, $2, m; }").does(WARP).needs(30, 62),
-    family("shfl.{idx|up|down|bfly}.{i32|f32}p", "#1 i1 = #1 i32 i32", "{ .reg .b32 m; activemask.b32 m; shfl.sync.#0.b32 $d0|$d1, $0, $1, $2, m; }").does(WARP).needs(30, 62),
-    family("vote.{all=all.pred/i1|any=any.pred/i1|uni=uni.pred/i1|ballot=ballot.b32/i32}", "#0:1 = i1", "{ .reg .b32 m; activemask.b32 m; vote.sync.#0 $d, $0, m; }").does(WARP).needs(30, 62),
-    family("vote.{all=all.pred/i1|any=any.pred/i1|uni=uni.pred/i1|ballot=ballot.b32/i32}.sync", "#0:1 = i32 i1", "vote.sync.#0 $d, $1, $0").does(WARP).needs(30, 60),
-    family("vote.sync", "i32 i1 = i32 i32 i1", "$?1<vote.sync.all.pred $d1|vote.sync.any.pred $d1|vote.sync.uni.pred $d1|vote.sync.ballot.b32 $d0>, $2, $0").does(WARP).needs(30, 60),
-    family("match.any.sync.i{32|64}", "i32 = i32 i#0", "match.any.sync.b#0 $d, $r1, $0").does(WARP).needs(70, 60),
-    family("match.any.sync.i64", "i64 = i32 i64", "{ .reg .b32 t; match.any.sync.b64 t, $r1, $0; cvt.u64.u32 $d, t; }").does(WARP).needs(70, 60),
-    family("match.all.sync.i{32|64}{|p}", "i32 i1 = i32 i#0", "match.all.sync.b#0 $d0|$d1, $r1, $0").does(WARP).needs(70, 60),
-    family("redux.sync.{add=add.s32|min=min.s32|max=max.s32|umin=min.u32|umax=max.u32|and=and.b32|or=or.b32|xor=xor.b32}", "i32 = i32 i32", "redux.sync.#0 $d, $r0, $1").does(WARP).needs(80, 70),
-    family("redux.sync.f{min|max}{|.abs}{|.NaN}", "f32 = f32 i32", "redux.sync.#0#1#2.f32 $d, $r0, $1").does(WARP).needs(100, 86).only(Generation),
-    family("activemask", "i32 =", "activemask.b32 $d").does(WARP.union(STAYS)).needs(30, 62),
-    family("elect.sync", "i32 i1 = i32", "elect.sync $d0|$d1, $0").does(WARP).needs(90, 80),
+    family("shfl.sync.{idx|up|down|bfly}.{i32|f32}", "#1 = i32 #1 i32 i32", "shfl.sync.#0.b32 $d, $1, $2, $3, $0").does(EXCHANGE).needs(30, 60),
+    family("shfl.sync.{idx|up|down|bfly}.{i32|f32}p", "#1 i1 = i32 #1 i32 i32", "shfl.sync.#0.b32 $d0|$d1, $1, $2, $3, $0").does(EXCHANGE).needs(30, 60),
+    family("shfl.sync.i32", "i32 i1 = i32*5", "shfl.sync.$?1<idx|up|down|bfly>.b32 $d0|$d1, $2, $3, $4, $0").does(EXCHANGE).needs(30, 60),
+    family("shfl.{idx|up|down|bfly}.{i32|f32}", "#1 = #1 i32 i32", "{ .reg .b32 m; activemask.b32 m; shfl.sync.#0.b32 $d, $0, $1, $2, m; }").does(EXCHANGE).needs(30, 62),
+    family("shfl.{idx|up|down|bfly}.{i32|f32}p", "#1 i1 = #1 i32 i32", "{ .reg .b32 m; activemask.b32 m; shfl.sync.#0.b32 $d0|$d1, $0, $1, $2, m; }").does(EXCHANGE).needs(30, 62),
+    family("vote.{all=all.pred/i1|any=any.pred/i1|uni=uni.pred/i1|ballot=ballot.b32/i32}", "#0:1 = i1", "{ .reg .b32 m; activemask.b32 m; vote.sync.#0 $d, $0, m; }").does(EXCHANGE).needs(30, 62),
+    family("vote.{all=all.pred/i1|any=any.pred/i1|uni=uni.pred/i1|ballot=ballot.b32/i32}.sync", "#0:1 = i32 i1", "vote.sync.#0 $d, $1, $0").does(EXCHANGE).needs(30, 60),
+    family("vote.sync", "i32 i1 = i32 i32 i1", "$?1<vote.sync.all.pred $d1|vote.sync.any.pred $d1|vote.sync.uni.pred $d1|vote.sync.ballot.b32 $d0>, $2, $0").does(EXCHANGE).needs(30, 60),
+    family("match.any.sync.i{32|64}", "i32 = i32 i#0", "match.any.sync.b#0 $d, $r1, $0").does(EXCHANGE).needs(70, 60),
+    family("match.any.sync.i64", "i64 = i32 i64", "{ .reg .b32 t; match.any.sync.b64 t, $r1, $0; cvt.u64.u32 $d, t; }").does(EXCHANGE).needs(70, 60),
+    family("match.all.sync.i{32|64}{|p}", "i32 i1 = i32 i#0", "match.all.sync.b#0 $d0|$d1, $r1, $0").does(EXCHANGE).needs(70, 60),
+    family("redux.sync.{add=add.s32|min=min.s32|max=max.s32|umin=min.u32|umax=max.u32|and=and.b32|or=or.b32|xor=xor.b32}", "i32 = i32 i32", "redux.sync.#0 $d, $r0, $1").does(EXCHANGE).needs(80, 70),
+    family("redux.sync.f{min|max}{|.abs}{|.NaN}", "f32 = f32 i32", "redux.sync.#0#1#2.f32 $d, $r0, $1").does(EXCHANGE).needs(100, 86).only(Generation),
+    family("activemask", "i32 =", "activemask.b32 $d").does(EXCHANGE).needs(30, 62),
+    family("elect.sync", "i32 i1 = i32", "elect.sync $d0|$d1, $0").does(EXCHANGE).needs(90, 80),
     family("setmaxnreg.{inc|dec}.sync.aligned.u32", "= i32", "setmaxnreg.#0.sync.aligned.u32 $i0").does(BARRIER).needs(90, 80).only(Suffixed),
 
     // Clusters.

@@ -116,7 +116,10 @@ impl Compiler<'_> {
     fn placeholder(&mut self) -> Option<()> {
         let piece = if self.take("d") {
             let count = self.lowering.outputs.len();
-            let Some(index) = self.number() else { return Some(self.list((0..count).map(Piece::Output))) };
+            let Some(index) = self.number() else {
+                self.list((0..count).map(Piece::Output));
+                return Some(());
+            };
             (index < count).then_some(Piece::Output(index))?
         } else if self.take("r") {
             Piece::Input(self.input(Passing::Register)?)

@@ -129,7 +129,9 @@ fn tensor_copy(name: &str) -> Option<Member> {
             )
         }
     };
-    operands.finish(template, sm(90).ptx(80).and(needs_of(options)))
+    let is_portable =
+        matches!((mode, verb), ("tile" | "im2col" | "im2col_no_offs", _) | ("im2col::w" | "tile::gather4", "g2s.cta"));
+    operands.finish(template, if is_portable { sm(90).ptx(80) } else { BLACKWELL }.and(needs_of(options)))
 }
 
 /// `tcgen05.ld` and `tcgen05.st`.

@@ -2,7 +2,7 @@
 
 use heddle_components::prelude::Effects;
 
-use super::family::{FENCE, Family, Member, Options, family, field, matches, needs_of, substitute};
+use super::family::{FENCE, Family, Member, Options, family, field, matches, substitute};
 use crate::ptx::features::ANY;
 
 /// What a fetch does. It sees memory through a handle, so it may read any.
@@ -30,8 +30,8 @@ fn vector(first: usize, count: usize) -> String {
 }
 
 fn fetch(name: &str) -> Option<Member> {
-    const NAME: &str = "{tex|tld4}{=2|.unified=1}{|.r|.g|.b|.a}.{1d=1d/1|2d=2d/2|3d=3d/3|cube=cube/3@20,30}{|.array=a}\
-        {|.level@20,31|.grad@20,43}.v4{f32|s32|u32}.{f32|s32}";
+    const NAME: &str = "{tex|tld4}{=2|.unified=1}{|.r|.g|.b|.a}.{1d=1d/1|2d=2d/2|3d=3d/3|cube=cube/3}{|.array=a}\
+        {|.level|.grad}.v4{f32|s32|u32}.{f32|s32}";
     let options = &mut Options::new();
     matches(NAME, name, options).then_some(())?;
     let (handles, axes) = (options[1].parse::<usize>().ok()?, field(options[3], 1).parse::<usize>().ok()?);
@@ -48,7 +48,7 @@ fn fetch(name: &str) -> Option<Member> {
     let signature = format!("#6*4 = i64*{handles} i32*{layers} #7*{axes} f32*{extra}");
     let template = format!("#0#2#5.#4#3.v4.#6.#7 {{$d}}, [$0*{handles}, {}]{rest}", vector(handles, layers + axes));
     let (signature, template) = (substitute(&signature, options), substitute(&template, options));
-    Some(Member { signature, template, effects: FETCH, needs: ANY.ptx(31).and(needs_of(options)) })
+    Some(Member { signature, template, effects: FETCH, needs: ANY.ptx(43) })
 }
 
 fn surface(name: &str) -> Option<Member> {
@@ -64,5 +64,5 @@ fn surface(name: &str) -> Option<Member> {
         (format!("= i64 i32*{axes} #4:1*#3:1"), format!("{address}, {{${}*}}", axes + 1), FENCE)
     };
     let template = substitute(&format!("#0.#2#1d#3.b#4.#5 {operands}"), options);
-    Some(Member { signature: substitute(&signature, options), template, effects, needs: ANY.ptx(31) })
+    Some(Member { signature: substitute(&signature, options), template, effects, needs: ANY.ptx(41) })
 }
