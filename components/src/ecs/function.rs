@@ -71,6 +71,8 @@ pub struct FunctionState {
     pub has_cycles: bool,
     /// Changes whenever the flow graph may have. An analysis notes the one that it saw.
     pub cfg_epoch: u64,
+    /// Changes whenever an instruction is placed or replaced. Removing one does not count.
+    pub placements: u64,
     /// Whether some operand may still name a `Forward`.
     pub unsettled: bool,
     /// Whether no value was added, changed or replaced since `gvn`.
@@ -86,6 +88,13 @@ pub struct FunctionState {
     pub report: Report,
     /// Of the function being compiled.
     pub info: FunctionInfo,
+}
+
+impl FunctionState {
+    /// Stays the same while instructions are only removed, which leaves what the memory analyses say true.
+    pub fn version(&self) -> (u64, u64, u32) {
+        (self.cfg_epoch, self.placements, self.sweeps)
+    }
 }
 
 /// The program and the function that the world is working on.
@@ -397,6 +406,7 @@ impl Func<'_> {
     /// Places `value` in `block`, ahead of `next`, or last where `next` is none.
     #[inline(always)]
     pub fn place(&mut self, value: Value, block: Block, next: Value) {
+        self.state.placements += 1;
         let data = &mut self.state.blocks[block];
         let previous = if next.is_none() {
             self.state.cfg_epoch += 1;
@@ -475,6 +485,7 @@ impl Func<'_> {
         debug_assert!(self.resolve(with) != value, "a value cannot replace itself");
         self.unlink(value);
         self.insts[value] = Inst::new(Op::Forward, self.ty(value), [with]);
+        self.state.placements += 1;
         (self.state.unsettled, self.state.is_numbered) = (true, false);
     }
 

@@ -65,13 +65,17 @@ pub struct Objects {
     derived: Vec<Value>,
     users: Vec<Value>,
     type_based: bool,
+    version: (u64, u64, u32),
 }
 
 /// Sweeps after which the phis that are still changing become their own objects.
 const MOST_SWEEPS: usize = 8;
 
 fn find_objects(mut function: Function, cfg: Single<&Cfg>, mut objects: ResMut<Objects>) {
-    objects.compute(&function.open(), &cfg);
+    let f = function.open();
+    if std::mem::replace(&mut objects.version, f.state.version()) != f.state.version() {
+        objects.compute(&f, &cfg);
+    }
 }
 
 #[inline]

@@ -63,6 +63,7 @@ pub struct MemoryMap {
     /// 0 for an instruction that does not touch memory.
     pub access_of: Table<Value, Access>,
     pub blocks: Table<Block, BlockAccesses>,
+    version: (u64, u64, u32),
     walks: u32,
     stack: Vec<Access>,
 }
@@ -94,6 +95,9 @@ fn link_accesses(
     mut map: ResMut<MemoryMap>,
 ) {
     let (f, mut chains, mut sites) = (function.open(), chains.open(), sites.open());
+    if std::mem::replace(&mut map.version, f.state.version()) == f.state.version() {
+        return;
+    }
     chains.reset(1, Chain::default());
     sites.reset(1, Site::default());
     map.access_of.reset(f.value_count(), Access(0));

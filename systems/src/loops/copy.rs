@@ -20,6 +20,8 @@ struct Image {
 
 const UNREACHED: Image = Image { block: Block::NONE, only: Block::NONE, edges: 0, from: Block::NONE, is_header: false };
 
+const CACHED_CONSTANTS: usize = 128;
+
 #[derive(Default)]
 pub struct Copier {
     the_loop: Loop,
@@ -27,6 +29,11 @@ pub struct Copier {
     pub blocks: Vec<Block>,
     images: Table<Block, Image>,
     values: Table<Value, Value>,
+    /// The instructions whose first copy serves every iteration.
+    shared: Table<Value, bool>,
+    has_copied: bool,
+    /// Recent results of folding, by their low bits.
+    constants: Vec<Value>,
     /// The header's phis, each with what it takes from the latch.
     pub phis: Vec<(Value, Value)>,
     /// The values of the header's phis in the next iteration to be copied.
@@ -45,6 +52,9 @@ impl Copier {
         self.blocks.clear();
         self.images.0.clear();
         self.values.0.clear();
+        self.shared.0.clear();
+        self.constants.clear();
+        self.constants.resize(CACHED_CONSTANTS, Value::NONE);
     }
 
     /// Takes up a loop, whose inner loops may have been copied since `nest` was made. `carried` starts as the
@@ -54,6 +64,8 @@ impl Copier {
         self.the_loop = *the_loop;
         self.images.grow(f.block_count(), UNREACHED);
         self.values.grow(f.value_count(), Value::NONE);
+        self.shared.grow(f.value_count(), false);
+        self.has_copied = false;
         self.blocks.drain(..).for_each(|block| self.images[block] = UNREACHED);
         self.images[the_loop.header].edges = OPEN;
         self.stack.push((the_loop.header, 0));
@@ -115,6 +127,8 @@ impl Copier {
             self.images[block] = Image { is_header: self.images[block].is_header, ..UNREACHED };
         }
         self.phis.iter().zip(&self.carried).for_each(|(&(phi, _), &value)| self.values[phi] = value);
+        // The edges taken so far that have yet to arrive. With none, a block is on every way round.
+        let mut under_way = 0;
         for index in 0..self.blocks.len() {
             let block = self.blocks[index];
             let image = self.images[block];
@@ -134,6 +148,7 @@ impl Copier {
                 }
             };
             self.images[block].block = copy;
+            under_way -= image.edges;
             let mut walk = f.walk(block);
             while let Some(phi) = walk.next_phi(f) {
                 if block != header && is_plain {
@@ -145,13 +160,23 @@ impl Copier {
             }
             while let Some(value) = walk.next(f) {
                 if value == f.terminator(block) {
-                    self.copy_terminator(f, nest, block, forced.filter(|(at, _)| *at == block).map(|(_, to)| to));
-                } else {
+                    under_way +=
+                        self.copy_terminator(f, nest, block, forced.filter(|(at, _)| *at == block).map(|(_, to)| to));
+                } else if !self.has_copied {
+                    let is_same =
+                        |&operand: &Value| !nest.contains(&self.the_loop, f.block_of(operand)) || self.shared[operand];
+                    self.shared[value] = under_way == 0
+                        && f[value].effects().is_pure()
+                        && f.ty(value).is_simple()
+                        && f.operands(value).iter().all(is_same);
+                    self.values[value] = self.copy_instruction(f, nest, value, copy);
+                } else if !self.shared[value] {
                     self.values[value] = self.copy_instruction(f, nest, value, copy);
                 }
             }
         }
         self.connect(f, nest);
+        self.has_copied = true;
         if latch == Block::NONE || !self.takes_edge(latch, header) {
             return None;
         }
@@ -185,13 +210,18 @@ impl Copier {
             && inst.op.effects().is_pure()
             && let Some(result) = fold::instruction(&inst, f.ty(inst.args[0]), bits, f.flushes_subnormals())
         {
-            return f.add_constant(inst.ty, result);
+            let cached =
+                &mut self.constants[(result ^ result >> 7 ^ u64::from(inst.ty.bits())) as usize % CACHED_CONSTANTS];
+            if f[*cached] != Inst::constant(inst.ty, result) {
+                *cached = f.add_constant(inst.ty, result);
+            }
+            return *cached;
         }
         f.append(block, inst, f.loc(value))
     }
 
-    /// The copy names the original targets until `connect`.
-    fn copy_terminator(&mut self, f: &mut Func, nest: &LoopNest, block: Block, forced: Option<Block>) {
+    /// The copy names the original targets until `connect`. Returns how many edges lead on through the body.
+    fn copy_terminator(&mut self, f: &mut Func, nest: &LoopNest, block: Block, forced: Option<Block>) -> u32 {
         let (end, copy) = (f.terminator(block), self.images[block].block);
         let only = forced.or_else(|| match f[end].op {
             Op::Br => Some(f.successors(block)[0]),
@@ -206,6 +236,7 @@ impl Copier {
         };
         self.images[block].only = only.unwrap_or(Block::NONE);
         self.branches.push(branch);
+        let mut onwards = 0;
         for &next in f.blocks_of(branch) {
             if !nest.contains(&self.the_loop, next) {
                 for phi in f.phis_of(next) {
@@ -214,8 +245,10 @@ impl Copier {
             } else if next != self.the_loop.header {
                 self.images[next].edges += 1;
                 self.images[next].from = block;
+                onwards += u32::from(self.images[next].block == Block::NONE);
             }
         }
+        onwards
     }
 
     fn takes_edge(&self, from: Block, to: Block) -> bool {

@@ -20,8 +20,8 @@ pub struct Conditions {
     undo: Vec<(Value, Facts, Block)>,
     /// How many entries of `undo` each value has.
     depth: Table<Value, u8>,
-    /// How many refined values are down to one number.
-    constants: usize,
+    /// How many refined values are down to one number: those of `i1`, and the others.
+    constants: [usize; 2],
     /// Values known to be below some other as unsigned numbers, each under a block.
     bounded: Vec<(Value, Block)>,
     exits: Table<Block, Exit>,
@@ -90,7 +90,8 @@ impl Sweep<'_> {
         if let Some((value, facts, _)) = conditions.undo.pop() {
             let refined = std::mem::replace(&mut self.facts[value], facts);
             conditions.depth[value] -= 1;
-            conditions.constants = conditions.constants.saturating_sub(usize::from(refined.low == refined.high));
+            let count = &mut conditions.constants[usize::from(self.f.ty(value) != Type::I1)];
+            *count = count.saturating_sub(usize::from(refined.low == refined.high));
         }
     }
 
@@ -100,7 +101,7 @@ impl Sweep<'_> {
             conditions.undo.push((value, std::mem::replace(&mut self.facts[value], facts), self.block));
             conditions.depth.grow(value.index() + 1, 0);
             conditions.depth[value] += 1;
-            conditions.constants += usize::from(facts.low == facts.high);
+            conditions.constants[usize::from(self.f.ty(value) != Type::I1)] += usize::from(facts.low == facts.high);
         }
     }
 
@@ -139,7 +140,11 @@ impl Sweep<'_> {
     /// Puts constants in place of the operands that a condition has fixed.
     #[inline(always)]
     pub(super) fn substitute_known_operands(&mut self, value: Value) {
-        if self.scratch.conditions.constants == 0 {
+        let [truths, numbers] = self.scratch.conditions.constants;
+        let may_take_truth = || {
+            matches!(self.f[value].op, Op::Select | Op::CondBr | Op::ZExt | Op::SExt) || self.f.ty(value) == Type::I1
+        };
+        if numbers == 0 && (truths == 0 || !may_take_truth()) {
             return;
         }
         for index in 0..self.f.operands(value).len() {
@@ -153,10 +158,10 @@ impl Sweep<'_> {
 
     /// The outcome of a comparison whose opposite a condition has fixed.
     pub(super) fn known_by_opposite(&self, inst: &Inst) -> Option<bool> {
-        if self.scratch.conditions.constants == 0 {
+        if self.scratch.conditions.constants[0] == 0 {
             return None;
         }
-        let opposite = self.scratch.expressions.find(&self.f, &inst.with_aux(inst.cond().inverse() as u8), 0).leader;
+        let opposite = self.scratch.expressions.find(&self.f, &inst.with_aux(inst.cond().inverse() as u8)).leader;
         let facts = self.facts[opposite];
         (self.scratch.conditions.is_refined(opposite) && facts.low == facts.high).then_some(facts.low == 0)
     }

@@ -50,7 +50,7 @@ impl Sweep<'_> {
             _ => return None,
         };
         let neighbour = Inst::new(inst.op, inst.ty, args);
-        let leader = self.scratch.expressions.find(&self.f, &neighbour, 0).leader;
+        let leader = self.scratch.expressions.find(&self.f, &neighbour).leader;
         (leader.is_some() && self.is_available(leader)).then(|| {
             let shared = self.make(neighbour);
             self.with(Op::Add, shared, addend).into()

@@ -232,7 +232,7 @@ impl<'s> Sweep<'s> {
             return value;
         }
         if matches!(inst.op, Op::Const | Op::Global) {
-            let probe = self.scratch.expressions.find(&self.f, &inst, 0);
+            let probe = self.scratch.expressions.find(&self.f, &inst);
             if probe.leader.is_some() {
                 self.f.set(value, Inst::new(Op::Forward, inst.ty, [probe.leader]));
                 return probe.leader;
@@ -296,7 +296,7 @@ impl<'s> Sweep<'s> {
 
     #[inline(always)]
     fn number(&mut self, inst: Inst, facts: Facts, home: Value) -> Value {
-        let probe = self.scratch.expressions.find(&self.f, &inst, 0);
+        let probe = self.scratch.expressions.find(&self.f, &inst);
         if probe.leader.is_some() && (self.is_available(probe.leader) || self.hoist_leader(probe.leader)) {
             self.merge_into(probe.leader, &inst, facts);
             return probe.leader;
@@ -418,7 +418,7 @@ impl<'s> Sweep<'s> {
     }
 
     fn floating(&mut self, inst: Inst) -> Value {
-        let probe = self.scratch.expressions.find(&self.f, &inst, 0);
+        let probe = self.scratch.expressions.find(&self.f, &inst);
         if probe.leader.is_some() {
             return probe.leader;
         }

@@ -117,7 +117,7 @@ impl Sweep<'_> {
         if inst.has(Flags::NSW) {
             return Some(self.make(inst));
         }
-        let leader = self.scratch.expressions.find(&self.f, &inst, 0).leader;
+        let leader = self.scratch.expressions.find(&self.f, &inst).leader;
         let proven_in = *self.scratch.exact_in.get(leader)?;
         (proven_in != Block::NONE && self.cfg.dominates(proven_in, self.block)).then_some(leader)
     }

@@ -149,7 +149,7 @@ impl Sweep<'_> {
     /// Merges a load with an equal one from memory that never changes.
     fn number_load(&mut self, load: Value) -> Value {
         let inst = self.f[load];
-        let probe = self.scratch.expressions.find(&self.f, &inst, 0);
+        let probe = self.scratch.expressions.find(&self.f, &inst);
         if probe.leader.is_none() || !self.is_available(probe.leader) {
             self.scratch.expressions.lead(probe, load);
             return load;

@@ -36,8 +36,8 @@ impl Sweep<'_> {
             return self.replace(phi, only);
         }
         let inst = self.f[phi];
-        let probe = self.scratch.expressions.find(&self.f, &inst, block.0);
-        if probe.leader.is_some() {
+        let probe = self.scratch.expressions.find(&self.f, &inst);
+        if self.f.block_of(probe.leader) == block {
             return self.replace(phi, probe.leader);
         }
         self.scratch.expressions.lead(probe, phi);

@@ -7,8 +7,6 @@ const GOLDEN: u32 = 0x9e37_79b9;
 #[derive(Clone, Copy, Default)]
 struct Slot {
     hash: u32,
-    /// For a phi, its block.
-    state: u32,
     /// None in an empty slot.
     leader: Value,
 }
@@ -26,7 +24,6 @@ pub struct Expressions {
 pub struct Probe {
     index: usize,
     hash: u32,
-    state: u32,
     pub leader: Value,
 }
 
@@ -51,9 +48,9 @@ impl Expressions {
 
     /// Flags that are only promises take no part. Neither do a load's alignment and alias tag.
     #[inline(always)]
-    pub fn find(&self, f: &Func, inst: &Inst, state: u32) -> Probe {
+    pub fn find(&self, f: &Func, inst: &Inst) -> Probe {
         let is_load = inst.op == Op::Load;
-        let detail = if is_load { state } else { inst.imm ^ state ^ u32::from(inst.aux) << 24 };
+        let detail = if is_load { 0 } else { inst.imm ^ u32::from(inst.aux) << 24 };
         let mut hash = self.mix(inst.ty.to_raw() << 8 | inst.op as u32, detail);
         if inst.is_list() {
             hash = inst.operands(&f.state.pool).iter().fold(hash, |hash, operand| self.mix(hash, operand.0));
@@ -65,8 +62,8 @@ impl Expressions {
         let mut index = self.home(hash);
         loop {
             let slot = self.slots[index];
-            if slot.leader.is_none() || (slot.hash == hash && slot.state == state && same(f, &f[slot.leader], inst)) {
-                return Probe { index, hash, state, leader: slot.leader };
+            if slot.leader.is_none() || (slot.hash == hash && same(f, &f[slot.leader], inst)) {
+                return Probe { index, hash, leader: slot.leader };
             }
             index = (index + 1) & (self.slots.len() - 1);
         }
@@ -75,7 +72,7 @@ impl Expressions {
     /// Makes `value` the leader, in place of any other.
     #[inline(always)]
     pub fn lead(&mut self, probe: Probe, value: Value) {
-        self.slots[probe.index] = Slot { hash: probe.hash, state: probe.state, leader: value };
+        self.slots[probe.index] = Slot { hash: probe.hash, leader: value };
         self.filled += usize::from(probe.leader.is_none());
         if self.filled * 4 >= self.slots.len() * 3 {
             self.grow();
