@@ -11,6 +11,9 @@ const BROKEN: &str = "define void @f(i32 %x) {\n  %y = add i32 %x, %nowhere\n  r
 const CALLER: &str = "declare i32 @__nv_helper()
 define ptx_kernel void @k(ptr %p) {\n%v = call i32 @__nv_helper()\nstore i32 %v, ptr %p\nret void\n}";
 const HELPER: &str = "define i32 @__nv_helper() {\nret i32 12345\n}";
+const ESCAPE: &str = "declare void @escape(ptr)
+define void @f(ptr %p) {\n%kept = alloca [4 x i32]\ncall void @escape(ptr %kept)
+%two = add i32 1, 1\nstore i32 %two, ptr %p\nret void\n}";
 
 struct Folder(tempfile::TempDir);
 
@@ -157,6 +160,36 @@ fn the_pipeline_can_be_listed_printed_and_timed() {
 }
 
 #[test]
+fn remarks_say_why_and_leave_the_output_alone() {
+    let folder = Folder::with(&[("a.ll", ESCAPE)]);
+    let (plain, text) = (folder.run("compile a.ll", 0), folder.run("compile a.ll --remarks", 0));
+    assert_eq!((plain.stderr.as_str(), &plain.stdout), ("", &text.stdout));
+    assert!(text.stderr.contains("in @f: sroa: a stack object of 16 bytes stays in local memory"), "{}", text.stderr);
+    assert!(text.stderr.contains("in @f: infer-spaces: a pointer stays generic"), "{}", text.stderr);
+
+    let json = folder.run("compile a.ll --remarks=json", 0).stderr;
+    assert_eq!(json.lines().count(), text.stderr.lines().count());
+    for (object, line) in json.lines().zip(text.stderr.lines()) {
+        let object: serde_json::Value = serde_json::from_str(object).unwrap();
+        let [function, pass, message] = ["function", "pass", "message"].map(|key| object[key].as_str().unwrap());
+        assert_eq!(format!("remark: in @{function}: {pass}: {message}"), line);
+        assert!(object["source"].is_null());
+    }
+}
+
+#[test]
+fn stats_count_what_passes_did() {
+    let folder = Folder::with(&[("in/a.ll", ESCAPE), ("in/b.ll", ESCAPE)]);
+    let folded = |line: &str| {
+        let table = folder.run(line, 0).stderr;
+        table.lines().find_map(|row| Some(row.strip_suffix("gvn.constants")?.trim().parse::<u32>().unwrap()))
+    };
+    assert_eq!(folded("compile in/a.ll --stats"), Some(1));
+    assert_eq!(folded("compile in --out-dir out --stats"), Some(2));
+    assert_eq!(folded("compile in/a.ll --stats -O0"), None);
+}
+
+#[test]
 fn a_wrong_command_line_exits_with_2() {
     let folder = Folder::with(&[("in/a.ll", HELPER)]);
     for (line, word) in [
@@ -165,6 +198,10 @@ fn a_wrong_command_line_exits_with_2() {
         ("compile in/a.ll --passes gnv", "heddle passes"),
         ("compile in/a.ll -o a.ptx --out-dir out", "cannot be used with"),
         ("compile in", "--out-dir"),
+        ("compile in/a.ll --launch block=32x64", "1 to 1024 threads"),
+        ("compile in/a.ll --launch threads=32", "threads=32"),
+        ("compile in/a.ll -nvvm-max-range-iterations=51", "50"),
+        ("compile in/a.ll -nvvm-nothing", "-nvvm-nothing"),
     ] {
         assert!(folder.run(line, 2).stderr.contains(word), "{line}");
     }
