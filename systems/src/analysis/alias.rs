@@ -245,9 +245,11 @@ impl Objects {
     #[inline]
     fn objects_are_apart(&self, f: &Func, one: Value, other: Value) -> bool {
         let is_named = matches!(f[other].op, Op::Alloca | Op::Global | Op::Param);
+        // A phi made since the analysis, as when loops are closed, may point into anything.
+        let is_elsewhere = || is_named || self.stays_here(one) && other.index() < self.escaped.len();
         match f[one].op {
-            Op::Alloca => is_named || self.stays_here(one),
-            Op::Param => is_noalias(f, one) && (is_named || self.stays_here(one)),
+            Op::Alloca => is_elsewhere(),
+            Op::Param => is_noalias(f, one) && is_elsewhere(),
             Op::Global if f[other].op == Op::Global => {
                 // Dynamic shared arrays all start at one address.
                 let is_dynamic = |value: Value| {

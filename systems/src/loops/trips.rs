@@ -50,7 +50,7 @@ impl Stepper<'_, '_> {
         }
         if let Some(exact) = self.relative {
             let Inst { op, args: [left, right, _], .. } = self.f[value];
-            let offset = self.f.signed_constant(right).filter(|_| op == Op::Add && self.f[value].has(exact));
+            let offset = if op == Op::Add && self.f[value].has(exact) { self.f.signed_constant(right) } else { None };
             let (base, offset) = offset.map_or((value, 0), |offset| (left, offset));
             let is_same = [Value::NONE, base].contains(&std::mem::replace(&mut self.base, base));
             return (is_same && (0..1 << 29).contains(&offset) && ty.bits() >= 32)

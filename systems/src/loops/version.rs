@@ -214,7 +214,7 @@ impl Versioner {
         for check in &plan.checks {
             let [(low, high), (other_low, other_high)] =
                 check.map(|span| extent(&mut b, Affine { nest, the_loop }, span, repeats));
-            let (starts_before, ends_after) = (b.icmp(Cond::Ult, low, other_high), b.icmp(Cond::Ult, other_low, high));
+            let (starts_before, ends_after) = (b.icmp(Cond::Slt, low, other_high), b.icmp(Cond::Slt, other_low, high));
             let both = b.binary(Op::And, starts_before, ends_after);
             overlaps = b.binary(Op::Or, overlaps, both);
         }
@@ -245,7 +245,8 @@ impl Versioner {
     }
 }
 
-/// The first byte that a span touches in any iteration, and the one after its last, as integers.
+/// The first byte that a span touches in any iteration, and the one after its last, as signed integers: the sweep of
+/// a guarded access may start below address 0 of shared or local memory.
 fn extent(b: &mut Builder, affine: Affine, span: Span, repeats: Value) -> (Value, Value) {
     let (start, stride) = affine.start_and_stride(b, span.pointer);
     let first = b.bits_of(start);
@@ -254,7 +255,7 @@ fn extent(b: &mut Builder, affine: Affine, span: Span, repeats: Value) -> (Value
         let repeats = b.resize(Op::ZExt, repeats, b.f.ty(stride));
         let distance = b.binary(Op::Mul, repeats, stride);
         let last = b.binary(Op::Add, first, distance);
-        (low, high) = (b.binary(Op::UMin, first, last), b.binary(Op::UMax, first, last));
+        (low, high) = (b.binary(Op::SMin, first, last), b.binary(Op::SMax, first, last));
     }
     (b.binary_with(Op::Add, low, span.low as u64), b.binary_with(Op::Add, high, span.high as u64))
 }

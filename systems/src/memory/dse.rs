@@ -212,7 +212,7 @@ fn initialized(f: &Func, memory: &Memory, call: Value, site: &Site) -> Option<Si
 fn merge_constants(f: &mut Func, memory: &mut Memory, earlier: Access, later: Access) -> bool {
     let [(wide, outer), (narrow, inner)] =
         [earlier, later].map(|access| (memory.chains[access].value, memory.sites[access]));
-    let stored = |store: Value| f.constant(f[store].args[1]).filter(|_| f[store].op == Op::Store);
+    let stored = |store: Value| if f[store].op == Op::Store { f.constant(f[store].args[1]) } else { None };
     let (Some(old), Some(new)) = (stored(wide), stored(narrow)) else { return false };
     let ty = f.ty(f[wide].args[1]);
     let fits = outer.offset <= inner.offset && inner.end() <= outer.end() && ty.total_bits() == outer.size * 8;

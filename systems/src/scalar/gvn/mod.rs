@@ -446,7 +446,8 @@ impl<'s> Sweep<'s> {
     #[inline(always)]
     fn known(&self, value: Value) -> Facts {
         let facts = self.facts[value];
-        if facts.low == i64::MIN { Facts { zeros: facts.zeros, ..Facts::any(self.f.ty(value)) } } else { facts }
+        let is_unbounded = facts.low == i64::MIN && facts.high == i64::MAX;
+        if is_unbounded { Facts { zeros: facts.zeros, ..Facts::any(self.f.ty(value)) } } else { facts }
     }
 
     fn uses_thread_ranges(&self) -> bool {

@@ -137,7 +137,7 @@ impl Survey {
                 if matches!(f[f.split_offset(first).0].op, Op::Phi | Op::Select) {
                     self.chosen_loads.push(value);
                 }
-                self.access(f, first, inst.ty, Some(inst.ty.bytes().into()), true)
+                self.access(f, value, first, inst.ty, Some(inst.ty.bytes().into()), true)
             }
             Op::Store if inst.is_plain_access() && f.ty(second).is_simple() => {
                 let ty = f.ty(second);
@@ -145,13 +145,14 @@ impl Survey {
                     let object = self.locate(f, first).object;
                     self.objects[object].holds_address = true;
                 }
-                self.access(f, first, ty, Some(ty.bytes().into()), false)
+                self.access(f, value, first, ty, Some(ty.bytes().into()), false)
             }
             Op::Memcpy | Op::Memmove if inst.is_plain_access() => {
                 let length = f.constant(third);
-                self.access(f, first, Type::VOID, length, false) | self.access(f, second, Type::VOID, length, true)
+                self.access(f, value, first, Type::VOID, length, false)
+                    | self.access(f, value, second, Type::VOID, length, true)
             }
-            Op::Memset if inst.is_plain_access() => self.access(f, first, Type::VOID, f.constant(third), false),
+            Op::Memset if inst.is_plain_access() => self.access(f, value, first, Type::VOID, f.constant(third), false),
             Op::LifetimeStart | Op::LifetimeEnd => self.locate(f, first).object.0 != 0,
             Op::Phi => {
                 if inst.ty.is_ptr() {
@@ -172,13 +173,17 @@ impl Survey {
 
     /// `ty` is void for a copy or a fill.
     #[inline(always)]
-    fn access(&mut self, f: &Func, pointer: Value, ty: Type, bytes: Option<u64>, reads: bool) -> bool {
+    fn access(&mut self, f: &Func, user: Value, pointer: Value, ty: Type, bytes: Option<u64>, reads: bool) -> bool {
         let mut address = self.locate(f, pointer);
         if address.object.0 == 0 {
             return false;
         }
-        // An access as large as its object can only be at the start.
-        if address.offset == VARIABLE && bytes == Some(self.objects[address.object].size.into()) {
+        // An access as large as its object can only be at the start. That speaks for the pointer's other users
+        // only if the access runs whenever the pointer is computed.
+        if address.offset == VARIABLE
+            && bytes == Some(self.objects[address.object].size.into())
+            && f.block_of(user) == f.block_of(pointer)
+        {
             (address.offset, self.addresses[pointer].offset) = (0, 0);
         }
         let inside = bytes.is_some_and(|bytes| self.is_inside(pointer, bytes));
