@@ -120,7 +120,8 @@ fn move_invariants(
 ) {
     let (f, loops, (cfg, nest), mover) = (&mut function.open(), loops.open(), &mut *entity, &mut *mover);
     mover.versioner.reset();
-    for mut the_loop in loops.ids().rev().map(|id| loops[id]).filter(super::is_simple) {
+    let (mut pending, mut again) = (loops.ids().rev().map(|id| loops[id]).filter(super::is_simple), None);
+    while let Some(mut the_loop) = again.take().or_else(|| pending.next()) {
         // The blocks of a loop around a versioned one are no longer all listed.
         if mover.versioner.has_changed(nest, &the_loop) {
             continue;
@@ -140,7 +141,13 @@ fn move_invariants(
         let accesses = &mover.accesses;
         let scope = Scope { cfg, nest, objects: &objects, the_loop, accesses, gate, checked: &[] };
         hoist(f, &scope);
+        let was_closed = mover.versioner.is_closed;
         let plan = mover.versioner.plan(f, &scope, &loops);
+        // Closing the loops renames what comes out of earlier ones, so the sites and the plan are stale.
+        if mover.versioner.is_closed != was_closed {
+            again = Some(the_loop);
+            continue;
+        }
         if let Some(plan) = &plan {
             the_loop.preheader = mover.versioner.version(f, nest, &the_loop, plan);
         }
@@ -291,21 +298,22 @@ fn plan_promotions(f: &mut Func, scope: &Scope, promotions: &mut Vec<(Value, Vec
         let first = f.insert_before(f.terminator(the_loop.preheader), Inst::load(ty, pointer, inst.aux));
         exits.sort_unstable_by_key(|&(_, exit)| exit);
         exits.dedup_by_key(|&mut (_, exit)| exit);
+        let unknown = f.add_undef(ty);
         for (_, exit) in exits {
-            accesses.push(f.insert_before(f.first_after_phis(exit), Inst::store(pointer, first, inst.aux)));
+            accesses.push(f.insert_before(f.first_after_phis(exit), Inst::store(pointer, unknown, inst.aux)));
         }
         promotions.push((first, accesses));
         f.count("licm.promoted", 1);
     }
 }
 
-/// The stores in the exits are those that store `first`; they get the variable's last value.
+/// The stores in the exits are those that store nothing defined; they get the variable's last value.
 fn promote(f: &mut Func, first: Value, accesses: &[Value], ssa: &mut Ssa) {
     let variable = ssa.variable(f.ty(first));
     ssa.write(variable, f.block_of(first), first);
     for &access in accesses {
         let (Inst { op, args: [_, stored, _], .. }, block) = (f[access], f.block_of(access));
-        if op == Op::Store && stored != first {
+        if op == Op::Store && f[stored].op != Op::Undef {
             ssa.write(variable, block, stored);
             f.remove(access);
             continue;

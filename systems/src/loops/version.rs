@@ -49,6 +49,7 @@ pub struct Versioner {
     closer: Closer,
     copier: Copier,
     is_prepared: bool,
+    pub is_closed: bool,
     /// The headers of the loops versioned so far.
     versioned: Vec<Block>,
 }
@@ -87,7 +88,7 @@ impl Span {
 
 impl Versioner {
     pub fn reset(&mut self) {
-        self.is_prepared = false;
+        (self.is_prepared, self.is_closed) = (false, false);
         self.versioned.clear();
         self.copier.reset();
     }
@@ -109,11 +110,11 @@ impl Versioner {
             if ends.any(|end| self.divergence.is_divergent(end)) {
                 return Err("its branches are divergent");
             }
-            let is_closed = !self.versioned.is_empty()
-                || !scope.cfg.irreducible && self.closer.close(f, scope.cfg, scope.nest, loops);
+            self.is_closed =
+                self.is_closed || !scope.cfg.irreducible && self.closer.close(f, scope.cfg, scope.nest, loops);
             let has_outer = the_loop.parent != LoopId::NONE && f.settings().is_on(&HOIST_CHECKS);
             let around = has_outer.then(|| loops[the_loop.parent]).filter(super::is_simple);
-            if is_closed { Ok(Plan { around, ..plan }) } else { Err("the function's loops are irregular") }
+            if self.is_closed { Ok(Plan { around, ..plan }) } else { Err("the function's loops are irregular") }
         });
         let at = f.terminator(the_loop.latch);
         outcome.map_err(|reason| f.remark("licm", at, |_| format!("a loop is not versioned: {reason}"))).ok()

@@ -84,8 +84,7 @@ fn delete_dead_stores(
             if !is_plain_write(&f[value]) || !site.is_sized() || !(1..=MOST_BYTES).contains(&site.size) {
                 continue;
             }
-            let is_worth_scanning =
-                scanner.note_write(&site) || memory.objects.is_private(f, site.object) || trusts_calls;
+            let is_worth_scanning = scanner.note_write(&site) || f[site.object].op == Op::Alloca || trusts_calls;
             if is_worth_scanning && tries > 0 {
                 tries -= 1;
                 scanner.scan(f, &cfg, memory, access);

@@ -67,16 +67,18 @@ define void @f(ptr %p, i64 %x) {
 ; ---
 ; The object dies first.
 ; has: store i32 1
+; has: @escape
 ; lacks: store i32 2
+declare void @escape(ptr)
 declare void @llvm.lifetime.end.p0(ptr)
 
-define i32 @f() {
+define void @f() {
   %a = alloca i32
   store i32 1, ptr %a
-  %x = load i32, ptr %a
+  call void @escape(ptr %a)
   store i32 2, ptr %a
   call void @llvm.lifetime.end.p0(ptr %a)
-  ret i32 %x
+  ret void
 }
 
 ; ---
