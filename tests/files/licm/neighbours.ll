@@ -36,8 +36,8 @@ exit:
 ; has: store i32
 ; has: load i32, ptr %p2
 ; has: store i32
-; has: store i32
 ; has: ret void
+; has: store i32
 define ptx_kernel void @f(ptr %p, ptr %out, ptr noalias %sum, i32 %n) {
 entry:
   br label %loop
