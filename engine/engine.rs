@@ -14,7 +14,7 @@ use crate::library::{Library, Origin};
 use crate::plan::Plan;
 use crate::session::{Journal, guarded};
 use crate::tasks::{Idle, Tasks, lock};
-use crate::{Error, ErrorKind, LibraryId, Options, Output, Result, driver, profile};
+use crate::{Error, ErrorKind, LibraryId, Options, Output, Result, Target, driver, profile};
 
 /// Below this many bytes of input, waking other threads costs more than they save.
 const PARALLEL_BYTES: usize = 32 << 10;
@@ -56,6 +56,10 @@ pub struct Engine {
     pool: OnceLock<Option<Arc<ThreadPool>>>,
     idle: Idle,
     libraries: Mutex<SlotMap<LibraryId, Arc<Library>>>,
+}
+
+fn for_targets(options: &Options, targets: &[Target]) -> Vec<Options> {
+    targets.iter().map(|&target| Options { target, ..options.clone() }).collect()
 }
 
 impl Default for Engine {
@@ -104,7 +108,13 @@ impl Engine {
 
     /// Links `inputs` and compiles them to one module.
     pub fn compile(&self, inputs: &[Input], options: &Options) -> Result<Output> {
-        self.compile_with(inputs, &Plan::new(options)?)
+        self.compile_with(inputs, &OnceLock::new(), &Plan::new(options)?)
+    }
+
+    /// Links `inputs` and compiles them for each of `targets`, in place of [`Options::target`]. They are indexed once.
+    pub fn compile_for(&self, inputs: &[Input], options: &Options, targets: &[Target]) -> Vec<Result<Output>> {
+        let (options, modules) = (for_targets(options, targets), OnceLock::new());
+        options.iter().map(|options| self.compile_with(inputs, &modules, &Plan::new(options)?)).collect()
     }
 
     /// Compiles each input to a module of its own.
@@ -126,11 +136,30 @@ impl Engine {
         open: impl Fn(&J) -> Result<Input> + Sync,
         done: impl Fn(&J, Result<Output>) + Sync,
     ) {
-        let (plan, next) = (Plan::new(options), AtomicUsize::new(0));
+        self.compile_each_for(jobs, options, &[options.target], open, |job, _, result| done(job, result));
+    }
+
+    /// As [`compile_each`](Self::compile_each), for each of `targets`. A job is opened once, and `done` takes its
+    /// results in the order of the targets.
+    pub fn compile_each_for<J: Sync>(
+        &self,
+        jobs: &[J],
+        options: &Options,
+        targets: &[Target],
+        open: impl Fn(&J) -> Result<Input> + Sync,
+        done: impl Fn(&J, Target, Result<Output>) + Sync,
+    ) {
+        let (options, next) = (for_targets(options, targets), AtomicUsize::new(0));
+        let plans: Vec<_> = options.iter().map(Plan::new).collect();
         let take_jobs = || {
             while let Some(job) = jobs.get(next.fetch_add(1, Relaxed)) {
-                let plan = plan.as_ref().map_err(Error::clone);
-                done(job, plan.and_then(|plan| self.compile_with(&[open(job)?], plan)));
+                let (input, modules) = (OnceLock::new(), OnceLock::new());
+                for (plan, &target) in plans.iter().zip(targets) {
+                    let result = plan.as_ref().map_err(Error::clone).and_then(|plan| {
+                        self.compile_with(&[input.get_or_init(|| open(job)).clone()?], &modules, plan)
+                    });
+                    done(job, target, result);
+                }
             }
         };
         let lanes = self.threads.min(jobs.len());
@@ -150,7 +179,13 @@ impl Engine {
         (self.threads > 1).then(|| self.pool.get_or_init(start).as_deref()).flatten()
     }
 
-    fn compile_with(&self, inputs: &[Input], plan: &Plan) -> Result<Output> {
+    /// `modules` keeps the indexed inputs for the next target.
+    fn compile_with(
+        &self,
+        inputs: &[Input],
+        modules: &OnceLock<Result<Vec<Arc<Module>>>>,
+        plan: &Plan,
+    ) -> Result<Output> {
         let Some(first) = inputs.first() else { return Err(Error::new(ErrorKind::Options, "there is no input")) };
         let size = inputs.iter().map(Input::size).sum();
         let (_zone, started) = (profile::zone("module", &first.name, size), Instant::now());
@@ -158,12 +193,13 @@ impl Engine {
         let pool = (size >= PARALLEL_BYTES && plan.options.bisect.is_none()).then(|| self.pool()).flatten();
         let compile = || {
             let (journal, libraries) = (Journal::default(), self.libraries(plan.options)?);
-            let modules = inputs.iter().map(Input::open).collect::<Result<Vec<_>>>()?;
+            let modules =
+                modules.get_or_init(|| inputs.iter().map(Input::open).collect()).as_ref().map_err(Error::clone)?;
             journal.time("index", started, 0);
             let program = {
                 let (_zone, started) = (profile::zone("link", &first.name, size), Instant::now());
                 let open_libraries = || libraries.iter().filter_map(|library| library.module().transpose()).collect();
-                let program = llvm::link(&modules, &open_libraries, plan.settings.clone())?;
+                let program = llvm::link(modules, &open_libraries, plan.settings.clone())?;
                 journal.time("link", started, 0);
                 program
             };

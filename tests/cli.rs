@@ -206,3 +206,36 @@ fn a_wrong_command_line_exits_with_2() {
         assert!(folder.run(line, 2).stderr.contains(word), "{line}");
     }
 }
+
+#[test]
+fn several_targets_give_a_file_each() {
+    let folder = Folder::with(&[("in/a.ll", SOFTMAX), ("in/b.v2.ll", HELPER)]);
+    folder.run("compile in/a.ll --arch sm_80,sm_90a -o one.ptx", 0);
+    folder.run("compile in --arch sm_80,sm_90a --out-dir out", 0);
+    assert_eq!(folder.names(""), ["in", "one.sm_80.ptx", "one.sm_90a.ptx", "out"]);
+    assert_eq!(folder.names("out"), ["a.sm_80.ptx", "a.sm_90a.ptx", "b.v2.sm_80.ptx", "b.v2.sm_90a.ptx"]);
+    for target in ["sm_80", "sm_90a"] {
+        let alone = folder.run(&format!("compile in/a.ll --arch sm_52 --arch {target}"), 0).stdout;
+        assert!(alone.contains(&format!(".target {target}\n")), "{alone}");
+        assert_eq!(folder.read(&format!("one.{target}.ptx")), alone);
+        assert_eq!(folder.read(&format!("out/a.{target}.ptx")), alone);
+    }
+    // Standard input can be read only once.
+    let ran = run(&mut heddle(folder.0.path(), &["compile", "-", "--arch", "sm_80,sm_90a", "-o", "piped"]), SOFTMAX);
+    assert_eq!(folder.read("piped.sm_90a.ptx"), folder.read("one.sm_90a.ptx"), "{}", ran.stderr);
+}
+
+#[test]
+fn several_targets_need_names_of_their_own() {
+    let folder = Folder::with(&[("k.ll", HELPER), ("k.sm_80.ll", HELPER), ("other/k.ll", HELPER)]);
+    for (line, message) in [
+        ("k.ll --arch sm_80,sm_90", "-o"),
+        ("k.ll --arch sm_80,compute_80 -o k.ptx", "twice"),
+        ("k.ll other/k.ll --arch sm_80,sm_90 --out-dir out", "both be written"),
+        ("k.sm_80.ll --arch sm_80,sm_90 --emit llvm -o k.ll", "overwritten"),
+        ("k.ll k.sm_80.ll --arch sm_80,sm_90 --emit llvm --out-dir .", "overwritten"),
+    ] {
+        assert!(folder.run(&format!("compile {line}"), 2).stderr.contains(message), "{line}");
+    }
+    assert_eq!(folder.names(""), ["k.ll", "k.sm_80.ll", "other"]);
+}

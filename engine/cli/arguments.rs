@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, Parser, ValueEnum};
@@ -31,9 +31,9 @@ pub struct Compile {
     /// Compile a batch: write NAME.ptx here for each NAME.ll or NAME.bc
     #[arg(long, value_name = "FOLDER", conflicts_with = "output")]
     pub out_dir: Option<PathBuf>,
-    /// The GPU, from sm_20 to sm_121, as in sm_80 or sm_90a
-    #[arg(long, default_value_t)]
-    arch: Target,
+    /// The GPU, from sm_20 to sm_121, as in sm_80 or sm_90a; a list such as sm_80,sm_90 writes NAME.sm_80.ptx and so on
+    #[arg(long, default_values_t = [Target::default()], value_delimiter = ',', action = ArgAction::Set)]
+    pub arch: Vec<Target>,
     /// How hard to optimise: 0, 1, 2, 3 or s
     #[arg(short = 'O', value_name = "LEVEL", default_value = "3", value_parser = level)]
     level: Level,
@@ -123,9 +123,24 @@ pub enum Format {
 }
 
 impl Compile {
+    pub fn extension(&self) -> &'static str {
+        if self.emit == Emit::Ptx { "ptx" } else { "ll" }
+    }
+
+    /// Where the output for `target` goes: to `path`, with the target ahead of the extension if there are several.
+    pub fn path_for(&self, path: &Path, target: Target) -> PathBuf {
+        match self.arch.len() {
+            1 => path.to_owned(),
+            _ => {
+                let extension = path.extension().unwrap_or(self.extension().as_ref());
+                path.with_extension(target.to_string()).with_added_extension(extension)
+            }
+        }
+    }
+
     pub fn options(&self) -> Options {
         Options {
-            target: self.arch,
+            target: self.arch[0],
             level: self.level,
             contraction: self.fp_contract,
             ftz: self.ftz.unwrap_or_default(),

@@ -1,6 +1,6 @@
 //! `--out-dir`: many inputs, each compiled to a file of its own.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use heddle::{Emit, Engine, Options, Output, Result};
+use heddle::{Engine, Options, Output, Result, Target};
 
 use crate::arguments::{Compile, Format};
 use crate::report::{self, Totals, plural};
@@ -22,22 +22,23 @@ struct Job {
 
 pub fn compile(engine: &Engine, arguments: &Compile, options: &Options, folder: &Path) -> Result<ExitCode> {
     let started = Instant::now();
-    let mut jobs = find_jobs(&arguments.inputs, folder, if options.emit == Emit::Ptx { "ptx" } else { "ll" })?;
+    let mut jobs = find_jobs(arguments, folder)?;
     jobs.sort_by_key(|job| std::cmp::Reverse(job.bytes));
     fs::create_dir_all(folder).map_err(|error| files::failure("make", folder, &error))?;
 
     let progress = Mutex::new(Progress {
         remarks: arguments.remarks,
         shows_bar: !arguments.quiet && std::io::stderr().is_terminal(),
-        modules: jobs.len(),
-        bytes: jobs.iter().map(|job| job.bytes).sum(),
+        modules: jobs.len() * arguments.arch.len(),
+        bytes: jobs.iter().map(|job| job.bytes * arguments.arch.len() as u64).sum(),
         ..Progress::default()
     });
-    let done = |job: &Job, result: Result<Output>| {
-        let result = result.and_then(|output| save(&job.output, &output.text).map(|()| output));
+    let done = |job: &Job, target: Target, result: Result<Output>| {
+        let result =
+            result.and_then(|output| save(&arguments.path_for(&job.output, target), &output.text).map(|()| output));
         progress.lock().unwrap_or_else(PoisonError::into_inner).record(job, &result);
     };
-    engine.compile_each(&jobs, options, |job| files::read(&job.input), done);
+    engine.compile_each_for(&jobs, options, &arguments.arch, |job| files::read(&job.input), done);
 
     let progress = progress.into_inner().unwrap_or_else(PoisonError::into_inner);
     let summary = if arguments.quiet { String::new() } else { progress.summary(started.elapsed()) };
@@ -52,13 +53,13 @@ fn save(path: &Path, text: &str) -> Result<()> {
     files::write(path, text)
 }
 
-fn find_jobs(inputs: &[PathBuf], out: &Path, extension: &str) -> Result<Vec<Job>> {
+fn find_jobs(arguments: &Compile, out: &Path) -> Result<Vec<Job>> {
     let mut jobs = Vec::new();
     let mut add = |input: PathBuf, relative: &Path| {
         let bytes = fs::metadata(&input).map_or(0, |file| file.len());
-        jobs.push(Job { output: out.join(relative).with_extension(extension), input, bytes });
+        jobs.push(Job { output: out.join(relative).with_extension(arguments.extension()), input, bytes });
     };
-    for input in inputs {
+    for input in &arguments.inputs {
         if files::is_standard(input) {
             return Err(usage("standard input has no name to write under --out-dir; use -o".to_owned()));
         } else if input.is_dir() {
@@ -73,16 +74,32 @@ fn find_jobs(inputs: &[PathBuf], out: &Path, extension: &str) -> Result<Vec<Job>
     }
 
     let mut writers = HashMap::new();
-    for job in &jobs {
-        let (input, output) = (job.input.display(), job.output.display());
-        if let Some(other) = writers.insert(&job.output, &job.input) {
+    let outputs = |job: &Job| arguments.arch.iter().map(|&it| arguments.path_for(&job.output, it)).collect::<Vec<_>>();
+    for (job, path) in jobs.iter().flat_map(|job| outputs(job).into_iter().map(move |path| (job, path))) {
+        if let Some(other) = writers.insert(path.clone(), &job.input) {
+            let (input, output) = (job.input.display(), path.display());
             return Err(usage(format!("{} and {input} would both be written to {output}", other.display())));
         }
-        if job.input.extension() == job.output.extension() && is_same_file(&job.input, &job.output) {
-            return Err(usage(format!("{input} would be overwritten by its own output")));
-        }
     }
+    let exposed = jobs.iter().filter(|job| job.input.extension() == job.output.extension());
+    spare_inputs(exposed.map(|job| &job.input), writers.into_keys())?;
     Ok(jobs)
+}
+
+/// Refuses outputs that would take the place of an input.
+pub fn spare_inputs<'a>(
+    inputs: impl Iterator<Item = &'a PathBuf>,
+    outputs: impl Iterator<Item = PathBuf>,
+) -> Result<()> {
+    let mut inputs = inputs.peekable();
+    if inputs.peek().is_none() {
+        return Ok(());
+    }
+    let outputs: HashSet<_> = outputs.filter_map(|path| fs::canonicalize(path).ok()).collect();
+    match inputs.find(|input| fs::canonicalize(input).is_ok_and(|input| outputs.contains(&input))) {
+        Some(input) => Err(usage(format!("{} would be overwritten by an output", input.display()))),
+        None => Ok(()),
+    }
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

@@ -46,7 +46,12 @@ fn compile(arguments: &Compile) -> Result<ExitCode> {
         return Err(usage(format!("--libdevice {} is not a file", path.display())));
     }
     let options = Options { libraries: vec![engine.add_libdevice(arguments.libdevice.clone())], ..arguments.options() };
-    options.check()?;
+    for (index, &target) in arguments.arch.iter().enumerate() {
+        if arguments.arch[..index].contains(&target) {
+            return Err(usage(format!("--arch names {target} twice, and both would be written to one file")));
+        }
+        Options { target, ..options.clone() }.check()?;
+    }
     if let Some(folder) = &arguments.out_dir {
         return batch::compile(engine, arguments, &options, folder);
     }
@@ -54,12 +59,23 @@ fn compile(arguments: &Compile) -> Result<ExitCode> {
     if let Some(folder) = arguments.inputs.iter().find(|path| path.is_dir()) {
         return Err(usage(format!("{} is a folder; compile its files with --out-dir", folder.display())));
     }
+    let path = arguments.output.as_deref().unwrap_or(Path::new("-"));
+    if arguments.arch.len() > 1 {
+        if files::is_standard(path) || path.file_name().is_none() {
+            return Err(usage("several targets need the name of a file from -o, or else --out-dir".to_owned()));
+        }
+        let outputs = arguments.arch.iter().map(|&target| arguments.path_for(path, target));
+        batch::spare_inputs(arguments.inputs.iter(), outputs)?;
+    }
     let inputs = arguments.inputs.iter().map(|path| files::read(path)).collect::<Result<Vec<_>>>()?;
-    let output = engine.compile(&inputs, &options)?;
-    files::write(arguments.output.as_deref().unwrap_or(Path::new("-")), &output.text)?;
-    let mut totals = Totals::default();
-    totals.add(&output);
-    report::say(&(report::notes(&output, arguments.remarks) + &totals.tables(arguments.time_passes)));
-    std::mem::forget((inputs, output));
+    let outputs = engine.compile_for(&inputs, &options, &arguments.arch).into_iter().collect::<Result<Vec<_>>>()?;
+    let (mut totals, mut notes) = (Totals::default(), String::new());
+    for (output, &target) in outputs.iter().zip(&arguments.arch) {
+        files::write(&arguments.path_for(path, target), &output.text)?;
+        totals.add(output);
+        notes += &report::notes(output, arguments.remarks);
+    }
+    report::say(&(notes + &totals.tables(arguments.time_passes)));
+    std::mem::forget((inputs, outputs));
     Ok(ExitCode::SUCCESS)
 }
