@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use slotmap::SlotMap;
 
+use crate::debug::{DebugId, DebugNode};
 use crate::error::{Error, Result};
 use crate::id;
 use crate::ir::{Body, Effects, Signature, SignatureId, Types, Value};
@@ -140,6 +141,7 @@ pub struct Program {
     pub primitives: Interner<PrimitiveId, Primitive>,
     pub strings: Interner<Str, Box<str>>,
     pub tbaa: Interner<TbaaId, TbaaNode>,
+    pub debug: Interner<DebugId, DebugNode>,
 }
 
 impl Program {
@@ -155,6 +157,7 @@ impl Program {
             primitives: Interner::default(),
             strings: Interner::starting_with("".into()),
             tbaa: Interner::starting_with(TbaaNode::default()),
+            debug: Interner::starting_with(DebugNode::default()),
         }
     }
 

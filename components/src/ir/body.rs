@@ -3,6 +3,7 @@
 use bevy_ecs::component::Component;
 
 use super::{Block, Inst, Op, Type, Value};
+use crate::debug::DebugId;
 use crate::id;
 use crate::program::Str;
 use crate::symbol::SymbolId;
@@ -25,6 +26,8 @@ pub struct Location {
     pub column: u32,
     /// The call that this code was inlined into; always an earlier row.
     pub inlined_at: Loc,
+    /// The block or function around it, where variables are described.
+    pub scope: DebugId,
 }
 
 /// What `!llvm.loop` asks for. It is kept on the loop's header.

@@ -224,6 +224,9 @@ opcodes! {
     Reflect "__nvvm_reflect" 1;
     /// Its `i1` operand is true.
     Assume "assume" 1 SIDE;
+    /// The source variable `DebugId(imm)` lies at its pointer operand, or if `aux` is 1, the variable's address does.
+    /// Only at `-O0`.
+    Declare "dbg.declare" 1 SIDE;
     Trap "trap" 0 READS SIDE NO_RETURN;
 
     // These end a block.

@@ -353,7 +353,7 @@ impl Typing<'_, '_> {
                 if inst.op == Op::Memset { self.typed(b, Type::I8) } else { self.pointer(b) }?;
                 self.integer(c)
             }
-            Op::LifetimeStart | Op::LifetimeEnd | Op::Reflect => self.pointer(a),
+            Op::LifetimeStart | Op::LifetimeEnd | Op::Declare | Op::Reflect => self.pointer(a),
             Op::DynAlloca => self.typed(a, Type::I64).and_then(|()| self.pointer(self.at)),
             Op::Sreg => self.typed(self.at, Type::I32),
             op => fault(self.at, Value::NONE, format!("`{}` cannot stand in a block", op.name())),

@@ -1,5 +1,6 @@
 //! Metadata nodes as both readers present them, and what Heddle takes from them. Nodes are parsed on demand.
 
+use heddle_components::debug::Description;
 use heddle_components::limits;
 use heddle_components::prelude::*;
 
@@ -41,8 +42,27 @@ pub enum Node {
     Other,
 }
 
+/// A node of a type, a scope or a variable.
+pub type Described = Description<Option<NodeId>, Option<NodeId>>;
+
+/// The `DIExpression`s that are told apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Expression {
+    Empty,
+    Dereference,
+    Other,
+}
+
+/// The members of a list, with none for each that is no node.
+pub fn links(nodes: &dyn Nodes, list: Option<NodeId>) -> Result<Vec<Option<NodeId>>> {
+    let Some(Node::Tuple(members)) = list.map(|list| nodes.node(list)).transpose()? else { return Ok(Vec::new()) };
+    Ok(members.iter().map(|member| if let Operand::Node(node) = *member { Some(node) } else { None }).collect())
+}
+
 pub trait Nodes {
     fn node(&self, id: NodeId) -> Result<Node>;
+
+    fn describe(&self, id: NodeId) -> Result<Described>;
 
     /// Whether the handle means this node only within the function being read.
     fn is_local(&self, _: NodeId) -> bool {
@@ -238,7 +258,7 @@ impl Interpreter<'_> {
         answer.map(|(file, function)| (Str(file), Str(function)))
     }
 
-    fn file(&mut self, id: NodeId) -> Result<u32> {
+    pub fn file(&mut self, id: NodeId) -> Result<u32> {
         let answer = self.cached(id, Question::File, |this, node| {
             let Node::File { directory, name } = node else { return Ok((0, 0)) };
             let absolute = name.starts_with(['/', '\\']) || name.as_bytes().get(1) == Some(&b':');

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use heddle_components::debug::DebugFlags;
 use heddle_components::prelude::*;
 
 use super::attributes::Annotations;
@@ -40,6 +41,8 @@ pub(super) struct Contents {
     pub short_spaces: Option<u8>,
     /// The module flag `nvvm-reflect-ftz`.
     pub reflect_ftz: bool,
+    /// Some compile unit asks for full debug information.
+    pub full_debug: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -157,6 +160,10 @@ impl Contents {
 
     /// Takes in one member of a named metadata list.
     pub fn add_named_node(&mut self, list: &[u8], node: NodeId, nodes: &dyn Nodes) -> Result<()> {
+        if list == b"llvm.dbg.cu" {
+            self.full_debug |= nodes.describe(node).is_ok_and(|unit| unit.flags.contains(DebugFlags::FULL));
+            return Ok(());
+        }
         let Node::Tuple(operands) = nodes.node(node)? else { return Ok(()) };
         match (list, &operands[..]) {
             (b"llvm.module.flags", [_, Operand::Text(key), Operand::Int(value)]) if key == "nvvm-reflect-ftz" => {

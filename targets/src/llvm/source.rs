@@ -61,6 +61,8 @@ pub struct Input<'a> {
     pub program: &'a Program,
     linked: &'a Linked,
     pub unit: &'a Unit,
+    /// The entry being read.
+    pub origin: Origin,
 }
 
 impl<'a> Input<'a> {
@@ -122,8 +124,11 @@ impl Linked {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let mut scratch = idle().pop().unwrap_or_default();
         scratch.caches.resize_with(self.units.len(), Caches::default);
-        let result =
-            read(Input { program, linked: self, unit: &self.units[origin.unit as usize] }, origin, &mut scratch);
+        let result = read(
+            Input { program, linked: self, unit: &self.units[origin.unit as usize], origin },
+            origin,
+            &mut scratch,
+        );
         idle().push(scratch);
         result.map_err(|error| self.place(program, symbol, error))
     }

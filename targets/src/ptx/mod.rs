@@ -7,6 +7,7 @@
 mod abi;
 mod allocate;
 mod coalesce;
+mod dwarf;
 mod emit;
 mod features;
 mod kind;

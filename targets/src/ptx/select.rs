@@ -152,7 +152,7 @@ fn select(mut function: Function, cfg: Single<&Cfg>, mut selection: ResMut<Selec
 /// Whether an instruction only informs the optimiser.
 #[inline]
 fn is_hint(op: Op) -> bool {
-    matches!(op, Op::Assume | Op::LifetimeStart | Op::LifetimeEnd)
+    matches!(op, Op::Assume | Op::Declare | Op::LifetimeStart | Op::LifetimeEnd)
 }
 
 impl Selection {

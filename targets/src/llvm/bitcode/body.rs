@@ -12,7 +12,7 @@ use super::metadata::{BitcodeNodes, optional};
 use super::stream::{BlockReader, Extent, Item, Record, Records, damaged, signed, string_of};
 use crate::llvm::attributes::{Param, Traits};
 use crate::llvm::build::{
-    Arguments, Builder, CallSite, Callee, is_ignored, merged_order, sync_scope, unsupported_instruction,
+    Arguments, Binding, Builder, CallSite, Callee, is_ignored, merged_order, sync_scope, unsupported_instruction,
 };
 use crate::llvm::metadata::{NodeId, SourcePlace};
 use crate::llvm::module::{EntryKind, address_space};
@@ -165,6 +165,9 @@ impl BodyReader<'_> {
                 }
                 self.builder.set_location(self.last.0, self.last.1);
             }
+            code::DEBUG_VALUE | code::DEBUG_DECLARE | code::SIMPLE_DEBUG_VALUE if self.builder.describes => {
+                self.debug_record(code, fields)?;
+            }
             code::LOCATION
             | code::SAME_LOCATION
             | code::BUNDLE
@@ -183,6 +186,49 @@ impl BodyReader<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Such a record follows the instruction that it stands ahead of.
+    #[cold]
+    fn debug_record(&mut self, code: u32, mut fields: Fields) -> Result<()> {
+        let [location, variable, expression] = [fields.take()?, fields.take()?, fields.take()?];
+        let operand = match code {
+            code::SIMPLE_DEBUG_VALUE => self.typed_value(&mut fields)?,
+            _ => self.wrapped_value(fields.take()?)?,
+        };
+        let binding = if code == code::DEBUG_DECLARE { Binding::Address } else { Binding::Value };
+        let position = self.builder.body.order.partition_point(|&value| value < self.last.0);
+        let marker = self.bind(position, binding, operand, [variable, expression])?;
+        let nodes = BitcodeNodes { data: self.decoder.data, index: self.decoder.index, local: &self.buffers.metadata };
+        let loc = self.builder.location_of(NodeId(location as u32), &nodes)?;
+        self.builder.set_location(marker, loc);
+        Ok(())
+    }
+
+    /// The arguments of a call that is skipped, which may be one of `llvm.dbg.*`.
+    #[cold]
+    fn debug_call(&mut self, callee: u64, fields: &Fields) -> Result<()> {
+        let binding = Binding::named(self.decoder.input.contents().names.get(self.relative(callee) as u32));
+        if let (Some(binding), &[operand, .., variable, expression]) = (binding, fields.0) {
+            let nodes = [variable, expression].map(|node| self.relative(node));
+            let operand = self.wrapped_value(self.relative(operand))?;
+            self.bind(self.builder.body.order.len(), binding, operand, nodes)?;
+        }
+        Ok(())
+    }
+
+    /// None for a node that is not one value.
+    fn wrapped_value(&mut self, node: u64) -> Result<Value> {
+        let nodes = BitcodeNodes { data: self.decoder.data, index: self.decoder.index, local: &self.buffers.metadata };
+        let Some([ty, number]) = nodes.wrapped_value(NodeId(node as u32))? else { return Ok(Value::NONE) };
+        let ty = self.decoder.value_type(ty)?;
+        self.numbered(number, ty)
+    }
+
+    fn bind(&mut self, position: usize, binding: Binding, operand: Value, numbers: [u64; 2]) -> Result<Value> {
+        let nodes = BitcodeNodes { data: self.decoder.data, index: self.decoder.index, local: &self.buffers.metadata };
+        let [variable, expression] = numbers.map(|number| NodeId(number as u32));
+        self.builder.bind(position, (binding, nodes.expression(expression)?), operand, variable, &nodes)
     }
 
     fn location(&mut self, key @ [line, column, scope, inlined_at]: [u64; 4]) -> Result<Loc> {
@@ -524,7 +570,10 @@ impl BodyReader<'_> {
                 None => return Ok(Some(Callee::Pointer(self.typed_value(fields)?))),
             },
         };
-        fields.take()?;
+        let distance = fields.take()?;
+        if callee.is_none() && self.builder.describes {
+            self.debug_call(distance, fields)?;
+        }
         Ok(callee)
     }
 }

@@ -5,7 +5,7 @@ use heddle_components::prelude::*;
 use super::Index;
 use super::codes::{constant, metadata as code, ty};
 use super::stream::{Bits, BlockReader, Extent, Record, Records, damaged, signed, string_of};
-use crate::llvm::metadata::{Node, NodeId, Nodes, Operand, SourcePlace};
+use crate::llvm::metadata::{Described, Node, NodeId, Nodes, Operand, SourcePlace};
 
 pub struct BitcodeNodes<'a> {
     pub data: &'a [u8],
@@ -53,7 +53,13 @@ impl Index {
                 ) => {
                     other(code, operands);
                 }
-                (code::OLD_STRING..=code::LOCATION | code::FILE | code::SUBPROGRAM..=code::LEXICAL_BLOCK_FILE, _) => {
+                (
+                    code::OLD_STRING..=code::LOCATION
+                    | code::SUBRANGE..=code::LEXICAL_BLOCK_FILE
+                    | code::LOCAL_VARIABLE
+                    | code::EXPRESSION,
+                    _,
+                ) => {
                     nodes.push(code, 0, operands);
                 }
                 _ => nodes.push(code, 0, &[]),
@@ -64,13 +70,13 @@ impl Index {
 }
 
 impl BitcodeNodes<'_> {
-    fn record(&self, NodeId(number): NodeId) -> Result<Record<'_>> {
+    pub(super) fn record(&self, NodeId(number): NodeId) -> Result<Record<'_>> {
         let (module, number) = (&self.index.metadata, u64::from(number));
         let record = module.get(number).or_else(|| self.local.get(number - module.count()));
         record.ok_or_else(|| damaged("a metadata node is missing"))
     }
 
-    fn operand(&self, reference: u64) -> Result<Operand> {
+    pub(super) fn operand(&self, reference: u64) -> Result<Operand> {
         let Some(id) = optional(reference) else { return Ok(Operand::Other) };
         let Record { code, operands, .. } = self.record(id)?;
         Ok(match (code, operands) {
@@ -97,12 +103,16 @@ impl BitcodeNodes<'_> {
         }
     }
 
-    fn string(&self, reference: u64) -> Result<String> {
+    pub(super) fn string(&self, reference: u64) -> Result<String> {
         Ok(if let Operand::Text(text) = self.operand(reference)? { text } else { String::new() })
     }
 }
 
 impl Nodes for BitcodeNodes<'_> {
+    fn describe(&self, id: NodeId) -> Result<Described> {
+        self.description(id)
+    }
+
     fn node(&self, id: NodeId) -> Result<Node> {
         let Record { code, operands, .. } = self.record(id)?;
         Ok(match (code, operands) {

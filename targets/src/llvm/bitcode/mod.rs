@@ -6,6 +6,7 @@
 mod body;
 mod codes;
 mod constants;
+mod debug;
 mod header;
 mod metadata;
 mod scan;

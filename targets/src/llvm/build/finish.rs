@@ -15,6 +15,7 @@ impl Builder<'_> {
         }
         self.replace_placeholders();
         self.place_loop_hints();
+        self.place_variables();
         self.fix_late_allocas();
         let (body, hoisted) = (&mut *self.body, &self.buffers.hoisted);
         if !hoisted.is_empty() {
@@ -25,6 +26,10 @@ impl Builder<'_> {
             body.blocks[0].start = 0;
         }
         body.locs.resize(if body.locations.is_empty() { 0 } else { body.insts.len() }, Loc(0));
+        if self.describes && !body.locs.is_empty() {
+            // They would carry the scopes of their users into the prologue.
+            hoisted.iter().for_each(|value| body.locs[value.index()] = Loc(0));
+        }
         Ok(())
     }
 
@@ -52,7 +57,7 @@ impl Builder<'_> {
         self.buffers.placeholders.iter().for_each(|placeholder| insts[placeholder.index()] = Inst::default());
     }
 
-    fn successors(&self, block: Block) -> &[Block] {
+    pub(super) fn successors(&self, block: Block) -> &[Block] {
         self.body[self.body.order[self.body.blocks[block.index()].end as usize - 1]].blocks(&self.body.pool)
     }
 

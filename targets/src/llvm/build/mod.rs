@@ -8,6 +8,7 @@ mod expand;
 mod finish;
 mod memory;
 mod recipes;
+mod variables;
 
 use heddle_components::limits;
 use heddle_components::prelude::*;
@@ -15,6 +16,7 @@ use heddle_components::prelude::*;
 pub use self::calls::{Arguments, Assembly, CallSite, Callee};
 pub use self::memory::{merged_order, sync_scope};
 pub use self::recipes::{is_ignored, library_function};
+pub use self::variables::Binding;
 use super::metadata::{Answers, Attachment, Interpreter, Node, NodeId, Nodes, SourcePlace};
 use super::source::Input;
 
@@ -34,6 +36,7 @@ pub struct Buffers {
     /// By block: the last phi that had an entry for it, and that entry's value.
     seen: Vec<(Value, Value)>,
     locations: FastMap<NodeId, Loc>,
+    records: Vec<variables::Pending>,
 }
 
 /// What one thread has worked out about one module.
@@ -50,6 +53,8 @@ pub struct Builder<'a> {
     pub info: &'a FunctionInfo,
     buffers: &'a mut Buffers,
     cache: &'a mut Cache,
+    /// Whether scopes and variables are kept, besides lines.
+    pub describes: bool,
     hoisting: bool,
     /// Whether the last block still lacks its terminator.
     open: bool,
@@ -76,7 +81,10 @@ impl<'a> Builder<'a> {
             buffers.locations = FastMap::default();
         }
         cache.answers.start_function();
-        Self { input, body, info, buffers, cache, hoisting: false, open: false }
+        buffers.records.clear();
+        let settings = &input.program.settings;
+        let describes = input.contents().full_debug && settings.level == Level::O0 && settings.line_info;
+        Self { input, body, info, buffers, cache, describes, hoisting: false, open: false }
     }
 
     #[inline(always)]
@@ -402,11 +410,13 @@ impl<'a> Builder<'a> {
 
     pub fn add_location(&mut self, place: SourcePlace, inlined_at: Loc, nodes: &dyn Nodes) -> Result<Loc> {
         let (file, function) = place.scope.map_or(Ok(Default::default()), |it| self.interpreter(nodes).scope(it))?;
+        let scope =
+            place.scope.filter(|_| self.describes).map_or(Ok(Default::default()), |it| self.debug_node(it, nodes))?;
         let locations = &mut self.body.locations;
         if locations.is_empty() {
             locations.push(Location::default());
         }
-        locations.push(Location { file, function, line: place.line, column: place.column, inlined_at });
+        locations.push(Location { file, function, line: place.line, column: place.column, inlined_at, scope });
         Ok(Loc::new(locations.len() - 1))
     }
 }

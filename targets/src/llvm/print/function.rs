@@ -124,7 +124,7 @@ impl Writer<'_, '_> {
         let name = if outermost.function == Str(0) { quoted(name.as_bytes()) } else { text(outermost.function) };
         let own = module.distinct_node(|_| subprogram(&name, &own_file));
         self.locations.push(module.node(format!("!DILocation(line: 0, scope: {own})")));
-        for &Location { file: path, function, line, column, inlined_at } in &strings[1..] {
+        for &Location { file: path, function, line, column, inlined_at, .. } in &strings[1..] {
             let file = file(module, path);
             let mut scope = match inlined_at {
                 Loc(0) if file == own_file => own.clone(),
@@ -164,7 +164,7 @@ impl Writer<'_, '_> {
             for &value in body.values_of(block) {
                 let inst = &body[value];
                 let is_inline_constant = inst.op == Op::Pack && !self.names[value.index()].starts_with('%');
-                if is_inline_constant || is_marker(inst) && !with_markers {
+                if is_inline_constant || inst.op == Op::Declare || is_marker(inst) && !with_markers {
                     continue;
                 }
                 self.current = value;

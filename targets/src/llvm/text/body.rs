@@ -84,7 +84,7 @@ impl BodyReader<'_> {
             // A debug record.
             b'#' => {
                 self.parser.name()?;
-                return self.parser.skip_group();
+                return if self.builder.describes { self.debug_operands(start) } else { self.parser.skip_group() };
             }
             b'"' => return self.label(),
             _ if self.parser.byte(start + word.len()) == b':' => return self.label(),

@@ -300,8 +300,9 @@ impl BodyReader<'_> {
     fn call(&mut self) -> Result<Value> {
         let (flags, result) = (self.parser.flags() & Flags::FAST, self.parser.result()?);
         let fixed = if self.parser.peek() == b'(' { self.parser.fixed_parameters()? } else { None };
+        let name = self.parser.at;
         let Some(callee) = self.callee()? else {
-            self.parser.skip_group()?;
+            if self.builder.describes { self.debug_operands(name) } else { self.parser.skip_group() }?;
             return self.call_attributes().map(|_| Value::NONE);
         };
         self.parser.expect(b'(')?;

@@ -4,7 +4,7 @@ use heddle_components::prelude::*;
 
 use super::Index;
 use super::cursor::Cursor;
-use crate::llvm::metadata::{Node, NodeId, Nodes, Operand, SourcePlace};
+use crate::llvm::metadata::{Described, Node, NodeId, Nodes, Operand, SourcePlace};
 use crate::llvm::names::Names;
 
 #[derive(Clone, Copy)]
@@ -61,7 +61,7 @@ impl TextNodes<'_> {
         Ok(members.iter().filter_map(|it| if let Operand::Node(node) = *it { Some(node) } else { None }).collect())
     }
 
-    fn operand(&self, cursor: &mut Cursor) -> Result<Operand> {
+    pub(super) fn operand(&self, cursor: &mut Cursor) -> Result<Operand> {
         if cursor.rest().starts_with(b"!\"") {
             cursor.at += 1;
             return cursor.string().map(Operand::Text);
@@ -111,7 +111,7 @@ impl TextNodes<'_> {
 }
 
 /// Moves to the comma or the bracket that ends one item of a list.
-fn skip_item(cursor: &mut Cursor) -> Result<()> {
+pub(super) fn skip_item(cursor: &mut Cursor) -> Result<()> {
     loop {
         match cursor.peek() {
             b',' | b'}' | b')' => return Ok(()),
@@ -124,6 +124,10 @@ fn skip_item(cursor: &mut Cursor) -> Result<()> {
 }
 
 impl Nodes for TextNodes<'_> {
+    fn describe(&self, id: NodeId) -> Result<Described> {
+        self.description(id)
+    }
+
     fn node(&self, id: NodeId) -> Result<Node> {
         let mut cursor = Cursor::new(self.text, id.0 as usize);
         cursor.eat_word(b"distinct");

@@ -3,6 +3,7 @@
 mod body;
 mod constants;
 mod cursor;
+mod debug;
 mod header;
 mod instructions;
 mod locals;

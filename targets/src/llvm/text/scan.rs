@@ -165,7 +165,7 @@ impl Scanner<'_> {
             let name = cursor.word_at(start + 1);
             cursor.seek(cursor.find(b'=', start, cursor.text.len())?);
             cursor.expect(b'=')?;
-            if matches!(name, b"nvvm.annotations" | b"llvm.module.flags") {
+            if matches!(name, b"nvvm.annotations" | b"llvm.module.flags" | b"llvm.dbg.cu") {
                 self.lists.push((name, cursor.at));
             }
         }

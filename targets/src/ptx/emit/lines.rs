@@ -55,6 +55,7 @@ impl Emitter<'_, '_> {
     pub(super) fn locate(&mut self, value: Value) {
         if self.scratch.lines.enabled {
             self.move_to(self.f.loc(value));
+            self.enter_scope(self.f.loc(value));
         }
     }
 

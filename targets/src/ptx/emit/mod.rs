@@ -7,6 +7,7 @@ mod lines;
 mod memory;
 mod operands;
 mod primitives;
+mod scopes;
 mod templates;
 
 use std::borrow::Cow;
@@ -23,6 +24,7 @@ use super::text::{identifier, put};
 use super::usage::Usage;
 pub(super) use lines::{Mark, MarkKind};
 use operands::Operand;
+pub(super) use scopes::{Declared, ScopeLabel, Scopes};
 
 pub static PASS: Pass = Pass {
     name: "emit",
@@ -49,6 +51,8 @@ pub struct Emitted {
     /// The lowest PTX version that has all that it uses.
     pub(super) version: u16,
     pub(super) usage: Usage,
+    /// Where the function is to be described in DWARF.
+    pub(super) scopes: Option<Box<Scopes>>,
 }
 
 /// What the allocator needs to know of the function's text besides the text itself.
@@ -157,6 +161,7 @@ impl Emitter<'_, '_> {
         self.listing.mentions.clear();
         self.scratch.set_in.reset(f.value_count(), Block::NONE);
         self.scratch.lines.start(f);
+        self.open_scopes();
         self.lay_out_frame();
         self.locate_entry();
         self.load_params();
@@ -183,6 +188,7 @@ impl Emitter<'_, '_> {
                 }
             }
         }
+        self.close_scopes();
         self.current = Value::NONE;
         count
     }
