@@ -159,9 +159,15 @@ impl Objects {
         }
     }
 
+    /// Whether the value is older than the analysis. The sets cannot say, since they keep their largest length.
+    #[inline]
+    fn has_seen(&self, value: Value) -> bool {
+        self.origins.get(value).is_some()
+    }
+
     #[inline]
     fn stays_here(&self, object: Value) -> bool {
-        object.index() < self.escaped.len() && !self.escaped[object.index()]
+        self.has_seen(object) && !self.escaped[object.index()]
     }
 
     /// A stack object that only this function's own accesses reach.
@@ -246,7 +252,7 @@ impl Objects {
     fn objects_are_apart(&self, f: &Func, one: Value, other: Value) -> bool {
         let is_named = matches!(f[other].op, Op::Alloca | Op::Global | Op::Param);
         // A phi made since the analysis, as when loops are closed, may point into anything.
-        let is_elsewhere = || is_named || self.stays_here(one) && other.index() < self.escaped.len();
+        let is_elsewhere = || is_named || self.stays_here(one) && self.has_seen(other);
         match f[one].op {
             Op::Alloca => is_elsewhere(),
             Op::Param => is_noalias(f, one) && is_elsewhere(),

@@ -34,6 +34,7 @@ impl Conditions {
     pub fn reset(&mut self, f: &Func) {
         self.enabled = f.settings().number(&RANGE_PRECISION) == 0;
         self.bounded.clear();
+        self.constants = [0; 2];
         self.exits.reset(f.block_count(), Exit::Nowhere);
     }
 
