@@ -52,6 +52,13 @@ fn only_full_metadata_at_level_0_gives_dwarf() {
 }
 
 #[test]
+fn line_0_is_left_out_beside_dwarf() {
+    let input = VARIABLES.replace("line: 305, column: 1", "line: 0");
+    assert!(compile(input.clone(), Level::O1, true).contains("\t.loc 1 0 0\n"));
+    assert!(!compile(input, Level::O0, true).contains("\t.loc 1 0 0\n"));
+}
+
+#[test]
 fn records_calls_and_bitcode_give_the_same_dwarf() {
     let as_call = |line: &str| match line.trim_start().strip_prefix("#dbg_") {
         Some(record) => {

@@ -61,6 +61,10 @@ impl Emitter<'_, '_> {
 
     fn move_to(&mut self, loc: Loc) {
         let (locations, lines) = (&self.f.state.locations, &mut self.scratch.lines);
+        // ptxas gives no address to the label of a scope that follows a `.loc` of line 0.
+        if self.emitted.scopes.is_some() && locations[loc.index()].line == 0 {
+            return;
+        }
         if loc.0 == 0 || locations[loc.index()] == locations[std::mem::replace(&mut lines.last, loc).index()] {
             return;
         }
