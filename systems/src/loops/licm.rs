@@ -291,7 +291,7 @@ fn plan_promotions(f: &mut Func, scope: &Scope, promotions: &mut Vec<(Value, Vec
         let is_own = |exit: Block| scope.cfg.predecessors(exit).iter().all(|&from| scope.nest.contains(the_loop, from));
         if !ty.is_simple()
             || !accesses.iter().all(|&value| is_twin(&f[value]))
-            || !(!scope.checked.is_empty() || exits.iter().all(|&(_, exit)| is_own(exit)))
+            || scope.checked.is_empty() && !exits.iter().all(|&(_, exit)| is_own(exit))
         {
             continue;
         }
