@@ -13,6 +13,7 @@ use std::time::Instant;
 
 use heddle_components::prelude::*;
 use heddle_systems::gpu::arguments::survey_callers;
+use heddle_systems::gpu::read_only::find_unwritten;
 use heddle_systems::scalar::inline::Available;
 use heddle_targets::{llvm, ptx};
 use slotmap::SecondaryMap;
@@ -75,6 +76,8 @@ pub fn compile(plan: &Plan, program: Program, has_library: bool, journal: &Journ
 
     if plan.options.level != Level::O0 && plan.options.passes.is_none() && plan.options.bisect.is_none() {
         survey_callers(&driver.program, &roots);
+        let reached = driver.units.iter().filter(|(_, unit)| unit.reached.load(Relaxed));
+        find_unwritten(&driver.program, &reached.map(|(symbol, _)| symbol).collect::<Vec<_>>());
     }
     let mut first = Vec::new();
     driver.claim(roots, |unit| &unit.live, &mut first);

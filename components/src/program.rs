@@ -5,6 +5,7 @@
 use std::any::Any;
 use std::hash::Hash;
 use std::ops::Index;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use slotmap::SlotMap;
@@ -172,6 +173,11 @@ impl Program {
             Ok(Detail::Function(info)) => Some(info),
             _ => None,
         }
+    }
+
+    /// A variable that keeps its initial value while kernels run.
+    pub fn constant(&self, symbol: SymbolId) -> Option<&VariableInfo> {
+        self.variable(symbol).filter(|info| info.constant || self.symbols[symbol].never_written.load(Ordering::Relaxed))
     }
 
     /// `None` for a function, and for a variable that cannot be read, which the driver reports.

@@ -32,12 +32,26 @@ pub struct Symbol {
     pub arguments: OnceLock<Box<[ArgumentFacts]>>,
     /// Whether the function lies on a cycle of direct calls. It is set before any inlining, and forbids it.
     pub recursive: AtomicBool,
+    /// Whether nothing writes the variable, though it is not declared constant. It is set before the third wave.
+    pub never_written: AtomicBool,
 }
 
 impl Symbol {
     pub fn new(name: Box<str>, kind: SymbolKind, linkage: Linkage, space: Space, defined: bool) -> Self {
-        let (detail, simplified, arguments, recursive) = Default::default();
-        Self { name, kind, linkage, space, defined, used: false, detail, simplified, arguments, recursive }
+        let (detail, simplified, arguments, recursive, never_written) = Default::default();
+        Self {
+            name,
+            kind,
+            linkage,
+            space,
+            defined,
+            used: false,
+            detail,
+            simplified,
+            arguments,
+            recursive,
+            never_written,
+        }
     }
 
     /// Whether the symbol is written out even if nothing in the program refers to it.

@@ -176,8 +176,11 @@ impl Objects {
         f[object].op == Op::Alloca && self.stays_here(object)
     }
 
-    /// A `noalias` parameter of a kernel that no thread writes through.
+    /// A constant, or a `noalias` parameter of a kernel that no thread writes through.
     pub fn is_read_only(&self, f: &Func, object: Value) -> bool {
+        if f[object].op == Op::Global {
+            return f.program.constant(f[object].symbol()).is_some();
+        }
         let is_unwritten = self.stays_here(object) && !self.written[object.index()];
         f.is_kernel() && is_noalias(f, object) && (is_unwritten || f.state.info.params[f[object].imm as usize].readonly)
     }
@@ -194,6 +197,10 @@ impl Objects {
         let inst = &f[value];
         match inst.op {
             _ if !inst.effects().contains(Effects::ARGUMENT_MEMORY) => Site::default(),
+            // What nothing writes is as good as in constant memory.
+            Op::Load if inst.has(Flags::INVARIANT) => {
+                Site { space: Space::CONSTANT, ..self.site(f, inst.args[0], inst.ty.bytes(), TbaaId(0)) }
+            }
             Op::Load | Op::Store => {
                 let ty = if inst.op == Op::Load { inst.ty } else { f.ty(inst.args[1]) };
                 Site { restriction: inst.restriction(), ..self.site(f, inst.args[0], ty.bytes(), inst.tbaa()) }

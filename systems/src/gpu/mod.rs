@@ -5,4 +5,5 @@ pub mod division;
 pub mod explain;
 pub mod infer_spaces;
 pub mod launch;
+pub mod read_only;
 pub mod reflect;

@@ -33,9 +33,16 @@ impl Sweeper {
         let mut ops = OpSet::default();
         for &block in order.iter().rev() {
             let mut value = f.terminator(block);
+            // What is put on the stack just before a trap, such as a panic's message, is never read.
+            let mut is_dying = false;
             while value.is_some() {
                 let inst = &f[value];
-                if self.live.contains(value.index()) || !inst.effects().is_removable() {
+                let is_lost = is_dying
+                    && matches!(inst.op, Op::Store | Op::LifetimeStart)
+                    && inst.is_plain_access()
+                    && f[f.split_offset(inst.args[0]).0].op == Op::Alloca;
+                is_dying = inst.op == Op::Trap || is_dying && !inst.effects().contains(Effects::READS);
+                if self.live.contains(value.index()) || !inst.effects().is_removable() && !is_lost {
                     self.live.insert(value.index());
                     ops.insert(inst.op);
                     for &operand in f.operands(value) {

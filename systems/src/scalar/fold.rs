@@ -168,7 +168,7 @@ fn float(inst: &Inst, from: Type, args: [u64; 3], flushes: bool) -> Option<u64> 
 
 /// What a load of `ty` gives at `offset` in a constant variable, as a floating value and a further offset.
 pub fn constant_load(program: &Program, symbol: SymbolId, offset: i64, ty: Type) -> Option<(Inst, i64)> {
-    let info = program.variable(symbol).filter(|info| info.constant && !info.externally_initialized)?;
+    let info = program.constant(symbol).filter(|info| !info.externally_initialized)?;
     let data = info.initializer.as_ref().filter(|_| !program.symbols[symbol].linkage.is_interposable())?;
     let start = u64::try_from(offset).ok()?;
     let end = start.checked_add(ty.bytes().into()).filter(|&end| end <= info.size)?;

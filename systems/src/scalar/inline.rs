@@ -112,7 +112,11 @@ fn obstacle(
         && wanted.params.iter().zip(given).all(|(param, &argument)| param.ty == f.ty(argument))
         && (wanted.result.ty == f.ty(call) || wanted.result.ty == Type::VOID || f.ty(call) == Type::VOID);
     let asked = info.inlining == Inlining::Always;
+    let only_traps = matches!(body.order[..], [first, _] if body[first].op == Op::Trap);
     Some(match () {
+        _ if only_traps && fits && settings.level != Level::O0 && !symbol.linkage.is_interposable() && budget > 1 => {
+            return None;
+        }
         _ if info.inlining == Inlining::Never || f[call].effects().contains(Effects::NO_INLINE) => "it is noinline",
         _ if symbol.recursive.load(Ordering::Relaxed) || callee == f.symbol => "it is recursive",
         _ if symbol.kind == SymbolKind::Kernel => "it is a kernel",

@@ -133,16 +133,6 @@ fn rough_root(f: &Func, inst: &Inst) -> bool {
     may_approximate(f, inst) || !f.settings().precise_sqrt
 }
 
-/// Whether a 64-bit division is worth a test for operands that fit 32 bits.
-fn may_be_short(f: &Func, inst: &Inst) -> bool {
-    !matches!(f.settings().level, Level::O0 | Level::Os)
-        && inst.args[..2].iter().all(|&operand| fits_or_varies(f, operand))
-}
-
-fn fits_or_varies(f: &Func, value: Value) -> bool {
-    f.constant(value).is_none_or(|bits| bits >> 32 == 0)
-}
-
 fn extends(f: &Func, inst: &Inst, op: Op) -> bool {
     inst.op == op && f.ty(inst.args[0]) == Type::I32
 }
@@ -163,20 +153,6 @@ const COUNT: Shape = Number(|bits, _| Some(bits.min(64) as i64));
 const BYTE_MASK: Shape = Number(|bits, _| (bits == 0xff).then_some(8));
 /// A shift by whole bytes, as the `prmt` selector that takes that byte and clears the rest.
 const BYTE_SELECTOR: Shape = Number(|bits, _| matches!(bits, 8 | 16).then(|| 0x4440 + bits as i64 / 8));
-
-macro_rules! short_division {
-    ($op:literal, $sign:literal) => {
-        concat!(
-            "{ or.b64 $t, $0, $1; shr.u64 $u, $t, 32; setp.ne.u64 $p, $u, 0; @$p bra $$long; cvt.u32.u64 $r, $0; ",
-            "cvt.u32.u64 $q, $1; ",
-            $op,
-            ".u32 $r, $r, $q; cvt.u64.u32 $t, $r; bra $$done; $$long: ",
-            $op,
-            $sign,
-            " $t, $0, $1; $$done: mov.b64 $d, $t; }"
-        )
-    };
-}
 
 /// An exact remainder. The residue of a division rounded towards zero is exact, and scaling the divisor keeps the
 /// quotient finite; one round is enough while the quotient fits the significand.
@@ -209,13 +185,9 @@ pub static PATTERNS: &[Pattern] = &[
     row(Op::MulHiU, INT, "mul.hi.u$B $d, $0, $1"),
     row(Op::MulHiS, INT, "mul.hi.s$B $d, $0, $1"),
     row(Op::UDiv, INT, "div.u$B $d, $0, $1").cost(40),
-    row(Op::UDiv, I64, short_division!("div", ".u64")).when(may_be_short).cost(30),
     row(Op::SDiv, INT, "div.s$B $d, $0, $1").cost(40),
-    row(Op::SDiv, I64, short_division!("div", ".s64")).when(may_be_short).cost(30),
     row(Op::URem, INT, "rem.u$B $d, $0, $1").cost(40),
-    row(Op::URem, I64, short_division!("rem", ".u64")).when(may_be_short).cost(30),
     row(Op::SRem, INT, "rem.s$B $d, $0, $1").cost(40),
-    row(Op::SRem, I64, short_division!("rem", ".s64")).when(may_be_short).cost(30),
     row(Op::Shl, I32, "shl.b32 $d, $0, $1"),
     row(Op::Shl, I16 | I64, "cvt.u32.u$B $r, $1; shl.b$B $d, $0, $r").cost(4),
     row(Op::Shl, I16 | I64, "shl.b$B $d, $0, $k").shape(&[Any, COUNT]),

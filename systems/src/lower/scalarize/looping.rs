@@ -129,12 +129,23 @@ fn close_phis(b: &mut Builder, phis: &[Value], next: &[Value]) {
     phis.iter().zip(next).for_each(|(&phi, &value)| b.f.operands_mut(phi)[1] = value);
 }
 
-/// Unsigned. Operands that fit one word take the hardware's division; others take a round for each quotient bit.
+/// Unsigned. Operands that fit one word take the hardware's division, and a divisor that does takes long division by
+/// words. Others take a round for each quotient bit.
 fn division_loop(b: &mut Builder, op: Op, left: &[Value], right: &[Value], exit: Block) -> Parts {
-    let [short, long, body] = [(); 3].map(|()| b.f.add_block());
+    let [short, mixed, by_words, long, body] = [(); 5].map(|()| b.f.add_block());
     let high = left[1..].iter().chain(&right[2..]).fold(right[1], |high, &word| b.binary(Op::Or, high, word));
     let is_short = b.icmp_with(Cond::Eq, high, 0);
-    b.emit(Inst::cond_br(is_short, short, long));
+    b.emit(Inst::cond_br(is_short, short, mixed));
+
+    b.block = mixed;
+    let high = right[2..].iter().fold(right[1], |high, &word| b.binary(Op::Or, high, word));
+    let is_one_word = b.icmp_with(Cond::Eq, high, 0);
+    b.emit(Inst::cond_br(is_one_word, by_words, long));
+
+    b.block = by_words;
+    let words_result = divide_by_word(b, op, left, right[0]);
+    let by_words = b.block;
+    b.emit(Inst::br(exit));
 
     b.block = short;
     let short_result = b.binary(op, left[0], right[0]);
@@ -163,6 +174,52 @@ fn division_loop(b: &mut Builder, op: Op, left: &[Value], right: &[Value], exit:
     close_phis(b, &rounds, &[next_rounds]);
 
     let long_result = if op == Op::UDiv { next_quotient } else { next_rest };
-    let merge = |(one, other)| b.f.add_phi(exit, Type::I64, &[one, other], &[short, body]);
-    short_result.into_iter().zip(long_result).map(merge).collect()
+    let merge = |at: usize| {
+        b.f.add_phi(exit, Type::I64, &[short_result[at], words_result[at], long_result[at]], &[short, by_words, body])
+    };
+    (0..left.len()).map(merge).collect()
+}
+
+/// Knuth's long division in 32-bit digits, with the divisor shifted up so that each guess is at most 2 too large.
+fn divide_by_word(b: &mut Builder, op: Op, left: &[Value], divisor: Value) -> Parts {
+    let mut quotient = Parts::from_slice(left);
+    let top = left.len() - 1;
+    // The top word of a product that is being reduced is below the modulus already.
+    let (start, divides, join) = (b.block, b.f.add_block(), b.f.add_block());
+    let (is_below, zero) = (b.icmp(Cond::Ult, left[top], divisor), b.constant(Type::I64, 0));
+    b.emit(Inst::cond_br(is_below, join, divides));
+    b.block = divides;
+    let results = [Op::UDiv, Op::URem].map(|op| b.binary(op, left[top], divisor));
+    b.emit(Inst::br(join));
+    b.block = join;
+    quotient[top] = b.f.add_phi(join, Type::I64, &[zero, results[0]], &[start, divides]);
+    let mut rest = b.f.add_phi(join, Type::I64, &[left[top], results[1]], &[start, divides]);
+    let shift = b.unary(Op::Ctlz, divisor);
+    let divisor = b.binary(Op::Shl, divisor, shift);
+    let (high, low) = (b.binary_with(Op::LShr, divisor, 32), b.binary_with(Op::And, divisor, u32::MAX.into()));
+    let append = |b: &mut Builder, above: Value, digit: Value| {
+        let above = b.binary_with(Op::Shl, above, 32);
+        b.binary(Op::Or, above, digit)
+    };
+    for at in (0..top).rev() {
+        rest = b.emit(Inst::new(Op::Fshl, Type::I64, [rest, left[at], shift]));
+        let word = b.binary(Op::Shl, left[at], shift);
+        let digits = [b.binary_with(Op::LShr, word, 32), b.binary_with(Op::And, word, u32::MAX.into())].map(|digit| {
+            let (mut guess, mut spare) = (b.binary(Op::UDiv, rest, high), b.binary(Op::URem, rest, high));
+            for _ in 0..2 {
+                let (needed, available) = (b.binary(Op::Mul, guess, low), append(b, spare, digit));
+                let (is_over, is_digit) =
+                    (b.icmp(Cond::Ugt, needed, available), b.icmp_with(Cond::Ult, spare, 1 << 32));
+                let is_over = b.binary(Op::And, is_over, is_digit);
+                let (smaller, more) = (b.binary_with(Op::Sub, guess, 1), b.binary(Op::Add, spare, high));
+                (guess, spare) = (b.select(is_over, smaller, guess), b.select(is_over, more, spare));
+            }
+            let (whole, taken) = (append(b, rest, digit), b.binary(Op::Mul, guess, divisor));
+            rest = b.binary(Op::Sub, whole, taken);
+            guess
+        });
+        quotient[at] = append(b, digits[0], digits[1]);
+        rest = b.binary(Op::LShr, rest, shift);
+    }
+    if op == Op::UDiv { quotient } else { wide::extend(b, &[rest], left.len(), false) }
 }

@@ -78,7 +78,11 @@ impl Sweep<'_> {
             UDiv if c.is_power_of_two() => return to(self.with(LShr, x, log)),
             URem if c.is_power_of_two() => return to(self.with(And, x, c - 1)),
             SRem if ty.signed(c).unsigned_abs() == 1 => return to(self.constant(ty, 0)),
-            SDiv | SRem if c.is_power_of_two() && ty.signed(c) > 0 && (inst.has(Flags::EXACT) || u64::from(self.known(x).trailing_zeros()) >= log) => {
+            SDiv | SRem
+                if c.is_power_of_two()
+                    && ty.signed(c) > 0
+                    && (inst.has(Flags::EXACT) || u64::from(self.known(x).trailing_zeros()) >= log) =>
+            {
                 return if op == SDiv { to(self.with(AShr, x, log)) } else { to(self.constant(ty, 0)) };
             }
             _ => {}

@@ -29,7 +29,7 @@ impl Sweep<'_> {
         }
         self.scratch.earlier.grow(self.f.value_count(), (Value::NONE, Value::NONE));
         if self.scratch.earlier[pointer].0.is_some() {
-            let held = self.held(access, self.block, state);
+            let held = self.held(access, pointer, self.block, state);
             match inst.op {
                 Op::Store if held == Some(inst.args[1]) => return Value::NONE,
                 Op::Store => {}
@@ -41,6 +41,12 @@ impl Sweep<'_> {
                     }
                 }
             }
+        }
+        if inst.op == Op::Load
+            && let Some(known) = self.choose_held(access)
+        {
+            self.f.count("gvn.loads", 1);
+            return known;
         }
         self.scratch.earlier[value].1 = std::mem::replace(&mut self.scratch.earlier[pointer].0, value);
         value
@@ -61,12 +67,26 @@ impl Sweep<'_> {
         *claimed = (*claimed).max(align_at(*known, offset));
     }
 
-    /// A value that starts with the bytes of `access`, as they are in `state` in `block`.
-    fn held(&mut self, access: Access, block: Block, state: Access) -> Option<Value> {
+    /// A load through a select of two addresses that were both accessed before.
+    fn choose_held(&mut self, access: Access) -> Option<Value> {
+        let chain = self.memory.as_ref()?.chains[access];
+        let Inst { ty, args: [pointer, ..], .. } = self.f[chain.value];
+        let Inst { op: Op::Select, args: [condition, one, other], .. } = self.f[pointer] else { return None };
+        let mut arm =
+            |pointer| self.held(access, pointer, self.block, chain.before).filter(|&held| self.f.ty(held) == ty);
+        let (if_true, if_false) = (arm(one)?, arm(other)?);
+        Some(self.make(Inst::new(Op::Select, ty, [condition, if_true, if_false])))
+    }
+
+    /// A value that starts with the bytes that `access` would find at `pointer`, as they are in `state` in `block`.
+    fn held(&mut self, access: Access, pointer: Value, block: Block, state: Access) -> Option<Value> {
         let (f, memory, earlier) = (&self.f, self.memory.as_mut()?, &self.scratch.earlier);
-        let (site, inst) = (memory.sites[access], f[memory.chains[access].value]);
+        let (mut site, inst) = (memory.sites[access], f[memory.chains[access].value]);
+        if pointer != inst.args[0] {
+            site = memory.objects.site(f, pointer, site.size, site.tag);
+        }
         let content = |other: Value| if f[other].op == Op::Load { other } else { f[other].args[1] };
-        let candidates = std::iter::successors(Some(earlier[inst.args[0]].0), |&other| Some(earlier[other].1));
+        let candidates = std::iter::successors(Some(earlier[pointer].0), |&other| Some(earlier[other].1));
         let other = candidates.take(MOST_CANDIDATES).take_while(|other| other.is_some()).find(|&other| {
             let ty = f.ty(content(other));
             ty.is_simple() && ty.total_bits() >= site.size * 8 && self.cfg.dominates(f.block_of(other), block)
@@ -92,7 +112,7 @@ impl Sweep<'_> {
         let mut values = SmallVec::<[Value; 4]>::new();
         for &from in from {
             let state = self.memory.as_ref()?.map.blocks[from].at_end;
-            values.push(self.held(access, from, state).filter(|&held| self.f.ty(held) == ty)?);
+            values.push(self.held(access, pointer, from, state).filter(|&held| self.f.ty(held) == ty)?);
         }
         self.facts.push(Facts::default());
         Some(self.f.add_phi(block, ty, &values, from))
