@@ -68,7 +68,11 @@ fn rewrite_divisions(mut function: Function, facts: Read<Facts>, cfg: Single<&Cf
                 let quotient = by_constant(&mut b, x, divisor, signed, known[0]);
                 (quotient, remainder_of(&mut b, x, y, quotient))
             }
-            None if ty == Type::I64 && f.settings().is_on(&SHORT_PATH) && f.settings().level != Level::Os => {
+            None if ty == Type::I64
+                && f.constant(x).is_none_or(|bits| bits >> 32 == 0)
+                && f.settings().is_on(&SHORT_PATH)
+                && f.settings().level != Level::Os =>
+            {
                 with_short_path(f, &pair, known)
             }
             None if pair.quotient.is_none() || pair.remainder.is_none() => continue,

@@ -197,6 +197,8 @@ fn divide_by_word(b: &mut Builder, op: Op, left: &[Value], divisor: Value) -> Pa
     let shift = b.unary(Op::Ctlz, divisor);
     let divisor = b.binary(Op::Shl, divisor, shift);
     let (high, low) = (b.binary_with(Op::LShr, divisor, 32), b.binary_with(Op::And, divisor, u32::MAX.into()));
+    let ones = b.constant(Type::I64, u64::MAX);
+    let reciprocal = b.binary(Op::UDiv, ones, high);
     let append = |b: &mut Builder, above: Value, digit: Value| {
         let above = b.binary_with(Op::Shl, above, 32);
         b.binary(Op::Or, above, digit)
@@ -205,7 +207,13 @@ fn divide_by_word(b: &mut Builder, op: Op, left: &[Value], divisor: Value) -> Pa
         rest = b.emit(Inst::new(Op::Fshl, Type::I64, [rest, left[at], shift]));
         let word = b.binary(Op::Shl, left[at], shift);
         let digits = [b.binary_with(Op::LShr, word, 32), b.binary_with(Op::And, word, u32::MAX.into())].map(|digit| {
-            let (mut guess, mut spare) = (b.binary(Op::UDiv, rest, high), b.binary(Op::URem, rest, high));
+            // Multiplying by the reciprocal gives `rest / high`, or one less.
+            let near = b.binary(Op::MulHiU, rest, reciprocal);
+            let taken = b.binary(Op::Mul, near, high);
+            let over = b.binary(Op::Sub, rest, taken);
+            let (is_short, larger, less) =
+                (b.icmp(Cond::Uge, over, high), b.binary_with(Op::Add, near, 1), b.binary(Op::Sub, over, high));
+            let (mut guess, mut spare) = (b.select(is_short, larger, near), b.select(is_short, less, over));
             for _ in 0..2 {
                 let (needed, available) = (b.binary(Op::Mul, guess, low), append(b, spare, digit));
                 let (is_over, is_digit) =
