@@ -54,7 +54,7 @@ fn vectorize(
                 continue;
             }
             let ty = if inst.op == Op::Load { inst.ty } else { f.ty(inst.args[1]) };
-            if ty.is_simple() && matches!(ty.total_bits(), 8 | 16 | 32 | 64) {
+            if ty.is_simple() && matches!(ty.total_bits(), 8 | 16 | 32 | 64) && i32::try_from(site.offset).is_ok() {
                 let stretch = if is_fixed(f, inst) { 0 } else { stretch };
                 let (is_store, size) = (inst.op == Op::Store, site.size);
                 candidates.push(Candidate {
