@@ -2,8 +2,8 @@
 
 use heddle::{Emit, Engine, Input, Options};
 
-const SAMPLES: [u128; 9] =
-    [0, 1, 67, u64::MAX as u128, 1 << 64, 1 << 95, 1 << 127, u128::MAX, 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835];
+const SAMPLES: [u128; 12] =
+    [0, 1, 67, 0x8000_0000_ffff_ffff, 0x1_0000_0001, 0x8000_0000_ffff_fffe_ffff_ffff_0000_0001, u64::MAX as u128, 1 << 64, 1 << 95, 1 << 127, u128::MAX, 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835];
 
 /// `T` stands for the type, and `X` and `Y` for the operands. The second is the expected `%r`, if there is one.
 type Case = (&'static str, fn(Wide, Wide) -> Option<u128>);
@@ -21,16 +21,21 @@ impl Wide {
         Self { unsigned: high >> (128 - bits), signed: high as i128 >> (128 - bits), bits }
     }
 
+    fn divides_without_a_loop(self) -> bool {
+        self.unsigned.is_power_of_two() || (1..1 << 64).contains(&self.unsigned)
+    }
+
     fn distance(self) -> Option<u32> {
         (self.unsigned < self.bits.into()).then_some(self.unsigned as u32)
     }
 }
 
-const CASES: [Case; 17] = [
+const CASES: [Case; 18] = [
     ("%r = add T X, Y", |x, y| Some(x.unsigned.wrapping_add(y.unsigned))),
     ("%r = sub T X, Y", |x, y| Some(x.unsigned.wrapping_sub(y.unsigned))),
     ("%r = mul T X, Y", |x, y| Some(x.unsigned.wrapping_mul(y.unsigned))),
-    ("%r = udiv T X, Y", |x, y| y.unsigned.is_power_of_two().then(|| x.unsigned / y.unsigned)),
+    ("%r = udiv T X, Y", |x, y| y.divides_without_a_loop().then(|| x.unsigned / y.unsigned)),
+    ("%r = urem T X, Y", |x, y| y.divides_without_a_loop().then(|| x.unsigned % y.unsigned)),
     ("%r = srem T X, Y", |x, y| (y.signed > 0 && y.signed.count_ones() == 1).then(|| (x.signed % y.signed) as u128)),
     ("%r = shl T X, Y", |x, y| Some(x.unsigned << y.distance()?)),
     ("%r = lshr T X, Y", |x, y| Some(x.unsigned >> y.distance()?)),
