@@ -19,8 +19,8 @@ use heddle_targets::{llvm, ptx};
 use slotmap::SecondaryMap;
 
 use crate::plan::Plan;
-use crate::session::{Journal, Session};
 use crate::tasks::{Tasks, lock};
+use crate::visit::{Journal, Visit};
 use crate::worker::Worker;
 use crate::{Emit, Output, calls, profile};
 
@@ -130,8 +130,8 @@ impl Driver<'_> {
         next.extend(symbols.into_iter().filter(|&symbol| is_new(flag(&self.units[symbol]))));
     }
 
-    fn session(&self, worker: &mut Worker, symbol: SymbolId, work: impl FnOnce(&mut Session) -> Result<()>) {
-        Session::run((self.plan, &self.program, self.journal), worker, symbol, work);
+    fn visit(&self, worker: &mut Worker, symbol: SymbolId, work: impl FnOnce(&mut Visit) -> Result<()>) {
+        Visit::run((self.plan, &self.program, self.journal), worker, symbol, work);
     }
 
     fn has_body(&self, symbol: SymbolId) -> bool {
@@ -147,20 +147,20 @@ impl Driver<'_> {
 
     /// The first wave.
     fn clean(&self, worker: &mut Worker, symbol: SymbolId, next: &mut Vec<SymbolId>) {
-        self.session(worker, symbol, |session| {
+        self.visit(worker, symbol, |visit| {
             if !self.has_body(symbol) {
                 self.claim(self.relocations(symbol), |unit| &unit.reached, next);
                 return Ok(());
             }
-            self.instructions.fetch_add(session.read()? as u64, Relaxed);
-            session.run_stage(&self.plan.clean)?;
+            self.instructions.fetch_add(visit.read()? as u64, Relaxed);
+            visit.run_stage(&self.plan.clean)?;
             // With nothing to wait for, it takes the second stage while it is in the world.
-            let waits = session.worker.has_calls_to_inline();
-            if !waits && (session.worker.has_allocas() || self.plan.options.passes.is_some()) {
-                session.worker.world().insert_resource(Available::Only(Vec::new()));
-                session.run_stage(&self.plan.inline)?;
+            let waits = visit.worker.has_calls_to_inline();
+            if !waits && (visit.worker.has_allocas() || self.plan.options.passes.is_some()) {
+                visit.worker.world().insert_resource(Available::Only(Vec::new()));
+                visit.run_stage(&self.plan.inline)?;
             }
-            let body = session.store()?;
+            let body = visit.store()?;
             self.claim(body.symbols(), |unit| &unit.reached, next);
             if waits {
                 self.units[symbol].callees.get_or_init(|| self.callees(&body));
@@ -175,11 +175,9 @@ impl Driver<'_> {
     /// What Heddle could not compile is no fault in a function that it need not compile.
     fn verify_unused(&self, worker: &mut Worker, symbol: SymbolId) {
         if self.has_body(symbol) && self.program.detail(symbol).is_ok() {
-            self.session(worker, symbol, |session| {
-                match session.read().and_then(|_| session.run_pass(self.plan.verify)) {
-                    Err(error) if error.kind == ErrorKind::Invalid => Err(error),
-                    _ => Ok(()),
-                }
+            self.visit(worker, symbol, |visit| match visit.read().and_then(|_| visit.run_pass(self.plan.verify)) {
+                Err(error) if error.kind == ErrorKind::Invalid => Err(error),
+                _ => Ok(()),
             });
         }
     }
@@ -229,11 +227,11 @@ impl Driver<'_> {
         next: &mut Vec<SymbolId>,
     ) {
         let Some(body) = lock(&self.units[symbol].cleaned).take() else { return };
-        self.session(worker, symbol, |session| {
-            session.load(&body);
-            session.worker.world().insert_resource(Available::Only(self.inlinable_callees(symbol).collect()));
-            session.run_stage(&self.plan.inline)?;
-            let body = session.store()?;
+        self.visit(worker, symbol, |visit| {
+            visit.load(&body);
+            visit.worker.world().insert_resource(Available::Only(self.inlinable_callees(symbol).collect()));
+            visit.run_stage(&self.plan.inline)?;
+            let body = visit.store()?;
             self.program.symbols[symbol].simplified.get_or_init(|| body);
             let callers = &callers[callers.partition_point(|&(callee, _)| callee < symbol)..];
             let callers = callers.iter().take_while(|&&(callee, _)| callee == symbol).map(|&(_, caller)| caller);
@@ -248,17 +246,17 @@ impl Driver<'_> {
         if entry.kind == SymbolKind::Variable {
             return self.claim(self.relocations(symbol), |unit| &unit.live, next);
         }
-        self.session(worker, symbol, |session| {
+        self.visit(worker, symbol, |visit| {
             if !entry.defined {
                 return self.check_undefined(entry);
             }
             let unread = || Error::new(ErrorKind::Internal, "internal error: a function was needed but never read");
-            session.load(entry.simplified.get().ok_or_else(unread)?);
-            session.worker.world().insert_resource(Available::All);
-            session.run_stage(&self.plan.optimise)?;
+            visit.load(entry.simplified.get().ok_or_else(unread)?);
+            visit.worker.world().insert_resource(Available::All);
+            visit.run_stage(&self.plan.optimise)?;
             let finished = match self.plan.options.emit {
-                Emit::Ptx => Finished::Ptx(std::mem::take(&mut *session.worker.world().resource_mut())),
-                Emit::Llvm => Finished::Llvm(session.store()?),
+                Emit::Ptx => Finished::Ptx(std::mem::take(&mut *visit.worker.world().resource_mut())),
+                Emit::Llvm => Finished::Llvm(visit.store()?),
             };
             match self.units[symbol].finished.get_or_init(|| finished) {
                 Finished::Ptx(emitted) => self.claim(emitted.references.iter().copied(), |unit| &unit.live, next),

@@ -12,8 +12,8 @@ use slotmap::SlotMap;
 
 use crate::library::{Library, Origin};
 use crate::plan::Plan;
-use crate::session::{Journal, guarded};
 use crate::tasks::{Idle, Tasks, lock};
+use crate::visit::{Journal, guarded};
 use crate::{Error, ErrorKind, LibraryId, Options, Output, Result, Target, driver, profile};
 
 /// Below this many bytes of input, waking other threads costs more than they save.

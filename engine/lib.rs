@@ -23,8 +23,8 @@ mod output;
 mod pipeline;
 mod plan;
 mod profile;
-mod session;
 mod tasks;
+mod visit;
 mod worker;
 
 pub use engine::{Engine, Input};

@@ -2,8 +2,20 @@
 
 use heddle::{Emit, Engine, Input, Options};
 
-const SAMPLES: [u128; 12] =
-    [0, 1, 67, 0x8000_0000_ffff_ffff, 0x1_0000_0001, 0x8000_0000_ffff_fffe_ffff_ffff_0000_0001, u64::MAX as u128, 1 << 64, 1 << 95, 1 << 127, u128::MAX, 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835];
+const SAMPLES: [u128; 12] = [
+    0,
+    1,
+    67,
+    0x8000_0000_ffff_ffff,
+    0x1_0000_0001,
+    0x8000_0000_ffff_fffe_ffff_ffff_0000_0001,
+    u64::MAX as u128,
+    1 << 64,
+    1 << 95,
+    1 << 127,
+    u128::MAX,
+    0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835,
+];
 
 /// `T` stands for the type, and `X` and `Y` for the operands. The second is the expected `%r`, if there is one.
 type Case = (&'static str, fn(Wide, Wide) -> Option<u128>);

@@ -101,7 +101,7 @@ impl Fault {
 }
 
 /// One task's work on one function.
-pub struct Session<'t> {
+pub struct Visit<'t> {
     pub worker: &'t mut Worker,
     plan: &'t Plan<'t>,
     program: &'t Arc<Program>,
@@ -114,29 +114,29 @@ pub struct Session<'t> {
     timings: Vec<Timing>,
 }
 
-impl<'t> Session<'t> {
+impl<'t> Visit<'t> {
     /// Runs `work` on a function. An error goes to the journal.
     pub fn run(
         (plan, program, journal): (&'t Plan<'t>, &'t Arc<Program>, &'t Journal),
         worker: &'t mut Worker,
         symbol: SymbolId,
-        work: impl FnOnce(&mut Session) -> Result<()>,
+        work: impl FnOnce(&mut Visit) -> Result<()>,
     ) {
-        let mut session =
+        let mut visit =
             Self { worker, plan, program, journal, symbol, doing: "read", values_read: 0, timings: Vec::new() };
         let result = guarded(|| {
             if let Detail::Function(info) = program.detail(symbol)? {
-                session.worker.begin(program, symbol, info);
+                visit.worker.begin(program, symbol, info);
             }
-            work(&mut session)
+            work(&mut visit)
         });
         match result {
-            Ok(()) => session.publish(),
+            Ok(()) => visit.publish(),
             Err(fault) => {
                 // A pass that stopped half way may have left its buffers in any state.
-                *session.worker = Worker::default();
-                let error = fault.during(session.doing);
-                let error = if error.file.is_some() { error } else { session.locate(Value::NONE, Value::NONE, error) };
+                *visit.worker = Worker::default();
+                let error = fault.during(visit.doing);
+                let error = if error.file.is_some() { error } else { visit.locate(Value::NONE, Value::NONE, error) };
                 journal.fail(symbol, error);
             }
         }
