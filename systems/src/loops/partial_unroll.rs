@@ -18,11 +18,14 @@ use super::unroll;
 pub static FACTOR: Knob = Knob::number("partial-unroll.factor", 8, 1, 64, "The most copies of a body to make unasked");
 pub static SIZE: Knob = Knob::number("partial-unroll.size", 150, 0, 1 << 16, "The largest body to repeat unasked");
 
+pub static MAX_LOOPS: Knob =
+    Knob::number("partial-unroll.max-loops", 256, 0, 1 << 20, "The most loops to unroll in one function");
+
 pub static PASS: Pass = Pass {
     name: "partial-unroll",
     summary: "Run several iterations of a counted loop between its tests",
     needs: &["cfg", "loops"],
-    knobs: &[&FACTOR, &SIZE],
+    knobs: &[&FACTOR, &SIZE, &MAX_LOOPS],
     wanted: super::has_loops,
     install: system!(unroll_partly),
 };
@@ -36,9 +39,13 @@ fn unroll_partly(
 ) {
     let (f, loops, (cfg, nest), (closer, copier)) = (&mut function.open(), loops.open(), &mut *entity, &mut *tools);
     copier.reset();
-    let mut is_closed = false;
+    let (mut is_closed, mut budget) = (false, f.settings().number(&MAX_LOOPS));
     for the_loop in loops.ids().map(|id| loops[id]).filter(super::is_simple) {
-        let factor = match choose(f, facts.open(), nest, &the_loop) {
+        let choice = match budget {
+            0 => Err("the function has reached partial-unroll.max-loops"),
+            _ => choose(f, facts.open(), nest, &the_loop),
+        };
+        let factor = match choice {
             Ok(factor) => factor,
             Err(reason) => {
                 let full = f.state.blocks[the_loop.header].hints.refusal.reason();
@@ -52,6 +59,7 @@ fn unroll_partly(
         }
         if let Some(counter) = Counter::find(f, nest, &the_loop) {
             unroll_by(f, nest, &the_loop, &counter, factor, copier);
+            budget -= 1;
             f.count("partial-unroll.loops", 1);
         }
     }
