@@ -23,6 +23,7 @@ mod output;
 mod pipeline;
 mod plan;
 mod profile;
+pub mod run;
 mod tasks;
 mod visit;
 mod worker;
