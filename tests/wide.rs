@@ -89,3 +89,22 @@ fn every_operation_folds_to_the_right_value() {
         }
     }
 }
+
+/// Each of the reciprocal's 256 first guesses, at both ends of its interval and in between.
+#[test]
+fn division_by_one_word_is_exact() {
+    let (engine, options) = (Engine::new(), Options { emit: Emit::Llvm, ..Options::default() });
+    let mut x = SAMPLES[11];
+    for (top, shift) in (256..512u64).zip((0..64).cycle()) {
+        x = x.wrapping_mul(SAMPLES[11]).wrapping_add(1);
+        for y in [top << 55, top << 55 | u64::MAX >> 9, (top << 55 | (x >> 73) as u64) >> shift].map(u128::from) {
+            let [left, quotient, rest] = [x, x / y, x % y].map(|it| it as i128);
+            let text = format!(
+                "define i1 @f() {{\n%q = udiv i128 {left}, {y}\n%r = urem i128 {left}, {y}\n\
+                 %a = icmp eq i128 %q, {quotient}\n%b = icmp eq i128 %r, {rest}\n%ok = and i1 %a, %b\nret i1 %ok\n}}"
+            );
+            let output = engine.compile(&[Input::new("wide.ll", text)], &options).unwrap();
+            assert!(output.text.contains("ret i1 true"), "{x} / {y}");
+        }
+    }
+}

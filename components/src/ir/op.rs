@@ -360,6 +360,30 @@ small_enum!(
     WarpSize "warpsize", LaneId "laneid"
 );
 
+impl RmwOp {
+    /// The operation that gives the new value from the old one and the operand, where one does.
+    pub fn operation(self) -> Option<Op> {
+        Some(match self {
+            Self::Add => Op::Add,
+            Self::Sub => Op::Sub,
+            Self::And => Op::And,
+            Self::Or => Op::Or,
+            Self::Xor => Op::Xor,
+            Self::Max => Op::SMax,
+            Self::Min => Op::SMin,
+            Self::UMax => Op::UMax,
+            Self::UMin => Op::UMin,
+            Self::FAdd => Op::FAdd,
+            Self::FSub => Op::FSub,
+            Self::FMax => Op::FMax,
+            Self::FMin => Op::FMin,
+            Self::FMaximum => Op::FMaximum,
+            Self::FMinimum => Op::FMinimum,
+            Self::Xchg | Self::Nand | Self::UIncWrap | Self::UDecWrap | Self::USubCond | Self::USubSat => return None,
+        })
+    }
+}
+
 impl Cond {
     /// The condition that holds when this one does not.
     #[inline]

@@ -73,26 +73,10 @@ impl Splitter<'_, '_, '_> {
 
     /// PTX can only exchange an `i128`, and updates the lanes of a vector one by one where LLVM asks for all at once.
     fn compare_and_swap_loop(&mut self, rmw: &Inst, operand: &[Value], exit: Block) -> Result<Parts> {
-        let op = match rmw.rmw_op() {
-            RmwOp::Add => Op::Add,
-            RmwOp::Sub => Op::Sub,
-            RmwOp::And | RmwOp::Nand => Op::And,
-            RmwOp::Or => Op::Or,
-            RmwOp::Xor => Op::Xor,
-            RmwOp::Max => Op::SMax,
-            RmwOp::Min => Op::SMin,
-            RmwOp::UMax => Op::UMax,
-            RmwOp::UMin => Op::UMin,
-            RmwOp::FAdd => Op::FAdd,
-            RmwOp::FSub => Op::FSub,
-            RmwOp::FMax => Op::FMax,
-            RmwOp::FMin => Op::FMin,
-            RmwOp::FMaximum => Op::FMaximum,
-            RmwOp::FMinimum => Op::FMinimum,
-            other => {
-                return Err(Error::unsupported(format!("atomicrmw {} of {} is not supported", other.word(), rmw.ty)));
-            }
-        };
+        let update = rmw.rmw_op();
+        let op = if update == RmwOp::Nand { Some(Op::And) } else { update.operation() };
+        let op = op
+            .ok_or_else(|| Error::unsupported(format!("atomicrmw {} of {} is not supported", update.word(), rmw.ty)))?;
         let (word, before, body) = (atomic_word(rmw.ty, rmw.aux)?, self.b.block, self.b.f.add_block());
         // A wrong first guess costs one more round.
         let guess: Parts = self.part_types(word).into_iter().map(|ty| self.b.constant(ty, 0)).collect();
@@ -105,7 +89,7 @@ impl Splitter<'_, '_, '_> {
         } else {
             wide::operate(&mut self.b, &Inst::new(op, word, []), &[old.clone(), operand.into(), Parts::new()])?
         };
-        if rmw.rmw_op() == RmwOp::Nand {
+        if update == RmwOp::Nand {
             new.iter_mut().for_each(|word| *word = self.b.binary_with(Op::Xor, *word, u64::MAX));
         }
         let new = self.repack(&new, word);
@@ -180,54 +164,80 @@ fn division_loop(b: &mut Builder, op: Op, left: &[Value], right: &[Value], exit:
     (0..left.len()).map(merge).collect()
 }
 
-/// Knuth's long division in 32-bit digits, with the divisor shifted up so that each guess is at most 2 too large.
+/// Long division by multiplying with a reciprocal (Möller and Granlund, "Improved division by invariant integers").
+/// Nothing in the reciprocal can trap, so `licm` takes it out of a loop that reduces by one modulus.
 fn divide_by_word(b: &mut Builder, op: Op, left: &[Value], divisor: Value) -> Parts {
     let mut quotient = Parts::from_slice(left);
     let top = left.len() - 1;
-    // The top word of a product that is being reduced is below the modulus already.
-    let (start, divides, join) = (b.block, b.f.add_block(), b.f.add_block());
     let (is_below, zero) = (b.icmp(Cond::Ult, left[top], divisor), b.constant(Type::I64, 0));
-    b.emit(Inst::cond_br(is_below, join, divides));
-    b.block = divides;
-    let results = [Op::UDiv, Op::URem].map(|op| b.binary(op, left[top], divisor));
-    b.emit(Inst::br(join));
-    b.block = join;
-    quotient[top] = b.f.add_phi(join, Type::I64, &[zero, results[0]], &[start, divides]);
-    let mut rest = b.f.add_phi(join, Type::I64, &[left[top], results[1]], &[start, divides]);
     let shift = b.unary(Op::Ctlz, divisor);
     let divisor = b.binary(Op::Shl, divisor, shift);
-    let (high, low) = (b.binary_with(Op::LShr, divisor, 32), b.binary_with(Op::And, divisor, u32::MAX.into()));
-    let ones = b.constant(Type::I64, u64::MAX);
-    let reciprocal = b.binary(Op::UDiv, ones, high);
-    let append = |b: &mut Builder, above: Value, digit: Value| {
-        let above = b.binary_with(Op::Shl, above, 32);
-        b.binary(Op::Or, above, digit)
+    let reciprocal = reciprocal(b, divisor);
+    let step = |b: &mut Builder, rest: Value, word: Value| {
+        let (high, low) = (b.emit(Inst::new(Op::Fshl, Type::I64, [rest, word, shift])), b.binary(Op::Shl, word, shift));
+        let (digit, rest) = divide_two_words(b, [high, low], divisor, reciprocal);
+        (digit, b.binary(Op::LShr, rest, shift))
     };
+    // The top word of a product that is being reduced is below the modulus already.
+    let (start, divides, join) = (b.block, b.f.add_block(), b.f.add_block());
+    b.emit(Inst::cond_br(is_below, join, divides));
+    b.block = divides;
+    let (digit, rest) = step(b, zero, left[top]);
+    b.emit(Inst::br(join));
+    b.block = join;
+    quotient[top] = b.f.add_phi(join, Type::I64, &[zero, digit], &[start, divides]);
+    let mut rest = b.f.add_phi(join, Type::I64, &[left[top], rest], &[start, divides]);
     for at in (0..top).rev() {
-        rest = b.emit(Inst::new(Op::Fshl, Type::I64, [rest, left[at], shift]));
-        let word = b.binary(Op::Shl, left[at], shift);
-        let digits = [b.binary_with(Op::LShr, word, 32), b.binary_with(Op::And, word, u32::MAX.into())].map(|digit| {
-            // Multiplying by the reciprocal gives `rest / high`, or one less.
-            let near = b.binary(Op::MulHiU, rest, reciprocal);
-            let taken = b.binary(Op::Mul, near, high);
-            let over = b.binary(Op::Sub, rest, taken);
-            let (is_short, larger, less) =
-                (b.icmp(Cond::Uge, over, high), b.binary_with(Op::Add, near, 1), b.binary(Op::Sub, over, high));
-            let (mut guess, mut spare) = (b.select(is_short, larger, near), b.select(is_short, less, over));
-            for _ in 0..2 {
-                let (needed, available) = (b.binary(Op::Mul, guess, low), append(b, spare, digit));
-                let (is_over, is_digit) =
-                    (b.icmp(Cond::Ugt, needed, available), b.icmp_with(Cond::Ult, spare, 1 << 32));
-                let is_over = b.binary(Op::And, is_over, is_digit);
-                let (smaller, more) = (b.binary_with(Op::Sub, guess, 1), b.binary(Op::Add, spare, high));
-                (guess, spare) = (b.select(is_over, smaller, guess), b.select(is_over, more, spare));
-            }
-            let (whole, taken) = (append(b, rest, digit), b.binary(Op::Mul, guess, divisor));
-            rest = b.binary(Op::Sub, whole, taken);
-            guess
-        });
-        quotient[at] = append(b, digits[0], digits[1]);
-        rest = b.binary(Op::LShr, rest, shift);
+        (quotient[at], rest) = step(b, rest, left[at]);
     }
     if op == Op::UDiv { quotient } else { wide::extend(b, &[rest], left.len(), false) }
+}
+
+/// `(2^128 - 1) / divisor - 2^64`, for a divisor whose top bit is set: 11 bits, then Newton's steps to 21, 34 and 64.
+fn reciprocal(b: &mut Builder, divisor: Value) -> Value {
+    let top_nine = b.binary_with(Op::LShr, divisor, 55);
+    let top_nine = b.cast(Op::Trunc, top_nine, Type::I32);
+    let (top_nine, numerator) = (b.binary_with(Op::Or, top_nine, 256), b.constant(Type::I32, (1 << 19) - (3 << 8)));
+    let first = b.binary(Op::UDiv, numerator, top_nine);
+    let first = b.cast(Op::ZExt, first, Type::I64);
+
+    let top_forty = b.binary_with(Op::LShr, divisor, 24);
+    let (top_forty, square) = (b.binary_with(Op::Add, top_forty, 1), b.binary(Op::Mul, first, first));
+    let excess = b.binary(Op::Mul, square, top_forty);
+    let (scaled, excess) = (b.binary_with(Op::Shl, first, 11), b.binary_with(Op::LShr, excess, 40));
+    let second = b.binary(Op::Sub, scaled, excess);
+    let second = b.binary_with(Op::Sub, second, 1);
+
+    let (whole, product) = (b.constant(Type::I64, 1 << 60), b.binary(Op::Mul, second, top_forty));
+    let error = b.binary(Op::Sub, whole, product);
+    let gain = b.binary(Op::Mul, second, error);
+    let (scaled, gain) = (b.binary_with(Op::Shl, second, 13), b.binary_with(Op::LShr, gain, 47));
+    let third = b.binary(Op::Add, scaled, gain);
+
+    let (odd, half) = (b.binary_with(Op::And, divisor, 1), b.binary_with(Op::LShr, divisor, 1));
+    let (half, third_halved) = (b.binary(Op::Add, half, odd), b.binary_with(Op::LShr, third, 1));
+    let (rounding, product) = (b.binary(Op::Mul, third_halved, odd), b.binary(Op::Mul, third, half));
+    let error = b.binary(Op::Sub, rounding, product);
+    let gain = b.binary(Op::MulHiU, third, error);
+    let (scaled, gain) = (b.binary_with(Op::Shl, third, 31), b.binary_with(Op::LShr, gain, 1));
+    let fourth = b.binary(Op::Add, scaled, gain);
+
+    // That is the answer or one less.
+    let product = [Op::Mul, Op::MulHiU].map(|op| b.binary(op, fourth, divisor));
+    let product = wide::add(b, Op::Add, &product, &[divisor, divisor]);
+    b.binary(Op::Sub, fourth, product[1])
+}
+
+/// The quotient and the remainder of two words, of which `high` is below the divisor.
+fn divide_two_words(b: &mut Builder, [high, low]: [Value; 2], divisor: Value, reciprocal: Value) -> (Value, Value) {
+    let product = [Op::Mul, Op::MulHiU].map(|op| b.binary(op, reciprocal, high));
+    let estimate = wide::add(b, Op::Add, &product, &[low, high]);
+    let guess = b.binary_with(Op::Add, estimate[1], 1);
+    let taken = b.binary(Op::Mul, guess, divisor);
+    let rest = b.binary(Op::Sub, low, taken);
+    let (is_over, restored) = (b.icmp(Cond::Ugt, rest, estimate[0]), b.binary(Op::Add, rest, divisor));
+    let (guess, rest) = (b.select(is_over, estimate[1], guess), b.select(is_over, restored, rest));
+    let (is_under, larger) = (b.icmp(Cond::Uge, rest, divisor), b.binary_with(Op::Add, guess, 1));
+    let reduced = b.binary(Op::Sub, rest, divisor);
+    (b.select(is_under, larger, guess), b.select(is_under, reduced, rest))
 }

@@ -134,42 +134,27 @@ fn apply(b: &mut Builder, inst: &Inst, old: Value) -> Value {
         let equal = b.icmp(Cond::Eq, old, operand);
         return b.select(equal, inst.args[2], old);
     }
-    let op = match inst.rmw_op() {
-        RmwOp::Xchg => return operand,
-        RmwOp::Add => Op::Add,
-        RmwOp::Sub => Op::Sub,
-        RmwOp::And => Op::And,
-        RmwOp::Or => Op::Or,
-        RmwOp::Xor => Op::Xor,
-        RmwOp::Max => Op::SMax,
-        RmwOp::Min => Op::SMin,
-        RmwOp::UMax => Op::UMax,
-        RmwOp::UMin => Op::UMin,
-        RmwOp::FAdd => Op::FAdd,
-        RmwOp::FSub => Op::FSub,
-        RmwOp::FMax => Op::FMax,
-        RmwOp::FMin => Op::FMin,
-        RmwOp::FMaximum => Op::FMaximum,
-        RmwOp::FMinimum => Op::FMinimum,
+    match inst.rmw_op() {
         RmwOp::Nand => {
             let both = b.binary(Op::And, old, operand);
-            return b.binary_with(Op::Xor, both, u64::MAX);
+            b.binary_with(Op::Xor, both, u64::MAX)
         }
         RmwOp::UIncWrap => {
             let (wraps, zero) = (b.icmp(Cond::Uge, old, operand), b.constant(inst.ty, 0));
             let next = b.binary_with(Op::Add, old, 1);
-            return b.select(wraps, zero, next);
+            b.select(wraps, zero, next)
         }
         RmwOp::UDecWrap => {
             // Zero wraps round to the largest number, which is never below the operand.
             let next = b.binary_with(Op::Sub, old, 1);
-            return b.binary(Op::UMin, next, operand);
+            b.binary(Op::UMin, next, operand)
         }
         RmwOp::USubCond | RmwOp::USubSat => {
             let (fits, difference) = (b.icmp(Cond::Uge, old, operand), b.binary(Op::Sub, old, operand));
             let otherwise = if inst.rmw_op() == RmwOp::USubCond { old } else { b.constant(inst.ty, 0) };
-            return b.select(fits, difference, otherwise);
+            b.select(fits, difference, otherwise)
         }
-    };
-    b.binary(op, old, operand)
+        // An exchange has no operation.
+        other => other.operation().map_or(operand, |op| b.binary(op, old, operand)),
+    }
 }
