@@ -38,6 +38,10 @@ impl Sweep<'_> {
                     (self.make(Inst::new(op, ty, [second])), self.make(Inst::new(op, ty, [third])));
                 to(Inst::new(Select, ty, [source, if_true, if_false]))
             }
+            (PtrToInt, Select) if self.f[second].op == Const || self.f[third].op == Const => {
+                let [if_true, if_false] = [second, third].map(|arm| self.make(Inst::new(op, ty, [arm])));
+                to(Inst::new(Select, ty, [source, if_true, if_false]))
+            }
             (SExt, _) if self.known(x).is_non_negative() => to(Inst::new(ZExt, ty, [x])),
             (UToF, ZExt) | (SToF, SExt) if self.f.ty(source).bits() >= 32 => to(Inst::new(op, ty, [source])),
             (SToF, ZExt) if self.f.ty(source).bits() >= 32 => to(Inst::new(UToF, ty, [source])),

@@ -79,10 +79,19 @@ impl Sweep<'_> {
             Op::ZExt if c <= narrow().mask() => self.compare_with(cond.unsigned(), a, c),
             Op::SExt if narrow().signed(c) == ty.signed(c) => self.compare_with(cond, a, c),
             Op::Select => {
-                let outcome = |arm| Some(fold::compare(cond, ty, self.f.constant(arm)?, c));
-                match (outcome(b)?, outcome(other)?) {
-                    (if_true, if_false) if if_true == if_false => self.truth(if_true),
-                    (if_true, _) => self.or_opposite(a, if_true),
+                let outcome = |arm| ranges::decide(cond, ty, self.known(arm), Facts::exactly(ty, c));
+                // Whether an optional address is there is a test of the condition and of the address.
+                let is_cheap = |arm| self.is_truth(arm) || self.f[arm].op == Op::PtrToInt;
+                match (outcome(b), outcome(other)) {
+                    (Some(if_true), Some(if_false)) if if_true == if_false => self.truth(if_true),
+                    (Some(if_true), Some(_)) => self.or_opposite(a, if_true),
+                    (None, None) => None,
+                    _ if is_cheap(b) || is_cheap(other) => {
+                        let limit = self.constant(ty, c);
+                        let [if_true, if_false] = [b, other].map(|arm| self.make(Inst::icmp(cond, arm, limit)));
+                        to(Inst::new(Op::Select, Type::I1, [a, if_true, if_false]))
+                    }
+                    _ => None,
                 }
             }
             Op::Sub | Op::Xor if cond.is_equality() && c == 0 => to(Inst::icmp(cond, a, b)),
@@ -93,6 +102,11 @@ impl Sweep<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Whether an integer is a condition, widened.
+    pub(super) fn is_truth(&self, value: Value) -> bool {
+        self.as_unary(value, Op::ZExt).is_some_and(|source| self.f.ty(source) == Type::I1)
     }
 
     fn compare_pointers(&mut self, cond: Cond, x: Value, y: Value) -> Option<Rewrite> {
@@ -113,6 +127,17 @@ impl Sweep<'_> {
         None
     }
 
+    /// What `inner` gives where `condition` is `holds`, if it is a select on that or on its opposite.
+    fn arm_under(&self, inner: &Inst, condition: Value, holds: bool) -> Option<Value> {
+        if inner.op != Op::Select {
+            return None;
+        }
+        let (own, test) = (&self.f[inner.args[0]], &self.f[condition]);
+        let is_opposite =
+            own.op == Op::ICmp && test.op == Op::ICmp && own.args == test.args && own.cond() == test.cond().inverse();
+        (inner.args[0] == condition || is_opposite).then(|| inner.args[if holds != is_opposite { 1 } else { 2 }])
+    }
+
     pub(super) fn simplify_select(&mut self, inst: &Inst) -> Option<Rewrite> {
         let (ty, [condition, x, y]) = (inst.ty, inst.args);
         let (test, if_true, if_false) = (self.f[condition], self.f[x], self.f[y]);
@@ -122,13 +147,13 @@ impl Sweep<'_> {
             _ if x == y || if_false.op == Op::Undef => return to(x),
             _ if if_true.op == Op::Undef => return to(y),
             _ if self.as_with(condition, Op::Xor).is_some() => return select(test.args[0], y, x),
-            _ if if_true.op == Op::Select && if_true.args[0] == condition => {
-                return select(condition, if_true.args[1], y);
-            }
-            _ if if_false.op == Op::Select && if_false.args[0] == condition => {
-                return select(condition, x, if_false.args[2]);
-            }
+            _ if let Some(arm) = self.arm_under(&if_true, condition, true) => return select(condition, arm, y),
+            _ if let Some(arm) = self.arm_under(&if_false, condition, false) => return select(condition, x, arm),
             _ if !ty.is_int() => return None,
+            _ if self.is_truth(x) && self.is_truth(y) => {
+                let args = [condition, if_true.args[0], if_false.args[0]];
+                return to(Inst::new(Op::ZExt, ty, [self.make(Inst::new(Op::Select, Type::I1, args))]));
+            }
             _ => {}
         }
         match (self.f.constant(x), self.f.constant(y)) {
@@ -145,6 +170,17 @@ impl Sweep<'_> {
         }
         if test.op != Op::ICmp {
             return None;
+        }
+        // The first step of a lexicographic order: a strict test of two values says that they differ.
+        let (differing, equal) = if test.cond() == Cond::Ne { (x, y) } else { (y, x) };
+        if let strict = self.f[differing]
+            && test.cond().is_equality()
+            && strict.op == Op::ICmp
+            && strict.args == test.args
+            && matches!(strict.cond().unsigned(), Cond::Ult | Cond::Ugt)
+        {
+            let same = self.make(test.with_aux(Cond::Eq as u8));
+            return to(Inst::new(Op::Or, ty, [differing, self.binary(Op::And, same, equal)]));
         }
         // Seen as `tested cond limit ? tested : other`.
         let [left, right, _] = test.args;

@@ -157,6 +157,17 @@ impl Sweep<'_> {
         }
     }
 
+    /// An address, or the arm that it is if it is a select whose condition is fixed here.
+    #[inline]
+    pub(super) fn chosen_address(&self, pointer: Value) -> Value {
+        let Inst { op: Op::Select, args: [condition, if_true, if_false], .. } = self.f[pointer] else { return pointer };
+        match self.facts[condition] {
+            Facts { low, high, .. } if low != high || !self.scratch.conditions.is_refined(condition) => pointer,
+            Facts { low: 0, .. } => if_false,
+            _ => if_true,
+        }
+    }
+
     /// The outcome of a comparison whose opposite a condition has fixed.
     pub(super) fn known_by_opposite(&self, inst: &Inst) -> Option<bool> {
         if self.scratch.conditions.constants[0] == 0 {

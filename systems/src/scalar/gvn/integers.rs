@@ -93,6 +93,10 @@ impl Sweep<'_> {
         match (op, inner.op) {
             (Xor, ICmp) => return to(inner.with_aux(inner.cond().inverse() as u8)),
             (Xor, FCmp) => return to(inner.with_aux(inner.float_cond().inverse() as u8)),
+            (And, Select) if [b, other].iter().all(|&arm| self.is_truth(arm) || self.f[arm].op == Const) => {
+                let [if_true, if_false] = [b, other].map(|arm| self.make_with(And, arm, c));
+                return to(Inst::new(Select, ty, [a, if_true, if_false]));
+            }
             (_, Select) => {
                 let fold_arm = |arm| fold::integer(op, ty, [self.f.constant(arm)?, c, 0]);
                 let (if_true, if_false) = (fold_arm(b)?, fold_arm(other)?);

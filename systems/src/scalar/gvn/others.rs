@@ -14,6 +14,9 @@ impl Sweep<'_> {
         let [x, y, _] = inst.args;
         let inner = self.f[x];
         match inst.op {
+            Op::PtrAdd if inner.op == Op::Select && self.chosen_address(x) != x => {
+                to(Inst { args: [self.chosen_address(x), y, Value::NONE], ..*inst })
+            }
             Op::PtrAdd => {
                 let offset = self.f.constant(y)?;
                 if offset == 0 {
@@ -94,8 +97,9 @@ impl Sweep<'_> {
         let [first, second, third] = inst.args;
         match inst.op {
             Op::Load | Op::Store if inst.is_plain_access() => {
-                let align = &mut self.f.inst_mut(value).aux;
-                *align = (*align).max(self.facts[first].trailing_zeros().min(4) as u8);
+                let (pointer, access) = (self.chosen_address(first), self.f.inst_mut(value));
+                access.args[0] = pointer;
+                access.aux = access.aux.max(self.facts[pointer].trailing_zeros().min(4) as u8);
                 if self.memory.is_some() && self.f.settings().is_on(&SPLIT_OFFSETS) {
                     self.split_address(value);
                     self.share_alignment(value);
