@@ -205,7 +205,7 @@ impl Inst {
 
     /// Of a `Load` or a `Store` that was inlined from a function with `noalias` parameters: the number of that call,
     /// then a byte for what the pointer came from. Accesses of one call that differ in that byte do not alias.
-    /// 0 says nothing.
+    /// A domain of `!alias.scope` counts as a call. 0 says nothing.
     #[inline]
     pub fn restriction(&self) -> u32 {
         self.args[2].0

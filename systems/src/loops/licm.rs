@@ -42,6 +42,7 @@ pub static PASS: Pass = Pass {
         &version::BENEFIT,
         &version::MERGE_THRESHOLD,
         &version::HOIST_CHECKS,
+        &version::ANNOTATE_NOALIAS,
     ],
     wanted: super::has_loops,
     install: system!(move_invariants),
@@ -236,7 +237,14 @@ fn may_not_return(call: &Inst) -> bool {
 }
 
 fn has_safe_divisor(f: &Func, inst: &Inst) -> bool {
-    inst.op.is_int_arithmetic() && f.signed_constant(inst.args[1]).is_some_and(|divisor| divisor > 0)
+    if !inst.op.is_int_arithmetic() {
+        return false;
+    }
+    // An `or` with a constant is not 0, though it may be -1.
+    let divisor = &f[inst.args[1]];
+    let is_unsigned_or = matches!(inst.op, Op::UDiv | Op::URem) && divisor.op == Op::Or;
+    let least = if is_unsigned_or { divisor.args[1] } else { inst.args[1] };
+    f.signed_constant(least).is_some_and(|least| least > 0)
 }
 
 fn cannot_fault(f: &Func, pointer: Value, bytes: u32) -> bool {

@@ -39,6 +39,8 @@ pub static MERGE_THRESHOLD: Knob = Knob::number(
 );
 pub static HOIST_CHECKS: Knob =
     Knob::switch("licm.hoist-checks", true, "Move checks out of the loop around a versioned one");
+pub static ANNOTATE_NOALIAS: Knob =
+    Knob::switch("licm.annotate-noalias", true, "Treat the checked accesses of the fast copy as free of overlap");
 pub static CHECK_COST: Knob = Knob::number("licm.check-cost", 2, 0, 1000, "The cost of one check");
 pub static BENEFIT: Knob =
     Knob::number("licm.benefit", 2, 0, 1000, "How many times the checks' cost the saving must be");
@@ -169,7 +171,8 @@ impl Versioner {
         if checks.is_empty() {
             return None;
         }
-        let sites = freed.iter().map(|&value| scope.objects.site_of(f, value)).collect();
+        let annotated = freed.iter().filter(|_| settings.is_on(&ANNOTATE_NOALIAS));
+        let sites = annotated.map(|&value| scope.objects.site_of(f, value)).collect();
         let invariant = freed.len();
         let instructions = || scope.nest.blocks_of(the_loop).iter().flat_map(|&block| f.values_of(block));
         for value in instructions().filter(|&value| f[value].op != Op::Phi && f[value].effects().is_pure()) {

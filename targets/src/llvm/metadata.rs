@@ -79,6 +79,8 @@ pub enum Attachment {
     Loop,
     Invariant,
     Nontemporal,
+    AliasScope,
+    NoAlias,
 }
 
 impl Attachment {
@@ -91,6 +93,8 @@ impl Attachment {
             b"llvm.loop" => Self::Loop,
             b"invariant.load" => Self::Invariant,
             b"nontemporal" => Self::Nontemporal,
+            b"alias.scope" => Self::AliasScope,
+            b"noalias" => Self::NoAlias,
             _ => return None,
         })
     }

@@ -143,3 +143,25 @@ exit:
 
 !0 = distinct !{!0, !1}
 !1 = !{!"llvm.loop.licm_versioning.disable"}
+
+; ---
+; Without the mark, the fast copy is made but keeps its load.
+; flags: --passes licm --set licm.annotate-noalias=off --emit llvm
+; has: phi
+; has: load
+; has: phi
+; has: load
+define ptx_kernel void @f(ptr %p, ptr %out, i32 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %x = load i32, ptr %p
+  %q = getelementptr i32, ptr %out, i32 %i
+  store i32 %x, ptr %q
+  %next = add nsw i32 %i, 1
+  %more = icmp slt i32 %next, %n
+  br i1 %more, label %loop, label %exit
+exit:
+  ret void
+}

@@ -16,6 +16,7 @@ impl Builder<'_> {
         self.replace_placeholders();
         self.place_loop_hints();
         self.place_variables();
+        self.place_scopes();
         self.fix_late_allocas();
         let (body, hoisted) = (&mut *self.body, &self.buffers.hoisted);
         if !hoisted.is_empty() {
@@ -97,18 +98,26 @@ impl Builder<'_> {
         }
     }
 
+    /// In order, with some that are in none: a block can be in a cycle only if an edge leads from it or a later one to
+    /// it or an earlier one.
+    pub(super) fn blocks_in_cycles(&self) -> Vec<Block> {
+        let (mut earliest, mut blocks) = (Block::NONE, Vec::new());
+        for block in (0..self.body.blocks.len()).rev().map(Block::new) {
+            earliest = self.successors(block).iter().copied().fold(earliest, Block::min);
+            blocks.extend((earliest <= block).then_some(block));
+        }
+        blocks.reverse();
+        blocks
+    }
+
     /// An alloca that runs at most once is as good as one in the entry block.
     fn fix_late_allocas(&mut self) {
         if self.buffers.late_allocas.is_empty() {
             return;
         }
-        // A block can be in a cycle only if an edge leads from it or a later one to it or an earlier one.
-        let mut earliest = vec![Block::NONE; self.body.blocks.len() + 1];
-        for at in (0..self.body.blocks.len()).rev() {
-            earliest[at] = self.successors(Block::new(at)).iter().copied().fold(earliest[at + 1], Block::min);
-        }
-        let body = &mut *self.body;
-        for &(value, _) in self.buffers.late_allocas.iter().filter(|(_, block)| earliest[block.index()] > *block) {
+        let (repeating, body) = (self.blocks_in_cycles(), &mut *self.body);
+        for &(value, _) in self.buffers.late_allocas.iter().filter(|(_, block)| repeating.binary_search(block).is_err())
+        {
             let inst = body[value];
             body.insts[value.index()] = Inst::alloca(inst.ty, body[inst.args[0]].bits() as u32, inst.aux);
         }

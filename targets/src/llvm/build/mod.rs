@@ -8,6 +8,7 @@ mod expand;
 mod finish;
 mod memory;
 mod recipes;
+mod scopes;
 mod variables;
 
 use heddle_components::limits;
@@ -37,6 +38,7 @@ pub struct Buffers {
     seen: Vec<(Value, Value)>,
     locations: FastMap<NodeId, Loc>,
     records: Vec<variables::Pending>,
+    scopes: scopes::Scopes,
 }
 
 /// What one thread has worked out about one module.
@@ -82,6 +84,7 @@ impl<'a> Builder<'a> {
         }
         cache.answers.start_function();
         buffers.records.clear();
+        buffers.scopes.clear();
         let settings = &input.program.settings;
         let describes = input.contents().full_debug && settings.level == Level::O0 && settings.line_info;
         Self { input, body, info, buffers, cache, describes, hoisting: false, open: false }
@@ -367,6 +370,9 @@ impl<'a> Builder<'a> {
             (Attachment::Tbaa, Op::Load | Op::Store) => inst.imm = self.interpreter(nodes).access_type(node)?.0,
             (Attachment::Range, Op::Load | Op::Sreg) if inst.ty.is_int() && inst.ty.is_simple() => {
                 inst = inst.with_bound(self.interpreter(nodes).bound(node)?);
+            }
+            (Attachment::AliasScope | Attachment::NoAlias, Op::Load | Op::Store) => {
+                self.buffers.scopes.attach(value, kind, node, nodes)?;
             }
             (Attachment::Invariant, Op::Load) => inst.flags |= Flags::INVARIANT,
             (Attachment::Nontemporal, Op::Load | Op::Store) => inst.flags |= Flags::NONTEMPORAL,
