@@ -32,7 +32,7 @@ fn compile(engine: &Engine, inputs: &[Input], options: &Options) -> Output {
 
 fn end_to_end(criterion: &mut Criterion) {
     let (mut group, inputs) = (criterion.benchmark_group("end-to-end"), workload());
-    let (one, all) = (Engine::with_threads(NonZeroUsize::MIN), Engine::new());
+    let (one, all) = (Engine::with_threads(NonZeroUsize::MIN), Engine::with_all_cores());
     group.throughput(Throughput::Elements(compile(&one, &inputs, &options(&one)).instructions));
     for (name, engine, level) in [("O0", &one, Level::O0), ("O3", &one, Level::O3), ("O3-all-cores", &all, Level::O3)] {
         let options = Options { level, ..options(engine) };

@@ -22,7 +22,7 @@ use crate::plan::Plan;
 use crate::tasks::{Tasks, lock};
 use crate::visit::{Journal, Visit};
 use crate::worker::Worker;
-use crate::{Emit, Output, calls, profile};
+use crate::{Emit, Output, calls, kernel, profile};
 
 /// How far a symbol has come.
 #[derive(Default)]
@@ -56,17 +56,15 @@ struct Driver<'c> {
 }
 
 pub fn compile(plan: &Plan, program: Program, has_library: bool, journal: &Journal, tasks: Tasks) -> Result<Output> {
-    let units = program.symbols.keys().map(|symbol| (symbol, Unit::default())).collect();
-    let driver = Driver { plan, program: Arc::new(program), journal, units, has_library, instructions: 0.into() };
+    let driver = Driver::new(plan, program, has_library, journal);
     let roots = driver.roots()?;
     driver.check_launches()?;
 
     let mut first = Vec::new();
     driver.claim(roots.iter().copied(), |unit| &unit.reached, &mut first);
     tasks.run(first, |worker, symbol, next| driver.clean(worker, symbol, next));
-    if plan.options.verify_each {
-        let unused = driver.units.iter().filter(|(_, unit)| !unit.reached.load(Relaxed)).map(|(symbol, _)| symbol);
-        tasks.run(unused.collect(), |worker, symbol, _| driver.verify_unused(worker, symbol));
+    if plan.options.verify_each || plan.options.verify_unused {
+        driver.verify_all_unused(tasks);
     }
     journal.check()?;
 
@@ -89,7 +87,19 @@ pub fn compile(plan: &Plan, program: Program, has_library: bool, journal: &Journ
     driver.join()
 }
 
-impl Driver<'_> {
+/// Reads and verifies every symbol, and compiles nothing.
+pub fn verify(plan: &Plan, program: Program, tasks: Tasks) -> Result<()> {
+    let journal = Journal::default();
+    Driver::new(plan, program, false, &journal).verify_all_unused(tasks);
+    journal.check()
+}
+
+impl<'c> Driver<'c> {
+    fn new(plan: &'c Plan<'c>, program: Program, has_library: bool, journal: &'c Journal) -> Self {
+        let units = program.symbols.keys().map(|symbol| (symbol, Unit::default())).collect();
+        Self { plan, program: Arc::new(program), journal, units, has_library, instructions: 0.into() }
+    }
+
     fn roots(&self) -> Result<Vec<SymbolId>> {
         let (symbols, keep) = (&self.program.symbols, &self.plan.options.keep);
         if keep.is_empty() {
@@ -172,13 +182,24 @@ impl Driver<'_> {
         });
     }
 
+    /// Only `verify_each` takes in the libraries.
+    fn verify_all_unused(&self, tasks: Tasks) {
+        let count = if self.plan.options.verify_each { usize::MAX } else { self.program.input_symbols };
+        let unused = self.units.iter().take(count).filter(|(_, unit)| !unit.reached.load(Relaxed));
+        tasks.run(unused.map(|(symbol, _)| symbol).collect(), |worker, symbol, _| self.verify_unused(worker, symbol));
+    }
+
     /// What Heddle could not compile is no fault in a function that it need not compile.
     fn verify_unused(&self, worker: &mut Worker, symbol: SymbolId) {
-        if self.has_body(symbol) && self.program.detail(symbol).is_ok() {
-            self.visit(worker, symbol, |visit| match visit.read().and_then(|_| visit.run_pass(self.plan.verify)) {
-                Err(error) if error.kind == ErrorKind::Invalid => Err(error),
-                _ => Ok(()),
-            });
+        match self.program.detail(symbol) {
+            Err(error) if error.kind == ErrorKind::Invalid => self.journal.fail(symbol, error),
+            Ok(_) if self.has_body(symbol) => {
+                self.visit(worker, symbol, |visit| match visit.read().and_then(|_| visit.run_pass(self.plan.verify)) {
+                    Err(error) if error.kind == ErrorKind::Invalid => Err(error),
+                    _ => Ok(()),
+                })
+            }
+            _ => {}
         }
     }
 
@@ -282,10 +303,10 @@ impl Driver<'_> {
     /// Puts the live symbols together in source order.
     fn join(&self) -> Result<Output> {
         let (_zone, started) = (profile::zone("write", "", 0), Instant::now());
-        let (mut emitted, mut bodies, mut variables, mut kernels) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        let (mut emitted, mut bodies, mut variables, mut kernels) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (symbol, unit) in self.units.iter().filter(|(_, unit)| unit.live.load(Relaxed)) {
             let entry = &self.program.symbols[symbol];
-            kernels += usize::from(entry.kind == SymbolKind::Kernel && entry.defined);
+            kernels.extend((entry.kind == SymbolKind::Kernel && entry.defined).then_some(symbol));
             match unit.finished.get() {
                 Some(Finished::Ptx(function)) => emitted.push((symbol, function)),
                 Some(Finished::Llvm(body)) => bodies.push((symbol, body)),
@@ -300,10 +321,8 @@ impl Driver<'_> {
         let text = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
         let instructions = self.instructions.load(Relaxed);
         self.journal.time("write", started, instructions);
+        let kernels = kernel::describe(&self.program, &kernels, if self.plan.options.resources { &emitted } else { &[] });
         let mut output = Output { text, kernels, instructions, ..self.journal.finish(self.plan) };
-        if self.plan.options.stats {
-            output.usage = ptx::kernel_usage(&self.program, &emitted);
-        }
         // These two ran before anything was counted.
         let early = output.timings.iter_mut().filter(|timing| matches!(timing.name, "index" | "link"));
         early.for_each(|timing| timing.instructions = instructions);

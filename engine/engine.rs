@@ -14,39 +14,23 @@ use crate::library::{Library, Origin};
 use crate::plan::Plan;
 use crate::tasks::{Idle, Tasks, lock};
 use crate::visit::{Journal, guarded};
-use crate::{Error, ErrorKind, LibraryId, Options, Output, Result, Target, driver, profile};
+use crate::{Error, ErrorKind, Input, LibraryId, Options, Output, Result, Target, cancel, driver, profile};
 
 /// Below this many bytes of input, waking other threads costs more than they save.
 const PARALLEL_BYTES: usize = 32 << 10;
 
-/// A module of LLVM IR, as text or as bitcode. Cloning it does not copy the bytes.
-#[derive(Clone)]
-pub struct Input {
-    name: String,
-    bytes: llvm::Bytes,
-}
-
-impl Input {
-    /// `name` appears in errors and nowhere else. `bytes` can be a `String`, a `Vec<u8>` or a mapped file.
-    pub fn new(name: impl Into<String>, bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
-        Self { name: name.into(), bytes: Arc::new(bytes) }
-    }
-
-    fn size(&self) -> usize {
-        (*self.bytes).as_ref().len()
-    }
-
-    pub(crate) fn open(&self) -> Result<Arc<Module>> {
-        let _zone = profile::zone("index", &self.name, self.size());
-        let module = guarded(|| Module::open(&self.name, self.bytes.clone()));
-        module.map(Arc::new).map_err(|fault| fault.during("index").in_file(&self.name))
-    }
-}
-
-impl std::fmt::Debug for Input {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Input").field("name", &self.name).field("size", &self.size()).finish()
-    }
+/// How far a batch has come, as [`Engine::compile_batch_with`] reports it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'r> {
+    /// Which input has just been finished.
+    pub index: usize,
+    /// What became of it.
+    pub result: &'r Result<Output>,
+    /// How many are finished, this one included.
+    pub finished: usize,
+    /// How many there are.
+    pub total: usize,
 }
 
 /// A compiler. Any number of threads may use one at once.
@@ -62,6 +46,16 @@ fn for_targets(options: &Options, targets: &[Target]) -> Vec<Options> {
     targets.iter().map(|&target| Options { target, ..options.clone() }).collect()
 }
 
+fn no_input() -> Error {
+    Error::new(ErrorKind::Options, "there is no input")
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Engine").field("threads", &self.threads).finish_non_exhaustive()
+    }
+}
+
 impl Default for Engine {
     fn default() -> Self {
         Self::new()
@@ -69,12 +63,17 @@ impl Default for Engine {
 }
 
 impl Engine {
-    /// An engine with a thread for each core.
+    /// An engine that works on the thread that calls it, and starts none.
     pub fn new() -> Self {
+        Self::with_threads(NonZeroUsize::MIN)
+    }
+
+    /// An engine with a thread for each core. They start when there is first enough work for them.
+    pub fn with_all_cores() -> Self {
         Self::with_threads(std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN))
     }
 
-    /// With one thread, the engine works on the caller's and starts none.
+    /// An engine with so many threads. With one, it works on the caller's and starts none.
     pub fn with_threads(threads: NonZeroUsize) -> Self {
         let threads = threads.get().min(rayon::max_num_threads());
         Self { threads, pool: OnceLock::new(), idle: Idle::new(threads), libraries: Mutex::default() }
@@ -111,6 +110,20 @@ impl Engine {
         self.compile_with(inputs, &OnceLock::new(), &Plan::new(options)?)
     }
 
+    /// Links `inputs` and checks that all of their functions and variables are well formed, used or not.
+    ///
+    /// A function may be left undefined, and what is well formed may still be more than Heddle can compile.
+    pub fn verify(&self, inputs: &[Input]) -> Result<()> {
+        let Some(first) = inputs.first() else { return Err(no_input()) };
+        let options = Options::default();
+        let verify = || {
+            let (plan, modules) = (Plan::new(&options)?, inputs.iter().map(Input::open).collect::<Result<Vec<_>>>()?);
+            let program = llvm::link(&modules, &|| Ok(Vec::new()), plan.settings.clone())?;
+            driver::verify(&plan, program, Tasks { idle: &self.idle, pool: None })
+        };
+        guarded(verify).map_err(|fault| fault.during("the driver").in_file(first.name()))
+    }
+
     /// Links `inputs` and compiles them for each of `targets`, in place of [`Options::target`]. They are indexed once.
     pub fn compile_for(&self, inputs: &[Input], options: &Options, targets: &[Target]) -> Vec<Result<Output>> {
         let (options, modules) = (for_targets(options, targets), OnceLock::new());
@@ -119,10 +132,26 @@ impl Engine {
 
     /// Compiles each input to a module of its own.
     pub fn compile_batch(&self, inputs: &[Input], options: &Options) -> Vec<Result<Output>> {
+        self.compile_batch_with(inputs, options, |_| {})
+    }
+
+    /// As [`compile_batch`](Self::compile_batch), and calls `progress` as each input is finished, one call at a time.
+    pub fn compile_batch_with(
+        &self,
+        inputs: &[Input],
+        options: &Options,
+        progress: impl FnMut(Progress<'_>) + Send,
+    ) -> Vec<Result<Output>> {
         let mut order: Vec<_> = (0..inputs.len()).collect();
         order.sort_by_key(|&index| std::cmp::Reverse(inputs[index].size()));
         let results: Vec<_> = inputs.iter().map(|_| OnceLock::new()).collect();
-        self.compile_each(&order, options, |&index| Ok(inputs[index].clone()), |&index, it| _ = results[index].set(it));
+        let watcher = Mutex::new((0, progress));
+        let done = |&index: &usize, result| {
+            let (result, (finished, progress)) = (results[index].get_or_init(|| result), &mut *lock(&watcher));
+            *finished += 1;
+            progress(Progress { index, result, finished: *finished, total: inputs.len() });
+        };
+        self.compile_each(&order, options, |&index| Ok(inputs[index].clone()), done);
         results.into_iter().filter_map(OnceLock::into_inner).collect()
     }
 
@@ -156,6 +185,7 @@ impl Engine {
                 let (input, modules) = (OnceLock::new(), OnceLock::new());
                 for (plan, &target) in plans.iter().zip(targets) {
                     let result = plan.as_ref().map_err(Error::clone).and_then(|plan| {
+                        cancel::check(&plan.options.cancel)?;
                         self.compile_with(&[input.get_or_init(|| open(job)).clone()?], &modules, plan)
                     });
                     done(job, target, result);
@@ -186,18 +216,19 @@ impl Engine {
         modules: &OnceLock<Result<Vec<Arc<Module>>>>,
         plan: &Plan,
     ) -> Result<Output> {
-        let Some(first) = inputs.first() else { return Err(Error::new(ErrorKind::Options, "there is no input")) };
+        let Some(first) = inputs.first() else { return Err(no_input()) };
         let size = inputs.iter().map(Input::size).sum();
-        let (_zone, started) = (profile::zone("module", &first.name, size), Instant::now());
+        let (_zone, started) = (profile::zone("module", first.name(), size), Instant::now());
         // Bisection counts runs, so they must come in one order.
         let pool = (size >= PARALLEL_BYTES && plan.options.bisect.is_none()).then(|| self.pool()).flatten();
         let compile = || {
+            cancel::check(&plan.options.cancel)?;
             let (journal, libraries) = (Journal::default(), self.libraries(plan.options)?);
             let modules =
                 modules.get_or_init(|| inputs.iter().map(Input::open).collect()).as_ref().map_err(Error::clone)?;
             journal.time("index", started, 0);
             let program = {
-                let (_zone, started) = (profile::zone("link", &first.name, size), Instant::now());
+                let (_zone, started) = (profile::zone("link", first.name(), size), Instant::now());
                 let open_libraries = || libraries.iter().filter_map(|library| library.module().transpose()).collect();
                 let program = llvm::link(modules, &open_libraries, plan.settings.clone())?;
                 journal.time("link", started, 0);
@@ -210,7 +241,7 @@ impl Engine {
             Some(pool) => pool.install(|| guarded(compile)),
             None => guarded(compile),
         };
-        let output = output.map_err(|fault| fault.during("the driver").in_file(&first.name))?;
+        let output = output.map_err(|fault| fault.during("the driver").in_file(first.name()))?;
         profile::plot_throughput(output.instructions, started.elapsed());
         Ok(output)
     }

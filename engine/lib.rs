@@ -15,8 +15,11 @@
 #![warn(missing_docs)]
 
 mod calls;
+mod cancel;
 mod driver;
 mod engine;
+mod input;
+mod kernel;
 mod library;
 mod options;
 mod output;
@@ -28,12 +31,15 @@ mod tasks;
 mod visit;
 mod worker;
 
-pub use engine::{Engine, Input};
+pub use cancel::Cancel;
+pub use engine::{Engine, Progress};
 pub use heddle_components::error::{Diagnostic, Error, ErrorKind, Position, Result};
 pub use heddle_components::launch::Launch;
 pub use heddle_components::settings::{Contraction, Level};
 pub use heddle_components::target::{Target, Variant};
-pub use heddle_targets::ptx::{KernelUsage, TargetInfo, targets};
+pub use heddle_targets::ptx::{TargetInfo, targets};
+pub use input::{Header, Input};
+pub use kernel::{Kernel, Parameter, ParameterKind, Registers, Resources};
 pub use library::{LibraryId, find_libdevice};
 pub use options::{Emit, Options};
 pub use output::{Output, Remark, Timing};

@@ -1,9 +1,10 @@
 //! What a caller can ask of a compilation.
 
-use crate::{Contraction, Launch, Level, LibraryId, Result, Target};
+use crate::{Cancel, Contraction, Launch, Level, LibraryId, Result, Target};
 
 /// What to write.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Emit {
     /// PTX text.
     #[default]
@@ -12,7 +13,13 @@ pub enum Emit {
     Llvm,
 }
 
+/// Only this crate can make one, so no other can list all fields of [`Options`].
+#[derive(Clone, Debug)]
+pub struct MoreToCome(());
+
 /// The options of a compilation. The defaults are libNVVM's.
+///
+/// Fields will be added, so one can be made only from another: `Options { ftz: true, ..Options::default() }`.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The GPU to compile for.
@@ -41,6 +48,12 @@ pub struct Options {
     pub keep: Vec<String>,
     /// Where to look for functions that the inputs do not define. Only what is used is taken.
     pub libraries: Vec<LibraryId>,
+    /// Also read and verify what the inputs hold but do not use, as [`Engine::verify`](crate::Engine::verify) does.
+    pub verify_unused: bool,
+    /// Fill [`Kernel::resources`](crate::Kernel::resources), at the cost of a walk over what each kernel calls.
+    pub resources: bool,
+    /// Stop with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled) once this is thrown.
+    pub cancel: Option<Cancel>,
 
     /// Run these passes in place of the pipeline. For PTX, those that it requires follow.
     pub passes: Option<Vec<String>>,
@@ -57,10 +70,12 @@ pub struct Options {
     pub bisect: Option<u64>,
     /// Fill [`Output::timings`](crate::Output::timings).
     pub time_passes: bool,
-    /// Fill [`Output::counters`](crate::Output::counters) and [`Output::usage`](crate::Output::usage).
+    /// Fill [`Output::counters`](crate::Output::counters) and [`Resources::registers`](crate::Resources::registers).
     pub stats: bool,
     /// Fill [`Output::remarks`](crate::Output::remarks).
     pub remarks: bool,
+    #[doc(hidden)]
+    pub more_to_come: MoreToCome,
 }
 
 impl Default for Options {
@@ -80,6 +95,9 @@ impl Default for Options {
             emit: Emit::default(),
             keep: Vec::new(),
             libraries: Vec::new(),
+            verify_unused: false,
+            resources: true,
+            cancel: None,
             passes: None,
             disable: Vec::new(),
             set: Vec::new(),
@@ -89,6 +107,7 @@ impl Default for Options {
             time_passes: false,
             stats: false,
             remarks: false,
+            more_to_come: MoreToCome(()),
         }
     }
 }

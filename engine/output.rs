@@ -9,8 +9,8 @@ use std::time::Duration;
 pub struct Output {
     /// The PTX, or the LLVM IR.
     pub text: String,
-    /// How many kernels it holds.
-    pub kernels: usize,
+    /// The kernels that it holds, in order.
+    pub kernels: Vec<crate::Kernel>,
     /// How many instructions were read for it.
     pub instructions: u64,
     /// What `print_after` and `bisect` have to say.
@@ -19,8 +19,6 @@ pub struct Output {
     pub timings: Vec<Timing>,
     /// What the passes did, named `pass.what`.
     pub counters: BTreeMap<&'static str, u64>,
-    /// What each kernel takes of the GPU.
-    pub usage: Vec<crate::KernelUsage>,
     /// Why passes left code as it was, in the order of the functions.
     pub remarks: Vec<Remark>,
 }

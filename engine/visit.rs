@@ -12,7 +12,7 @@ use heddle_targets::llvm;
 use crate::plan::{Plan, Slot, Step};
 use crate::tasks::lock;
 use crate::worker::Worker;
-use crate::{Output, Remark, Timing, profile};
+use crate::{Output, Remark, Timing, cancel, profile};
 
 /// What the tasks of one compilation have to say, besides the code that they make.
 #[derive(Default)]
@@ -122,6 +122,9 @@ impl<'t> Visit<'t> {
         symbol: SymbolId,
         work: impl FnOnce(&mut Visit) -> Result<()>,
     ) {
+        if let Err(error) = cancel::check(&plan.options.cancel) {
+            return journal.fail(symbol, error);
+        }
         let mut visit =
             Self { worker, plan, program, journal, symbol, doing: "read", values_read: 0, timings: Vec::new() };
         let result = guarded(|| {
@@ -209,6 +212,7 @@ impl<'t> Visit<'t> {
     pub fn run_stage(&mut self, steps: &[Step]) -> Result<()> {
         let asks_reflect = self.worker.state().ops.has(Op::Reflect);
         for step in steps {
+            cancel::check(&self.plan.options.cancel)?;
             let pass = self.plan.passes[step.slot];
             let state = self.worker.state();
             let is_wanted = (pass.wanted)(state, &self.plan.settings) && (step.condition)(state);

@@ -43,7 +43,7 @@ define ptx_kernel void @k(ptr %p, float %x) {
 fn the_output_is_the_same_on_any_threads_and_on_a_used_engine() {
     let (inputs, options) = ([Input::new("graph.ll", call_graph(300))], Options::default());
     let expected = engine(1).compile(&inputs, &options).unwrap();
-    assert_eq!(expected.kernels, 300);
+    assert_eq!(expected.kernels.len(), 300);
     let pool = Arc::new(rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap());
     for engine in [engine(1), engine(8), Engine::with_pool(pool)] {
         std::thread::scope(|scope| {
@@ -69,7 +69,7 @@ fn a_batch_keeps_its_order_and_outlives_a_bad_module() {
     let texts = [kernel("first", 1), "define void @f( {".to_owned(), call_graph(200), kernel("last", 2)];
     let inputs = texts.map(|text| Input::new("module.ll", text));
     let results = engine(2).compile_batch(&inputs, &Options::default());
-    let kernels: Vec<_> = results.iter().map(|result| result.as_ref().ok().map(|output| output.kernels)).collect();
+    let kernels: Vec<_> = results.iter().map(|result| result.as_ref().ok().map(|output| output.kernels.len())).collect();
     assert_eq!(kernels, [Some(1), None, Some(200), Some(1)]);
     assert!(results[3].as_ref().unwrap().text.contains(".entry last("));
 }

@@ -71,6 +71,10 @@ fn pressure(ptx: &str) -> usize {
     live.iter().map(|set| set.iter().map(|name| 1 + usize::from(name.starts_with("%rd"))).sum()).max().unwrap()
 }
 
+fn registers(output: &heddle::Output) -> heddle::Registers {
+    output.kernels[0].resources.unwrap().registers.unwrap()
+}
+
 #[test]
 fn random_functions_keep_the_limit() {
     let engine = Engine::new();
@@ -82,12 +86,12 @@ fn random_functions_keep_the_limit() {
         };
         let free = compile(None);
         assert!(pressure(&free.text) > 32, "seed {seed} need not spill");
-        assert_eq!(free.usage[0].spills, 0);
+        assert_eq!(registers(&free).spills, 0);
         for limit in [15, 16, 23, 32] {
             let output = compile(Some(limit));
             assert!(pressure(&output.text) <= limit as usize, "seed {seed} exceeds {limit}:\n{}", output.text);
             assert!(output.text.contains(&format!(".maxnreg {}\n", limit.max(24))));
-            assert!(output.usage[0].spills > 0 && output.usage[0].pressure <= limit);
+            assert!(registers(&output).spills > 0 && registers(&output).pressure <= limit);
         }
     }
 }

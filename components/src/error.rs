@@ -4,18 +4,25 @@ use std::fmt;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why an input was refused, and where. Its fields are those of [`Diagnostic`].
+///
 /// Boxed, so that a `Result` on a hot path stays small.
 #[derive(Clone, Debug)]
 pub struct Error(pub Box<Diagnostic>);
 
+/// What an [`Error`] holds.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Diagnostic {
+    /// What sort of failure it is.
     pub kind: ErrorKind,
+    /// The cause, without the place.
     pub message: String,
     /// The name of the input.
     pub file: Option<String>,
     /// Known for text input.
     pub position: Option<Position>,
+    /// The function that was being read or compiled.
     pub function: Option<String>,
 }
 
@@ -35,6 +42,10 @@ pub enum ErrorKind {
     Options,
     /// A file cannot be read or written.
     Io,
+    /// Another program, such as ptxas, is missing or has failed.
+    Tool,
+    /// The host cancelled the compilation.
+    Cancelled,
     /// A fault in Heddle itself.
     Internal,
 }

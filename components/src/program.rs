@@ -131,6 +131,8 @@ pub trait Source: Send + Sync {
 pub struct Program {
     pub settings: Arc<Settings>,
     pub symbols: SlotMap<SymbolId, Symbol>,
+    /// How many of the symbols, from the first, come from the inputs and not from a library.
+    pub input_symbols: usize,
     /// The data layout gives 32-bit pointers to shared, constant and local memory.
     pub short_pointers: bool,
     /// A module flag makes `__nvvm_reflect("__CUDA_FTZ")` true. Ordinary arithmetic is not affected.
@@ -149,6 +151,7 @@ impl Program {
     pub fn new(settings: Arc<Settings>, symbols: SlotMap<SymbolId, Symbol>, source: Arc<dyn Source>) -> Self {
         Self {
             settings,
+            input_symbols: symbols.len(),
             symbols,
             short_pointers: false,
             reflect_ftz: false,

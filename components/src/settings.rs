@@ -6,6 +6,7 @@ use crate::target::Target;
 
 /// How hard to optimise.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Level {
     /// Only what PTX requires.
     O0,
@@ -77,6 +78,12 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// The launch that is stated for a kernel: the last that names it, or else the last that names none.
+    pub fn launch_of(&self, kernel: &str) -> Option<&Launch> {
+        let find = |kernel: Option<&str>| self.launches.iter().rfind(|launch| launch.kernel.as_deref() == kernel);
+        find(Some(kernel)).or_else(|| find(None))
+    }
+
     /// The value of a number option, or the index of a choice.
     #[inline]
     pub fn number(&self, knob: &Knob) -> usize {

@@ -152,7 +152,7 @@ impl Compile {
             launches: self.launch.clone(),
             emit: self.emit,
             keep: self.keep.clone(),
-            libraries: Vec::new(),
+            resources: self.stats,
             passes: self.passes.as_ref().map(|names| names.iter().filter(|it| !it.is_empty()).cloned().collect()),
             disable: self.disable.clone(),
             set: self.set.clone(),
@@ -162,6 +162,7 @@ impl Compile {
             time_passes: self.time_passes.is_some(),
             stats: self.stats,
             remarks: self.remarks.is_some(),
+            ..Options::default()
         }
     }
 }

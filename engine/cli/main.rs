@@ -41,7 +41,7 @@ fn usage(message: String) -> Error {
 
 fn compile(arguments: &Compile) -> Result<ExitCode> {
     // Never dropped: the system frees its memory faster.
-    let engine = Box::leak(Box::new(arguments.jobs.map_or_else(Engine::new, Engine::with_threads)));
+    let engine = Box::leak(Box::new(arguments.jobs.map_or_else(Engine::with_all_cores, Engine::with_threads)));
     if let Some(path) = arguments.libdevice.as_ref().filter(|path| !path.is_file()) {
         return Err(usage(format!("--libdevice {} is not a file", path.display())));
     }

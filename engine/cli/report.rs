@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::Duration;
 
-use heddle::{Error, Output, Timing};
+use heddle::{Error, Kernel, Output, Registers, Resources, Timing};
 use serde_json::json;
 
 use crate::arguments::{Format, LEVELS};
@@ -54,14 +54,15 @@ pub struct Totals {
     pub instructions: u64,
     timings: Vec<Timing>,
     counters: BTreeMap<&'static str, u64>,
-    usage: Vec<heddle::KernelUsage>,
+    /// The rows of the table of resources.
+    usage: String,
 }
 
 impl Totals {
     pub fn add(&mut self, output: &Output) {
-        self.kernels += output.kernels;
+        self.kernels += output.kernels.len();
         self.instructions += output.instructions;
-        self.usage.extend_from_slice(&output.usage);
+        self.usage.extend(output.kernels.iter().filter_map(usage_row));
         output.counters.iter().for_each(|(name, amount)| *self.counters.entry(name).or_default() += amount);
         // Each module has the same order, but not every row.
         let mut at = 0;
@@ -113,18 +114,15 @@ impl Totals {
                 format!("{{{}, \"passes\": [{}\n]}}\n", cost(self.instructions, total), rows.join(","))
             }
         };
-        counters + &self.usage_table() + &timings
+        let head = if self.usage.is_empty() { "" } else { "pressure  spills  reloads   local  shared  occupancy  kernel\n" };
+        counters + head + &self.usage + &timings
     }
+}
 
-    fn usage_table(&self) -> String {
-        let head = (!self.usage.is_empty())
-            .then(|| "pressure  spills  reloads   local  shared  occupancy  kernel\n".to_owned());
-        let row = |it: &heddle::KernelUsage| {
-            let heddle::KernelUsage { name, pressure, spills, reloads, local_bytes, shared_bytes, occupancy, .. } = it;
-            format!("{pressure:>8}{spills:>8}{reloads:>9}{local_bytes:>8}{shared_bytes:>8}{occupancy:>10}%  {name}\n")
-        };
-        head.into_iter().chain(self.usage.iter().map(row)).collect()
-    }
+fn usage_row(kernel: &Kernel) -> Option<String> {
+    let Resources { local_bytes, shared_bytes, registers, .. } = kernel.resources?;
+    let (Registers { pressure, spills, reloads, occupancy, .. }, name) = (registers?, &kernel.name);
+    Some(format!("{pressure:>8}{spills:>8}{reloads:>9}{local_bytes:>8}{shared_bytes:>8}{occupancy:>10}%  {name}\n"))
 }
 
 /// The text of `heddle targets`.

@@ -15,9 +15,7 @@ pub static PASS: Pass = Pass {
 
 fn apply_launch(mut function: Function) {
     let f = &mut function.open();
-    let (launches, name) = (&f.settings().launches, &*f.program.symbols[f.symbol].name);
-    let find = |kernel: Option<&str>| launches.iter().rev().find(|launch| launch.kernel.as_deref() == kernel);
-    if let Some(launch) = find(Some(name)).or_else(|| find(None)).filter(|_| f.is_kernel())
+    if let Some(launch) = f.settings().launch_of(&f.program.symbols[f.symbol].name).filter(|_| f.is_kernel())
         && let Err(message) = specialise(f, launch)
     {
         f.fail(Value::NONE, Error::new(ErrorKind::Link, format!("the stated launch does not fit: {message}")));

@@ -10,7 +10,7 @@ use super::build::library_function;
 use super::module::{Entry, EntryKind, Module};
 use super::source::{Linked, Origin, Unit};
 
-/// Links `inputs`, with what they need from the `libraries`, which are asked for only if a function is missing.
+/// Links `inputs`, with what they need from the `libraries`, which are asked for only if a definition is missing.
 ///
 /// Nothing is read but names. The program's `source` reads the rest on demand.
 pub fn link(
@@ -22,7 +22,7 @@ pub fn link(
     linker.exported.reserve(inputs.iter().map(|module| module.contents.entries.len()).sum());
     inputs.iter().try_for_each(|module| linker.add(module))?;
     linker.inputs = inputs.len();
-    let libraries = if linker.lacks_function() {
+    let libraries = if linker.lacks_definition() {
         libraries()?
     } else if linker.wants_mathematics() {
         // The back end may have its own way to lower these, so the library is welcome but not required.
@@ -36,8 +36,10 @@ pub fn link(
     let (mut symbols, origins, mut maps) = linker.make_symbols();
     linker.map_references(&mut symbols, &mut maps)?;
     let units = inputs.iter().chain(&libraries).cloned().zip(maps).map(|(module, symbols)| Unit { module, symbols });
+    let input_symbols = origins.values().take_while(|origin| !linker.is_library(origin.unit)).count();
     let source = Linked::new(units.collect(), origins, short_spaces);
     let mut program = Program::new(settings, symbols, Arc::new(source));
+    program.input_symbols = input_symbols;
     program.short_pointers = short_spaces >> Space::SHARED.0 & 1 != 0;
     program.reflect_ftz = inputs.iter().any(|module| module.contents.reflect_ftz);
     Ok(program)
@@ -151,8 +153,9 @@ impl<'a> Linker<'a> {
         Ok(if strength(second) > strength(first) { new } else { old })
     }
 
-    fn lacks_function(&self) -> bool {
-        self.winners.iter().map(|&origin| self.entry(origin)).any(|it| !it.defined && it.kind != EntryKind::Variable)
+    /// Shared memory that is only declared is the launch's to give.
+    fn lacks_definition(&self) -> bool {
+        self.winners.iter().map(|&origin| self.entry(origin)).any(|it| !it.defined && it.space != Space::SHARED)
     }
 
     /// Whether some intrinsic, such as `llvm.sin.f32`, is best served by a library function.

@@ -43,6 +43,8 @@ pub(super) struct Contents {
     pub reflect_ftz: bool,
     /// Some compile unit asks for full debug information.
     pub full_debug: bool,
+    pub has_triple: bool,
+    pub nvvm_ir_version: Option<(u32, u32)>,
 }
 
 #[derive(Clone, Copy)]
@@ -84,6 +86,26 @@ impl Module {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub fn has_triple(&self) -> bool {
+        self.contents.has_triple
+    }
+
+    pub fn has_data_layout(&self) -> bool {
+        self.contents.short_spaces.is_some()
+    }
+
+    /// The highest in `!nvvmir.version`.
+    pub fn nvvm_ir_version(&self) -> Option<(u32, u32)> {
+        self.contents.nvvm_ir_version
+    }
+
+    /// The names that other modules or the host can refer to.
+    pub fn external_names(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let is_external = |entry: &Entry| entry.kind != EntryKind::Reserved && entry.linkage != Linkage::Internal;
+        let entries = self.contents.entries.iter().zip(0..).filter(move |(entry, _)| is_external(entry));
+        entries.map(|(_, number)| self.contents.name(number))
     }
 
     pub(super) fn bytes(&self) -> &[u8] {
@@ -169,6 +191,9 @@ impl Contents {
             (b"llvm.module.flags", [_, Operand::Text(key), Operand::Int(value)]) if key == "nvvm-reflect-ftz" => {
                 self.reflect_ftz = *value != 0;
             }
+            (b"nvvmir.version", &[Operand::Int(major), Operand::Int(minor), ..]) => {
+                self.nvvm_ir_version = self.nvvm_ir_version.max(Some((major as u32, minor as u32)));
+            }
             (b"nvvm.annotations", [Operand::Global(entry), pairs @ ..]) => {
                 for [key, value] in pairs.as_chunks().0 {
                     let Operand::Text(key) = key else { continue };
@@ -207,14 +232,15 @@ impl Contents {
         self.short_spaces = Some(short_spaces);
         Ok(())
     }
-}
 
-pub(super) fn check_triple(triple: &[u8]) -> Result<()> {
-    if triple.is_empty() || triple.starts_with(b"nvptx64") {
-        return Ok(());
+    pub fn set_triple(&mut self, triple: &[u8]) -> Result<()> {
+        self.has_triple = !triple.is_empty();
+        if triple.is_empty() || triple.starts_with(b"nvptx64") {
+            return Ok(());
+        }
+        let triple = String::from_utf8_lossy(triple);
+        Err(Error::unsupported(format!("the target triple is `{triple}`; Heddle compiles only `nvptx64-nvidia-cuda`")))
     }
-    let triple = String::from_utf8_lossy(triple);
-    Err(Error::unsupported(format!("the target triple is `{triple}`; Heddle compiles only `nvptx64-nvidia-cuda`")))
 }
 
 pub(super) fn module_assembly() -> Error {

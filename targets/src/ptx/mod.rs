@@ -22,10 +22,12 @@ mod variables;
 
 use heddle_components::prelude::*;
 
+pub use abi::Slot;
 pub use emit::Emitted;
 pub use features::{TargetInfo, check_options, targets};
 pub use module::write_module;
 pub use primitive::{asm_effects, intrinsic_effects};
+pub use text::identifier;
 pub use usage::{KernelUsage, kernel_usage};
 
 /// The last passes of every pipeline, in order. They leave the function's text in [`Emitted`].

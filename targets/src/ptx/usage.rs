@@ -1,4 +1,4 @@
-//! What each kernel takes of a multiprocessor, for `--stats`.
+//! What each kernel takes of a multiprocessor.
 
 use heddle_components::prelude::*;
 use slotmap::SecondaryMap;
@@ -18,10 +18,7 @@ pub struct Usage {
 /// What a kernel takes, together with the functions that it names. ptxas allocates registers again, so its own
 /// figures will differ.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct KernelUsage {
-    /// The kernel's name.
-    pub name: String,
     /// The most 32-bit units that are live at once in any one of the functions.
     pub pressure: u32,
     /// How many instructions store a register that did not fit.
@@ -42,7 +39,7 @@ pub fn kernel_usage(program: &Program, functions: &[(SymbolId, &Emitted)]) -> Ve
     let mut reached_by = SecondaryMap::new();
     let kernels = functions.iter().filter(|&&(symbol, _)| program.symbols[symbol].kind == SymbolKind::Kernel);
     let describe = |&(kernel, _): &(SymbolId, _)| {
-        let mut total = KernelUsage { name: program.symbols[kernel].name.to_string(), ..KernelUsage::default() };
+        let mut total = KernelUsage::default();
         let mut stack = vec![kernel];
         while let Some(id) = stack.pop() {
             let symbol = &program.symbols[id];

@@ -9,7 +9,7 @@ use super::codes::{block, constant, metadata, module, name, ty};
 use super::metadata::BitcodeNodes;
 use super::stream::{Bits, BlockInfo, BlockReader, Extent, Item, Records, bytes_of, damaged};
 use crate::llvm::metadata::{Attachment, NodeId};
-use crate::llvm::module::{Contents, Entry, EntryKind, address_space, check_triple, module_assembly, offset_alias};
+use crate::llvm::module::{Contents, Entry, EntryKind, address_space, module_assembly, offset_alias};
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
 const WRAPPER: &[u8] = b"\xde\xc0\x17\x0b";
@@ -137,7 +137,7 @@ impl Scanner<'_> {
         match (code, &self.operands[..]) {
             (module::VERSION, &[version @ ..=2]) => self.version = version,
             (module::VERSION, _) => return Err(Error::unsupported("the bitcode has a newer format than Heddle knows")),
-            (module::TRIPLE, triple) => check_triple(&bytes_of(triple))?,
+            (module::TRIPLE, triple) => self.contents.set_triple(&bytes_of(triple))?,
             (module::DATA_LAYOUT, layout) => self.contents.set_layout(&bytes_of(layout))?,
             (module::ASM, text) if !bytes_of(text).trim_ascii().is_empty() => return Err(module_assembly()),
             (module::IFUNC, _) => return Err(Error::unsupported("`ifunc` is not supported")),

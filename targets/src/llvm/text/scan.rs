@@ -6,7 +6,7 @@ use memchr::{memchr, memchr3, memmem};
 use super::cursor::{Cursor, is_name_byte};
 use super::metadata::TextNodes;
 use super::{Extent, Index};
-use crate::llvm::module::{Contents, Entry, EntryKind, address_space, check_triple, module_assembly, offset_alias};
+use crate::llvm::module::{Contents, Entry, EntryKind, address_space, module_assembly, offset_alias};
 
 struct Scanner<'a> {
     cursor: Cursor<'a>,
@@ -85,7 +85,7 @@ impl Scanner<'_> {
                     }
                     cursor.expect(b'=')?;
                     let value = cursor.raw_string()?;
-                    return if is_triple { check_triple(value) } else { self.contents.set_layout(value) };
+                    return if is_triple { self.contents.set_triple(value) } else { self.contents.set_layout(value) };
                 }
                 b"module" if cursor.eat_word(b"asm") => {
                     return if cursor.raw_string()?.trim_ascii().is_empty() { Ok(()) } else { Err(module_assembly()) };
@@ -165,7 +165,7 @@ impl Scanner<'_> {
             let name = cursor.word_at(start + 1);
             cursor.seek(cursor.find(b'=', start, cursor.text.len())?);
             cursor.expect(b'=')?;
-            if matches!(name, b"nvvm.annotations" | b"llvm.module.flags" | b"llvm.dbg.cu") {
+            if matches!(name, b"nvvm.annotations" | b"llvm.module.flags" | b"llvm.dbg.cu" | b"nvvmir.version") {
                 self.lists.push((name, cursor.at));
             }
         }

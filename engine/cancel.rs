@@ -1,0 +1,47 @@
+//! Stopping a compilation from another thread.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::{Error, ErrorKind, Result};
+
+/// A switch that stops every compilation that has it in [`Options::cancel`](crate::Options::cancel).
+///
+/// Its clones are the same switch. A compilation looks at it before each pass, and a batch before each module.
+///
+/// ```
+/// use heddle::{Cancel, Engine, ErrorKind, Input, Options};
+///
+/// let cancel = Cancel::new();
+/// let options = Options { cancel: Some(cancel.clone()), ..Options::default() };
+/// cancel.cancel(); // from any thread, at any time
+/// let result = Engine::new().compile(&[Input::new("k.ll", "define void @f() {\n ret void\n}")], &options);
+/// assert_eq!(result.unwrap_err().kind, ErrorKind::Cancelled);
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// A switch that is not yet thrown.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Throws the switch, for good. The engine stays usable.
+    pub fn cancel(&self) {
+        self.0.store(true, Relaxed);
+    }
+
+    /// Whether it has been thrown.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+}
+
+#[inline]
+pub(crate) fn check(cancel: &Option<Cancel>) -> Result<()> {
+    match cancel {
+        Some(cancel) if cancel.is_cancelled() => Err(Error::new(ErrorKind::Cancelled, "the compilation was cancelled")),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,83 @@
+//! A module of LLVM IR on its way into the engine.
+
+use std::sync::Arc;
+
+use heddle_targets::llvm::{self, Module};
+
+use crate::visit::guarded;
+use crate::{Result, profile};
+
+/// A module of LLVM IR, as text or as bitcode. Cloning it does not copy the bytes.
+#[derive(Clone)]
+pub struct Input {
+    name: String,
+    bytes: llvm::Bytes,
+    index: Option<Arc<Module>>,
+}
+
+/// What a module says of itself. [`Input::header`] gives it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Header {
+    /// Whether it names a target triple. One that is not NVPTX's is an error.
+    pub has_triple: bool,
+    /// Whether it has a data layout.
+    pub has_data_layout: bool,
+    /// The major and minor number in `!nvvmir.version`; the highest, if there are several.
+    pub nvvm_ir_version: Option<(u32, u32)>,
+    /// The external names that PTX cannot spell, and that are therefore written differently.
+    pub respelt_names: Vec<String>,
+}
+
+impl Input {
+    /// `name` appears in errors and nowhere else. `bytes` can be a `String`, a `Vec<u8>` or a mapped file.
+    pub fn new(name: impl Into<String>, bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
+        Self { name: name.into(), bytes: Arc::new(bytes), index: None }
+    }
+
+    /// The name that errors give it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The text or the bitcode.
+    pub fn bytes(&self) -> &[u8] {
+        (*self.bytes).as_ref()
+    }
+
+    /// The same input, scanned for its symbols now, so that no compilation of it or of its clones scans it again.
+    pub fn indexed(&self) -> Result<Self> {
+        Ok(Self { index: Some(self.open()?), ..self.clone() })
+    }
+
+    /// Scans the module, unless it is [indexed](Self::indexed), and reads no function.
+    pub fn header(&self) -> Result<Header> {
+        let module = self.open()?;
+        let respelt = module.external_names().filter(|name| heddle_targets::ptx::identifier(name) != *name);
+        Ok(Header {
+            has_triple: module.has_triple(),
+            has_data_layout: module.has_data_layout(),
+            nvvm_ir_version: module.nvvm_ir_version(),
+            respelt_names: respelt.map(String::from).collect(),
+        })
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.bytes().len()
+    }
+
+    pub(crate) fn open(&self) -> Result<Arc<Module>> {
+        if let Some(index) = &self.index {
+            return Ok(index.clone());
+        }
+        let _zone = profile::zone("index", &self.name, self.size());
+        let module = guarded(|| Module::open(&self.name, self.bytes.clone()));
+        module.map(Arc::new).map_err(|fault| fault.during("index").in_file(&self.name))
+    }
+}
+
+impl std::fmt::Debug for Input {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Input").field("name", &self.name).field("size", &self.size()).finish()
+    }
+}

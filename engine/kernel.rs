@@ -1,0 +1,128 @@
+//! What a host needs to know of a compiled kernel in order to launch it.
+
+use heddle_components::prelude::{AbiParam, Inlining, Program, SymbolId, Type, TypeKind};
+use heddle_targets::ptx::{self, Emitted, KernelUsage};
+
+/// A kernel of a compiled module.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Kernel {
+    /// Its name in the PTX, which is the one that the driver knows it by.
+    pub name: String,
+    /// In order.
+    pub parameters: Vec<Parameter>,
+    /// The block size that the IR or a [`Launch`](crate::Launch) requires.
+    pub required_threads: Option<[u32; 3]>,
+    /// The largest block that the IR allows; only the product matters.
+    pub max_threads: Option<[u32; 3]>,
+    /// The blocks in a cluster, where the IR fixes that.
+    pub cluster: Option<[u32; 3]>,
+    /// Whether the IR marks it `noinline`, which has no effect on a kernel.
+    pub marked_noinline: bool,
+    /// Known for PTX, unless [`Options::resources`](crate::Options::resources) is off.
+    pub resources: Option<Resources>,
+}
+
+/// A parameter of a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// What it holds.
+    pub kind: ParameterKind,
+    /// In bytes.
+    pub size: u64,
+    /// In bytes.
+    pub align: u64,
+    /// Its place in the block of all parameters, as `CU_LAUNCH_PARAM_BUFFER_POINTER` takes them.
+    pub offset: u64,
+}
+
+/// What a parameter holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ParameterKind {
+    /// An integer, signed or not. A Boolean takes one byte.
+    Integer,
+    /// An IEEE 754 number of 2, 4 or 8 bytes.
+    Float,
+    /// A `bfloat`.
+    BFloat,
+    /// An address on the device.
+    Pointer,
+    /// A struct, an array or a vector.
+    Aggregate,
+}
+
+/// What a kernel takes of the GPU, together with the functions that it calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Resources {
+    /// Static shared memory for each block, without what the launch adds.
+    pub shared_bytes: u64,
+    /// Stack for each thread: the frames of the functions, each counted once.
+    pub local_bytes: u64,
+    /// Measured under [`Options::stats`](crate::Options::stats) or [`Options::max_regs`](crate::Options::max_regs).
+    pub registers: Option<Registers>,
+}
+
+/// Heddle's count of a kernel's registers. ptxas allocates them again, so its own figures will differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Registers {
+    /// The most 32-bit units that are live at once in any one of the functions.
+    pub pressure: u32,
+    /// How many instructions store a register that did not fit.
+    pub spills: u32,
+    /// How many load one again.
+    pub reloads: u32,
+    /// An estimate, in percent, of how many of a multiprocessor's warps can be resident.
+    pub occupancy: u32,
+}
+
+/// Describes `kernels`. `emitted` holds all functions, in the same order, if the resources are wanted.
+pub(crate) fn describe(program: &Program, kernels: &[SymbolId], emitted: &[(SymbolId, &Emitted)]) -> Vec<Kernel> {
+    let mut usage = ptx::kernel_usage(program, emitted).into_iter();
+    let describe = |&kernel: &SymbolId| {
+        let (name, info) = (&*program.symbols[kernel].name, program.function(kernel)?);
+        let stated = program.settings.launch_of(name);
+        Some(Kernel {
+            name: ptx::identifier(name).into_owned(),
+            parameters: parameters(program, &program.signatures[info.signature].params),
+            required_threads: stated.and_then(|launch| launch.block).or(info.bounds.required_threads),
+            max_threads: info.bounds.max_threads,
+            cluster: info.bounds.cluster,
+            marked_noinline: info.inlining == Inlining::Never,
+            resources: usage.next().map(|usage| resources(program, &usage)),
+        })
+    };
+    kernels.iter().filter_map(describe).collect()
+}
+
+fn parameters(program: &Program, params: &[AbiParam]) -> Vec<Parameter> {
+    let mut end = 0u64;
+    let describe = |param: &AbiParam| {
+        let slot = ptx::Slot::of(&program.types, param, true);
+        let (align, offset) = (1 << slot.align, end.next_multiple_of(1 << slot.align));
+        end = offset.saturating_add(slot.size).min(u64::MAX / 2);
+        Parameter { kind: kind(param.byval.unwrap_or(param.ty)), size: slot.size, align, offset }
+    };
+    params.iter().map(describe).collect()
+}
+
+fn kind(ty: Type) -> ParameterKind {
+    match ty.kind() {
+        _ if ty.is_vector() => ParameterKind::Aggregate,
+        TypeKind::Int => ParameterKind::Integer,
+        TypeKind::Half | TypeKind::Float | TypeKind::Double => ParameterKind::Float,
+        TypeKind::BFloat => ParameterKind::BFloat,
+        TypeKind::Ptr => ParameterKind::Pointer,
+        TypeKind::Aggregate | TypeKind::Void => ParameterKind::Aggregate,
+    }
+}
+
+fn resources(program: &Program, usage: &KernelUsage) -> Resources {
+    let &KernelUsage { pressure, spills, reloads, occupancy, shared_bytes, local_bytes } = usage;
+    let measured = program.settings.stats || program.settings.max_regs.is_some();
+    let registers = measured.then_some(Registers { pressure, spills, reloads, occupancy });
+    Resources { shared_bytes, local_bytes, registers }
+}
