@@ -1,0 +1,148 @@
+//! An `nvvmProgram`: its modules, and verifying and compiling them.
+//!
+//! Clients verify a program, add libdevice and compile it with the same options. So that nothing is parsed twice,
+//! verifying compiles ahead with the libraries that the last program had, and keeps the output. It is used only if
+//! the modules, options and libraries turn out to be those.
+
+use std::borrow::Cow;
+use std::io::Write;
+use std::sync::Arc;
+
+use heddle::{Header, Input, LibraryId, Options, Output};
+
+use crate::flags;
+use crate::shared::{self, ENGINE, LAST_USED, Library, lock};
+use crate::status::{Refusal, Status};
+
+/// The newest `!nvvmir.version` that is read.
+pub const IR_VERSION: (u32, u32) = (2, 0);
+
+/// The options as the client spelt them, or `None` if it passed a null pointer for them.
+type Words<'w> = Option<&'w [Cow<'w, str>]>;
+
+#[derive(Default)]
+pub struct Program {
+    modules: Vec<Input>,
+    /// Of the modules that are indexed, which come first.
+    headers: Vec<Header>,
+    libraries: Vec<Arc<Library>>,
+    ahead: Option<Ahead>,
+    pub result: String,
+    pub log: String,
+}
+
+/// What verifying compiled, and with what.
+struct Ahead {
+    words: Vec<String>,
+    libraries: Vec<LibraryId>,
+    output: Output,
+}
+
+impl Program {
+    pub fn add_module(&mut self, name: &str, bytes: &[u8]) -> Result<(), Status> {
+        self.ahead = None;
+        shared::copy(name, bytes).map(|module| self.modules.push(module))
+    }
+
+    pub fn add_library(&mut self, name: &str, bytes: &[u8]) -> Result<(), Status> {
+        Library::of(name, bytes).map(|library| self.libraries.push(library))
+    }
+
+    pub fn verify(&mut self, words: Words) -> Status {
+        let outcome = self.prepare(words).and_then(|options| {
+            self.check_names()?;
+            self.ahead = self.compile_ahead(words.unwrap_or_default(), options.clone());
+            if self.ahead.is_none() {
+                options.check()?;
+                ENGINE.verify(&self.modules)?;
+            }
+            Ok(())
+        });
+        self.conclude(outcome, Status::InvalidIr)
+    }
+
+    pub fn compile(&mut self, words: Words) -> Status {
+        let outcome = self.prepare(words).and_then(|options| {
+            let fits = |it: &Ahead| it.words == words.unwrap_or_default() && it.libraries == options.libraries;
+            let output = match self.ahead.take().filter(fits) {
+                Some(ahead) => ahead.output,
+                None => ENGINE.compile(&self.modules, &Options { verify_unused: true, ..options })?,
+            };
+            if !self.libraries.is_empty() {
+                lock(&LAST_USED).clone_from(&self.libraries);
+            }
+            let warning = |name| format!("warning: overriding noinline attribute for the kernel {name}\n");
+            self.log = output.kernels.iter().filter(|it| it.marked_noinline).map(|it| warning(&it.name)).collect();
+            self.result = output.text;
+            Ok(())
+        });
+        self.conclude(outcome, Status::Compilation)
+    }
+
+    /// What verifying and compiling both begin with.
+    fn prepare(&mut self, words: Words) -> Result<Options, Refusal> {
+        self.result.clear();
+        self.log.clear();
+        let words = words.ok_or_else(|| Refusal::new(Status::InvalidOption, "an option is a null pointer"))?;
+        if self.modules.is_empty() {
+            return Err(Refusal::new(Status::NoModuleInProgram, "the program has no module that is not lazy"));
+        }
+        let options = flags::parse(words)?;
+        for module in &mut self.modules[self.headers.len()..] {
+            *module = module.indexed()?;
+            self.headers.push(module.header()?);
+        }
+        self.check_headers()?;
+        Ok(Options { libraries: shared::ids(&self.libraries)?, ..options })
+    }
+
+    fn check_headers(&self) -> Result<(), Refusal> {
+        let problem = match self.headers.iter().filter_map(|header| header.nvvm_ir_version).max() {
+            None => Some("the program has no !nvvmir.version".to_owned()),
+            Some((major, minor)) if (major, minor) > IR_VERSION => {
+                Some(format!("the program has NVVM IR version {major}.{minor}"))
+            }
+            Some(_) => None,
+        };
+        if let Some(problem) = problem {
+            let (major, minor) = IR_VERSION;
+            return Err(Refusal::new(Status::IrVersionMismatch, &format!("{problem}; {major}.{minor} is expected")));
+        }
+        let lacks = |what: &str| Err(Refusal::bad_input(self.modules[0].name(), &format!("the program has no {what}")));
+        if !self.headers.iter().any(|header| header.has_triple) {
+            return lacks("target triple");
+        }
+        if !self.headers.iter().any(|header| header.has_data_layout) {
+            return lacks("data layout");
+        }
+        Ok(())
+    }
+
+    fn check_names(&self) -> Result<(), Refusal> {
+        for (module, header) in self.modules.iter().zip(&self.headers) {
+            if let Some(name) = header.respelt_names.iter().find(|name| name.contains('.')) {
+                return Err(Refusal::bad_input(module.name(), &format!("the external name @{name} has a `.` in it")));
+            }
+        }
+        Ok(())
+    }
+
+    /// A failure here says nothing, since it may come of the guess.
+    fn compile_ahead(&self, words: &[Cow<str>], mut options: Options) -> Option<Ahead> {
+        let guess = if self.libraries.is_empty() { lock(&LAST_USED).clone() } else { self.libraries.clone() };
+        (options.libraries, options.verify_unused) = (shared::ids(&guess).ok()?, true);
+        let output = ENGINE.compile(&self.modules, &options).ok()?;
+        Some(Ahead { words: words.iter().map(|word| word.to_string()).collect(), libraries: options.libraries, output })
+    }
+
+    fn conclude(&mut self, outcome: Result<(), Refusal>, bad_input: Status) -> Status {
+        let Err(Refusal { status, log }) = outcome else { return Status::Success };
+        self.log = log.replace('\0', " ");
+        // Some clients show only the code of a failure.
+        if let Some(path) = std::env::var_os("HEDDLE_NVVM_LOG") {
+            let file = std::fs::File::options().create(true).append(true).open(path);
+            let _ = file.and_then(|mut file| file.write_all(self.log.as_bytes()));
+        }
+        status.unwrap_or(bad_input)
+    }
+}
