@@ -50,7 +50,7 @@ struct Driver<'c> {
     program: Arc<Program>,
     journal: &'c Journal,
     units: SecondaryMap<SymbolId, Unit>,
-    /// Whether the linker had a library to look in.
+    /// Whether the linker had a library to look in, or needed none.
     has_library: bool,
     instructions: AtomicU64,
 }
@@ -321,7 +321,8 @@ impl<'c> Driver<'c> {
         let text = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
         let instructions = self.instructions.load(Relaxed);
         self.journal.time("write", started, instructions);
-        let kernels = kernel::describe(&self.program, &kernels, if self.plan.options.resources { &emitted } else { &[] });
+        let kernels =
+            kernel::describe(&self.program, &kernels, if self.plan.options.resources { &emitted } else { &[] });
         let mut output = Output { text, kernels, instructions, ..self.journal.finish(self.plan) };
         // These two ran before anything was counted.
         let early = output.timings.iter_mut().filter(|timing| matches!(timing.name, "index" | "link"));

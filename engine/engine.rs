@@ -234,7 +234,7 @@ impl Engine {
                 journal.time("link", started, 0);
                 program
             };
-            let has_library = libraries.iter().any(|library| library.is_open());
+            let has_library = !plan.options.require_libdevice || libraries.iter().any(|library| library.is_open());
             driver::compile(plan, program, has_library, &journal, Tasks { idle: &self.idle, pool })
         };
         let output = match pool {

@@ -28,6 +28,7 @@ mod plan;
 mod profile;
 pub mod run;
 mod tasks;
+pub mod tools;
 mod visit;
 mod worker;
 

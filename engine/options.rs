@@ -48,6 +48,8 @@ pub struct Options {
     pub keep: Vec<String>,
     /// Where to look for functions that the inputs do not define. Only what is used is taken.
     pub libraries: Vec<LibraryId>,
+    /// Refuse a call of an `__nv_` function where there is no library. Otherwise it is left to a later link.
+    pub require_libdevice: bool,
     /// Also read and verify what the inputs hold but do not use, as [`Engine::verify`](crate::Engine::verify) does.
     pub verify_unused: bool,
     /// Fill [`Kernel::resources`](crate::Kernel::resources), at the cost of a walk over what each kernel calls.
@@ -95,6 +97,7 @@ impl Default for Options {
             emit: Emit::default(),
             keep: Vec::new(),
             libraries: Vec::new(),
+            require_libdevice: true,
             verify_unused: false,
             resources: true,
             cancel: None,

@@ -69,7 +69,8 @@ fn a_batch_keeps_its_order_and_outlives_a_bad_module() {
     let texts = [kernel("first", 1), "define void @f( {".to_owned(), call_graph(200), kernel("last", 2)];
     let inputs = texts.map(|text| Input::new("module.ll", text));
     let results = engine(2).compile_batch(&inputs, &Options::default());
-    let kernels: Vec<_> = results.iter().map(|result| result.as_ref().ok().map(|output| output.kernels.len())).collect();
+    let kernels: Vec<_> =
+        results.iter().map(|result| result.as_ref().ok().map(|output| output.kernels.len())).collect();
     assert_eq!(kernels, [Some(1), None, Some(200), Some(1)]);
     assert!(results[3].as_ref().unwrap().text.contains(".entry last("));
 }

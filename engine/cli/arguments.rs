@@ -12,8 +12,18 @@ use heddle::{Contraction, Emit, Launch, Level, Options, Target};
 #[derive(Parser)]
 #[command(name = "heddle", version, args_override_self = true)]
 pub enum Command {
-    /// Compile LLVM IR, as text or bitcode, to PTX
+    /// Compile LLVM IR or CUDA C++ to PTX or to a cubin
     Compile(Box<Compile>),
+    /// Compile with the flags of LLVM's llc
+    #[command(disable_help_flag = true)]
+    Llc {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        words: Vec<OsString>,
+    },
+    /// Show which of libdevice, ptxas, clang and a GPU are found, and try each
+    Doctor,
+    /// Print a script that completes heddle's words in a shell
+    Completions { shell: clap_complete::Shell },
     /// List the pipeline, with the options of each pass
     Passes,
     /// List the GPUs that can be compiled for
@@ -28,7 +38,7 @@ pub struct Compile {
     /// Where to write the module [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// Compile a batch: write NAME.ptx here for each NAME.ll or NAME.bc
+    /// Compile a batch: write NAME.ptx here for each NAME.ll, NAME.bc or NAME.cu
     #[arg(long, value_name = "FOLDER", conflicts_with = "output")]
     pub out_dir: Option<PathBuf>,
     /// The GPU, from sm_20 to sm_121, as in sm_80 or sm_90a; a list such as sm_80,sm_90 writes NAME.sm_80.ptx and so on
@@ -43,9 +53,12 @@ pub struct Compile {
     /// Compile only this function or variable, and what it needs; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     keep: Vec<String>,
-    /// What to write: ptx, or llvm for the IR before the back end
-    #[arg(long, value_name = "FORM", default_value = "ptx", value_parser = emit)]
-    emit: Emit,
+    /// What to write
+    #[arg(long, value_name = "FORM", default_value = "ptx")]
+    pub emit: Form,
+    /// Write rules for make or Ninja that list what each output was made from
+    #[arg(long, value_name = "FILE")]
+    pub depfile: Option<PathBuf>,
     /// Leave out the input's source locations
     #[arg(long)]
     no_line_info: bool,
@@ -58,12 +71,31 @@ pub struct Compile {
     /// Compile for one launch: [KERNEL:]block=X[xY[xZ]],grid=X[xY[xZ]],argN=VALUE[,unchecked]; may be repeated
     #[arg(long, value_name = "LAUNCH")]
     launch: Vec<Launch>,
-    /// Threads to use [default: one for each core]
+    /// Threads to use [default: one for each core, or what make's jobserver has free]
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
     /// Show no progress and no summary for a batch
     #[arg(short, long)]
     pub quiet: bool,
+
+    /// Look for the headers of a .cu input here too; may be repeated
+    #[arg(short = 'I', value_name = "FOLDER", help_heading = TOOLS)]
+    include: Vec<OsString>,
+    /// Define a macro for a .cu input; may be repeated
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = TOOLS)]
+    define: Vec<OsString>,
+    /// The clang for .cu inputs [default: found on the PATH]
+    #[arg(long, value_name = "FILE", help_heading = TOOLS)]
+    pub clang: Option<PathBuf>,
+    /// Pass a word such as -std=c++20 to clang; may be repeated
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true, help_heading = TOOLS)]
+    clang_arg: Vec<OsString>,
+    /// The ptxas for --emit cubin [default: found in a CUDA, pip or conda install]
+    #[arg(long, value_name = "FILE", help_heading = TOOLS)]
+    pub ptxas: Option<PathBuf>,
+    /// Pass a word such as -v to ptxas; may be repeated
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true, help_heading = TOOLS)]
+    pub ptxas_arg: Vec<OsString>,
 
     /// Which multiplications fuse with an addition: off, on (those marked `contract`) or fast (all)
     #[arg(long, value_name = "MODE", default_value = "fast", value_parser = contraction, help_heading = FLOATS)]
@@ -112,8 +144,16 @@ pub struct Compile {
     pub remarks: Option<Format>,
 }
 
+const TOOLS: &str = "Clang and ptxas";
 const FLOATS: &str = "Floating point";
 const PASSES: &str = "Passes";
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Form {
+    Ptx,
+    Cubin,
+    Llvm,
+}
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
@@ -124,7 +164,17 @@ pub enum Format {
 
 impl Compile {
     pub fn extension(&self) -> &'static str {
-        if self.emit == Emit::Ptx { "ptx" } else { "ll" }
+        match self.emit {
+            Form::Ptx => "ptx",
+            Form::Cubin => "cubin",
+            Form::Llvm => "ll",
+        }
+    }
+
+    pub fn clang_arguments(&self) -> Vec<OsString> {
+        let flagged = [("-I", &self.include), ("-D", &self.define)].into_iter();
+        let flagged = flagged.flat_map(|(flag, values)| values.iter().flat_map(move |it| [flag.into(), it.clone()]));
+        flagged.chain(self.clang_arg.iter().cloned()).collect()
     }
 
     /// Where the output for `target` goes: to `path`, with the target ahead of the extension if there are several.
@@ -150,7 +200,7 @@ impl Compile {
             ptx_version: self.ptx_version,
             max_regs: self.max_regs,
             launches: self.launch.clone(),
-            emit: self.emit,
+            emit: if self.emit == Form::Llvm { Emit::Llvm } else { Emit::Ptx },
             keep: self.keep.clone(),
             resources: self.stats,
             passes: self.passes.as_ref().map(|names| names.iter().filter(|it| !it.is_empty()).cloned().collect()),
@@ -168,10 +218,16 @@ impl Compile {
 }
 
 /// The process's arguments, with libNVVM's `-nvvm-NAME[=VALUE]` spelt as the `--set` that it stands for.
+/// Under the name `llc`, they are those of `heddle llc`.
 pub fn words() -> impl Iterator<Item = OsString> {
-    std::env::args_os().map(|word| match word.to_str().filter(|word| word.starts_with("-nvvm-")) {
-        Some(option) => format!("--set={option}{}", if option.contains('=') { "" } else { "=on" }).into(),
-        None => word,
+    let mut words = std::env::args_os();
+    let program = words.next().unwrap_or_default();
+    let command = crate::llc::is_named(&program).then(|| "llc".into());
+    [program].into_iter().chain(command).chain(words).map(|word| {
+        match word.to_str().filter(|word| word.starts_with("-nvvm-")) {
+            Some(option) => format!("--set={option}{}", if option.contains('=') { "" } else { "=on" }).into(),
+            None => word,
+        }
     })
 }
 
@@ -184,17 +240,13 @@ fn ptx_version(text: &str) -> Result<u16, String> {
     number.ok_or_else(|| "expected a version such as 8.4".to_owned())
 }
 
-fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
+pub fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
     let expected = || format!("it takes {}", choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", "));
     choices.iter().find(|(word, _)| *word == text).map(|&(_, value)| value).ok_or_else(expected)
 }
 
 fn level(text: &str) -> Result<Level, String> {
     one_of(text, &LEVELS)
-}
-
-fn emit(text: &str) -> Result<Emit, String> {
-    one_of(text, &[("ptx", Emit::Ptx), ("llvm", Emit::Llvm)])
 }
 
 fn contraction(text: &str) -> Result<Contraction, String> {

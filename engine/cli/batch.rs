@@ -12,6 +12,7 @@ use heddle::{Engine, Options, Output, Result, Target};
 
 use crate::arguments::{Compile, Format};
 use crate::report::{self, Totals, plural};
+use crate::stages::{self, Stages};
 use crate::{files, usage};
 
 struct Job {
@@ -24,6 +25,7 @@ pub fn compile(engine: &Engine, arguments: &Compile, options: &Options, folder: 
     let started = Instant::now();
     let mut jobs = find_jobs(arguments, folder)?;
     jobs.sort_by_key(|job| std::cmp::Reverse(job.bytes));
+    let stages = Stages::new(arguments, jobs.iter().map(|job| job.input.as_path()))?;
     fs::create_dir_all(folder).map_err(|error| files::failure("make", folder, &error))?;
 
     let progress = Mutex::new(Progress {
@@ -34,11 +36,21 @@ pub fn compile(engine: &Engine, arguments: &Compile, options: &Options, folder: 
         ..Progress::default()
     });
     let done = |job: &Job, target: Target, result: Result<Output>| {
-        let result =
-            result.and_then(|output| save(&arguments.path_for(&job.output, target), &output.text).map(|()| output));
+        let result = result.and_then(|output| {
+            let path = arguments.path_for(&job.output, target);
+            save(&path, &stages.finish(&output, target, &job.input)?)?;
+            stages.depfile.add_output(&path, std::slice::from_ref(&job.input));
+            Ok(output)
+        });
         progress.lock().unwrap_or_else(PoisonError::into_inner).record(job, &result);
     };
-    engine.compile_each_for(&jobs, options, &arguments.arch, |job| files::read(&job.input), done);
+    let (sources, modules): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|job| stages::is_source(&job.input));
+    engine.compile_each_for(&modules, options, &arguments.arch, |job| files::read(&job.input), done);
+    for &target in arguments.arch.iter().filter(|_| !sources.is_empty()) {
+        let options = Options { target, ..options.clone() };
+        engine.compile_each_for(&sources, &options, &[target], |job| stages.open(&job.input, &options), done);
+    }
+    stages.depfile.write()?;
 
     let progress = progress.into_inner().unwrap_or_else(PoisonError::into_inner);
     let summary = if arguments.quiet { String::new() } else { progress.summary(started.elapsed()) };
@@ -46,11 +58,11 @@ pub fn compile(engine: &Engine, arguments: &Compile, options: &Options, folder: 
     Ok(if progress.refused == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn save(path: &Path, text: &str) -> Result<()> {
+fn save(path: &Path, contents: &[u8]) -> Result<()> {
     if let Some(parent) = path.parent().filter(|parent| !parent.is_dir()) {
         fs::create_dir_all(parent).map_err(|error| files::failure("make", parent, &error))?;
     }
-    files::write(path, text)
+    files::write(path, contents)
 }
 
 fn find_jobs(arguments: &Compile, out: &Path) -> Result<Vec<Job>> {
@@ -65,7 +77,7 @@ fn find_jobs(arguments: &Compile, out: &Path) -> Result<Vec<Job>> {
         } else if input.is_dir() {
             let found = search(input, out)?;
             if found.is_empty() {
-                return Err(usage(format!("{} holds no .ll or .bc file", input.display())));
+                return Err(usage(format!("{} holds no .ll, .bc or .cu file", input.display())));
             }
             found.iter().for_each(|relative| add(input.join(relative), relative));
         } else {
@@ -117,7 +129,9 @@ fn search(root: &Path, out: &Path) -> Result<Vec<PathBuf>> {
             let path = relative.join(entry.file_name());
             if entry.file_type().map_err(unreadable)?.is_dir() {
                 folders.extend((!is_same_file(&entry.path(), out)).then_some(path));
-            } else if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("ll") || it.eq_ignore_ascii_case("bc"))
+            } else if path
+                .extension()
+                .is_some_and(|it| ["ll", "bc", "cu"].iter().any(|known| it.eq_ignore_ascii_case(known)))
             {
                 found.push(path);
             }

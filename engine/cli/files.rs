@@ -37,19 +37,20 @@ fn open(path: &Path) -> io::Result<Input> {
     Ok(Input::new(name, bytes))
 }
 
-pub fn write(path: &Path, text: &str) -> Result<()> {
+pub fn write(path: &Path, contents: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
+    let text = contents.as_ref();
     if !is_standard(path) {
         return replace(path, text).map_err(|error| failure("write", path, &error));
     }
     let mut out = io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+    match out.write_all(text).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(failure("write", Path::new("<stdout>"), &error)),
         _ => Ok(()),
     }
 }
 
 /// Writes beside the file and renames, so that a reader sees the old text or the new, and never a part.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
+fn replace(path: &Path, text: &[u8]) -> io::Result<()> {
     // A rename would put a plain file in the place of a link, a pipe or a device.
     if fs::symlink_metadata(path).is_ok_and(|old| !old.is_file()) {
         return match fs::canonicalize(path) {

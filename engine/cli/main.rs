@@ -4,19 +4,27 @@
 
 mod arguments;
 mod batch;
+mod depfile;
+mod doctor;
 mod files;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod heap;
+mod jobs;
+mod llc;
 mod report;
+mod stages;
 
-use std::path::Path;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::Parser;
-use heddle::{Engine, Error, ErrorKind, Options, Result};
+use clap::{CommandFactory, Parser};
+use heddle::{Engine, Error, ErrorKind, Options, Output, Result};
 
-use arguments::{Command, Compile};
+use arguments::{Command, Compile, Form};
+use jobs::Jobs;
 use report::Totals;
+use stages::Stages;
 
 fn main() -> ExitCode {
     // The engine turns a panic into an error that names the function and the pass, so it need not print twice.
@@ -26,6 +34,13 @@ fn main() -> ExitCode {
     let outcome = match Command::parse_from(arguments::words()) {
         Command::Compile(arguments) => std::panic::catch_unwind(|| compile(&arguments))
             .unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "internal error; RUST_BACKTRACE=1 shows where"))),
+        Command::Llc { words } => llc::run(words),
+        Command::Doctor => doctor::run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "heddle", &mut script);
+            files::write(Path::new("-"), &script).map(|()| ExitCode::SUCCESS)
+        }
         Command::Targets => files::write(Path::new("-"), &report::targets()).map(|()| ExitCode::SUCCESS),
         Command::Passes => files::write(Path::new("-"), &report::pipeline()).map(|()| ExitCode::SUCCESS),
     };
@@ -40,8 +55,9 @@ fn usage(message: String) -> Error {
 }
 
 fn compile(arguments: &Compile) -> Result<ExitCode> {
+    let jobs = Jobs::claim(arguments.jobs);
     // Never dropped: the system frees its memory faster.
-    let engine = Box::leak(Box::new(arguments.jobs.map_or_else(Engine::with_all_cores, Engine::with_threads)));
+    let engine = Box::leak(Box::new(Engine::with_threads(jobs.threads)));
     if let Some(path) = arguments.libdevice.as_ref().filter(|path| !path.is_file()) {
         return Err(usage(format!("--libdevice {} is not a file", path.display())));
     }
@@ -67,15 +83,45 @@ fn compile(arguments: &Compile) -> Result<ExitCode> {
         let outputs = arguments.arch.iter().map(|&target| arguments.path_for(path, target));
         batch::spare_inputs(arguments.inputs.iter(), outputs)?;
     }
-    let inputs = arguments.inputs.iter().map(|path| files::read(path)).collect::<Result<Vec<_>>>()?;
-    let outputs = engine.compile_for(&inputs, &options, &arguments.arch).into_iter().collect::<Result<Vec<_>>>()?;
+    if files::is_standard(path) && arguments.depfile.is_some() {
+        return Err(usage("--depfile needs the name of a file from -o, or else --out-dir".to_owned()));
+    }
+    if files::is_standard(path) && arguments.emit == Form::Cubin && std::io::stdout().is_terminal() {
+        return Err(usage("a cubin is not text; name a file for it with -o".to_owned()));
+    }
+    let stages = Stages::new(arguments, arguments.inputs.iter().map(PathBuf::as_path))?;
+    let outputs = compile_linked(engine, arguments, &options, &stages)?;
+    let finished =
+        outputs.iter().zip(&arguments.arch).map(|(it, &target)| stages.finish(it, target, &arguments.inputs[0]));
+    for (contents, &target) in finished.collect::<Result<Vec<_>>>()?.iter().zip(&arguments.arch) {
+        let path = arguments.path_for(path, target);
+        files::write(&path, contents)?;
+        stages.depfile.add_output(&path, &arguments.inputs);
+    }
+    stages.depfile.write()?;
     let (mut totals, mut notes) = (Totals::default(), String::new());
-    for (output, &target) in outputs.iter().zip(&arguments.arch) {
-        files::write(&arguments.path_for(path, target), &output.text)?;
+    for output in &outputs {
         totals.add(output);
         notes += &report::notes(output, arguments.remarks);
     }
     report::say(&(notes + &totals.tables(arguments.time_passes)));
-    std::mem::forget((inputs, outputs));
+    std::mem::forget(outputs);
     Ok(ExitCode::SUCCESS)
+}
+
+/// Links the inputs and compiles them for each target.
+fn compile_linked(engine: &Engine, arguments: &Compile, options: &Options, stages: &Stages) -> Result<Vec<Output>> {
+    let read = |path: &PathBuf| (!stages::is_source(path)).then(|| files::read(path)).transpose();
+    // Never dropped, like the engine.
+    let modules = arguments.inputs.iter().map(read).collect::<Result<Vec<_>>>()?.leak();
+    if let Some(inputs) = modules.iter().cloned().collect::<Option<Vec<_>>>() {
+        return engine.compile_for(&inputs, options, &arguments.arch).into_iter().collect();
+    }
+    let compile = |&target| {
+        let options = Options { target, ..options.clone() };
+        let open =
+            |(module, path): (&Option<_>, &PathBuf)| module.clone().map_or_else(|| stages.open(path, &options), Ok);
+        engine.compile(&modules.iter().zip(&arguments.inputs).map(open).collect::<Result<Vec<_>>>()?, &options)
+    };
+    arguments.arch.iter().map(compile).collect()
 }

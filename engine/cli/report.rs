@@ -114,7 +114,8 @@ impl Totals {
                 format!("{{{}, \"passes\": [{}\n]}}\n", cost(self.instructions, total), rows.join(","))
             }
         };
-        let head = if self.usage.is_empty() { "" } else { "pressure  spills  reloads   local  shared  occupancy  kernel\n" };
+        let head =
+            if self.usage.is_empty() { "" } else { "pressure  spills  reloads   local  shared  occupancy  kernel\n" };
         counters + head + &self.usage + &timings
     }
 }

@@ -19,7 +19,7 @@ pub fn target(name: &str) -> Option<Target> {
 
 pub fn parse(words: &[Cow<str>]) -> Result<Options, Refusal> {
     let wrong = |message: &str| Refusal::new(Status::InvalidOption, message);
-    let mut options = Options { resources: false, ..Options::default() };
+    let mut options = Options { require_libdevice: false, resources: false, ..Options::default() };
     for word in words {
         match &**word {
             "-gen-lto" => return Err(wrong(NO_LTO)),

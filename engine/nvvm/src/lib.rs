@@ -73,7 +73,12 @@ unsafe extern "C" fn nvvmDestroyProgram(handle: *mut Handle) -> Status {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn nvvmAddModuleToProgram(handle: Handle, bytes: *const u8, size: usize, name: *const c_char) -> Status {
+unsafe extern "C" fn nvvmAddModuleToProgram(
+    handle: Handle,
+    bytes: *const u8,
+    size: usize,
+    name: *const c_char,
+) -> Status {
     unsafe { add(handle, bytes, size, name, Program::add_module) }
 }
 

@@ -67,8 +67,5 @@ impl Drop for Library {
 
 /// The engine's names for `libraries`.
 pub fn ids(libraries: &[Arc<Library>]) -> Result<Vec<LibraryId>> {
-    // With no library at all the engine refuses a call to libdevice, where libNVVM leaves it to a later link.
-    static EMPTY: LazyLock<LibraryId> =
-        LazyLock::new(|| ENGINE.add_library(Input::new("no library", "declare void @llvm.donothing()")));
-    if libraries.is_empty() { Ok(vec![*EMPTY]) } else { libraries.iter().map(|library| library.id()).collect() }
+    libraries.iter().map(|library| library.id()).collect()
 }

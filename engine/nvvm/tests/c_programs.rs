@@ -30,7 +30,9 @@ fn build(source: &str, folder: &Path) -> Command {
     std::os::unix::fs::symlink(&library, folder.join("libnvvm.so.4")).unwrap();
     let mut compiler = Command::new("cc");
     compiler.args(["-std=c11", "-Wall", "-Wextra", "-Werror", "-pthread", "-I"]).arg(root.join("engine/nvvm/include"));
-    succeed(compiler.arg(root.join(source)).arg("-L").arg(library.parent().unwrap()).args(["-lnvvm", "-o"]).arg(&program));
+    succeed(
+        compiler.arg(root.join(source)).arg("-L").arg(library.parent().unwrap()).args(["-lnvvm", "-o"]).arg(&program),
+    );
     let mut command = Command::new(program);
     command.env("LD_LIBRARY_PATH", folder);
     command
@@ -49,7 +51,7 @@ fn every_function_behaves_as_clients_expect_and_prints_nothing() {
 fn the_example_compiles_a_kernel() {
     let folder = tempfile::tempdir().unwrap();
     let (module, softmax) = (folder.path().join("module.ll"), format!("{ROOT}/examples/softmax.ll"));
-    let version = "\n!nvvmir.version = !{!9999}\n!9999 = !{i32 2, i32 0}\n";
+    let version = "target datalayout = \"e\"\n!nvvmir.version = !{!9999}\n!9999 = !{i32 2, i32 0}\n";
     fs::write(&module, fs::read_to_string(&softmax).unwrap() + version).unwrap();
     let bitcode = format!("{ROOT}/targets/tests/fixtures/typed.bc");
     let output = succeed(build("examples/nvvm.c", folder.path()).arg(module).arg(bitcode).arg("-arch=compute_80"));

@@ -107,7 +107,7 @@ impl Scanner<'_> {
             () if text.starts_with(b"\x7fELF") => Some("a compiled object file"),
             () if has(".version ") && has(".target ") => Some("PTX already"),
             () if has("__global__") || has("__device__") || has("#include") => {
-                Some("CUDA C++ source; `clang -x cuda --cuda-device-only -S -emit-llvm` makes IR from it")
+                Some("CUDA C++ source; `heddle compile` runs clang on a file whose name ends in .cu")
             }
             () if has("llvm.func") || has("func.func") => {
                 Some("MLIR; `mlir-translate --mlir-to-llvmir` makes IR from it")

@@ -1,0 +1,69 @@
+//! `heddle doctor`: which of the things that Heddle can use are installed, and whether each works.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use heddle::run::{self, Device};
+use heddle::tools::{Clang, Ptxas, Tool};
+use heddle::{Engine, Input, Options, Result};
+
+use crate::files;
+
+const EMPTY: &str = "define ptx_kernel void @probe() {\nret void\n}";
+const CALLS_LIBDEVICE: &str = "declare float @__nv_sinf(float)
+define float @probe(float %x) {\n%y = call float @__nv_sinf(float %x)\nret float %y\n}";
+
+const TOOLS: [(Tool, &str); 4] = [
+    (Tool::Libdevice, "calls of __nv_ functions"),
+    (Tool::Ptxas, "--emit cubin"),
+    (Tool::Clang, ".cu inputs"),
+    (Tool::CudaHeaders, ".cu inputs that use NVIDIA's headers"),
+];
+
+/// Fails only where something was found and does not work, since nothing here is required.
+pub fn run() -> Result<ExitCode> {
+    let (engine, mut status) = (Engine::new(), ExitCode::SUCCESS);
+    let ptx = engine.compile(&[Input::new("probe.ll", EMPTY)], &Options::default())?.text;
+    let mut text = row("heddle", "ok", env!("CARGO_PKG_VERSION"), "");
+    for (tool, purpose) in TOOLS {
+        text += &match tool.find().map(|path| (try_out(tool, &path, &engine, &ptx), path.display().to_string())) {
+            Ok((Ok(version), path)) => row(tool.name(), "ok", &path, &version),
+            Ok((Err(error), path)) => {
+                status = ExitCode::FAILURE;
+                row(tool.name(), "broken", &path, &error.to_string())
+            }
+            Err(_) => row(tool.name(), "missing", &format!("needed for {purpose}"), &tool.advice()),
+        };
+    }
+    let mut launch = run::Launch::new("probe", [1; 3], [1; 3]);
+    launch.device = Device::Gpu;
+    text += &match run::Module::parse("probe.ptx", &ptx).and_then(|module| module.launch(&launch, &mut [])) {
+        Ok(report) => row("GPU", "ok", &report.device, ""),
+        Err(failure) => row("GPU", "missing", "kernels run on the simulator", &failure.to_string()),
+    };
+    files::write(Path::new("-"), &text).map(|()| status)
+}
+
+/// Uses a tool once, and gives its version if it has one.
+fn try_out(tool: Tool, path: &Path, engine: &Engine, ptx: &str) -> Result<String> {
+    let options = Options { require_libdevice: false, ..Options::default() };
+    match tool {
+        Tool::Libdevice => {
+            let options = Options { libraries: vec![engine.add_libdevice(Some(path.to_owned()))], ..options };
+            engine.compile(&[Input::new("probe.ll", CALLS_LIBDEVICE)], &options).map(|_| String::new())
+        }
+        Tool::Ptxas => Ptxas::new(path).assemble(ptx, options.target).and_then(|_| Ptxas::new(path).version()),
+        Tool::Clang => {
+            let (clang, nothing) = (Clang::new(path), if cfg!(windows) { "NUL" } else { "/dev/null" });
+            engine.compile(&[clang.translate(nothing.as_ref(), &options)?.input], &options)?;
+            clang.version()
+        }
+        // Clang's trial reads them.
+        _ => Ok(String::new()),
+    }
+}
+
+fn row(name: &str, state: &str, summary: &str, details: &str) -> String {
+    let details = details.lines().map(|line| format!("{:25}{line}\n", ""));
+    format!("{name:<16}{state:<9}{summary}\n") + &details.collect::<String>()
+}

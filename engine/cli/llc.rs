@@ -1,0 +1,177 @@
+//! `heddle llc`: the command line of LLVM's `llc`, as far as it concerns NVPTX.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use heddle::{Contraction, Engine, Level, Options, Result};
+
+use crate::arguments::one_of;
+use crate::jobs::Jobs;
+use crate::{files, report, usage};
+
+/// Tools look for the second line, and choose an `opt` of that version.
+const VERSION: &str = concat!(
+    "Heddle, in the place of llc:\n  LLVM version 22.1.0\n  Heddle version ",
+    env!("CARGO_PKG_VERSION"),
+    "\n  Default target: nvptx64-nvidia-cuda\n\n  Registered Targets:\n    nvptx64 - NVIDIA PTX 64-bit\n"
+);
+
+const HELP: &str = "\
+Compile LLVM IR to PTX, with the flags of LLVM's llc. A link to heddle that is named llc does the same.
+
+Usage: heddle llc [OPTIONS] [INPUT]
+
+A flag takes one dash or two, and its value after `=` or as the next word.
+  -o FILE                      Where to write [default: INPUT with the ending .s, or standard output]
+  -march nvptx64, -mtriple T   Only 64-bit NVPTX is taken
+  -mcpu sm_N                   The GPU [default: sm_75]
+  -mattr +ptxNN                The PTX version [default: the lowest that fits]
+  -O0 to -O3                   How hard to optimise [default: -O2]
+  -fp-contract fast|on|off     Which multiplications fuse with an addition [default: on]
+  -nvptx-fma-level 0|1|2       0 is -fp-contract=off, and the others are fast
+  -nvptx-prec-divf32 0|1|2     Below 2, f32 division is approximate
+  -nvptx-prec-sqrtf32=0|1      With 0, f32 square roots are approximate
+  -denormal-fp-math-f32 MODE   With preserve-sign, f32 subnormals are flushed
+  -filetype asm|null           With null, nothing is written
+  -verify-machineinstrs        Verify each function after each pass
+  --version, --help
+";
+
+/// Switches of LLVM's passes and printer, which do not change what the code computes.
+const IGNORED_SWITCHES: [&str; 11] = [
+    "asm-verbose",
+    "disable-block-placement",
+    "disable-branch-fold",
+    "disable-nvptx-load-store-vectorizer",
+    "disable-tail-duplicate",
+    "disable-verify",
+    "dwarf-directory",
+    "nvptx-mad-wide-opt",
+    "nvptx-sched4reg",
+    "nvptx-short-ptr",
+    "opaque-pointers",
+];
+
+/// Whether the program was started under a name such as `llc` or `llc-22`.
+pub fn is_named(program: &OsString) -> bool {
+    Path::new(program).file_stem().and_then(|it| it.to_str()).is_some_and(|it| it == "llc" || it.starts_with("llc-"))
+}
+
+#[derive(Default)]
+struct Request {
+    options: Options,
+    input: Option<PathBuf>,
+    output: Option<PathBuf>,
+    discards: bool,
+    /// A text to print, in place of compiling.
+    answer: Option<&'static str>,
+}
+
+pub fn run(words: Vec<OsString>) -> Result<ExitCode> {
+    let Request { options, input, output, discards, answer } = parse(words).map_err(usage)?;
+    if let Some(text) = answer {
+        return files::write(Path::new("-"), text).map(|()| ExitCode::SUCCESS);
+    }
+    let jobs = Jobs::claim(None);
+    let input = input.unwrap_or_else(|| "-".into());
+    let compiled = Engine::with_threads(jobs.threads).compile(&[files::read(&input)?], &options)?;
+    report::say(&compiled.log);
+    if !discards {
+        files::write(&output.unwrap_or_else(|| default_output(input)), &compiled.text)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn default_output(input: PathBuf) -> PathBuf {
+    match input.extension() {
+        _ if files::is_standard(&input) => input,
+        Some(extension) if extension == "ll" || extension == "bc" => input.with_extension("s"),
+        _ => input.with_added_extension("s"),
+    }
+}
+
+fn parse(words: Vec<OsString>) -> Result<Request, String> {
+    // llc links nothing, so it leaves calls of libdevice to a later link.
+    let options = Options { require_libdevice: false, resources: false, ..Options::default() };
+    let options = Options { level: Level::O2, contraction: Contraction::On, ..options };
+    let (mut request, mut words) = (Request { options, ..Request::default() }, words.into_iter());
+    while let Some(word) = words.next() {
+        let Some(flag) = word.to_str().and_then(|word| word.strip_prefix('-')).filter(|flag| !flag.is_empty()) else {
+            if let Some(first) = request.input.replace(word.into()) {
+                return Err(format!("llc takes one input, but another follows {}", first.display()));
+            }
+            continue;
+        };
+        let flag = flag.strip_prefix('-').unwrap_or(flag);
+        let (name, attached) = match flag.split_once('=') {
+            Some((name, value)) => (name, Some(value)),
+            None if flag.len() == 2 && flag.starts_with('O') => ("O", Some(&flag[1..])),
+            None => (flag, None),
+        };
+        request.take(name, attached, &mut words).map_err(|problem| format!("-{flag}: {problem}"))?;
+    }
+    // llc also raises the version to one that can name the target, and does not fuse unless it optimises.
+    let options = &mut request.options;
+    options.ptx_version = options.ptx_version.map(|version| version.max(options.target.least_ptx_version()));
+    if options.level == Level::O0 {
+        options.contraction = Contraction::Off;
+    }
+    Ok(request)
+}
+
+impl Request {
+    fn take(
+        &mut self,
+        name: &str,
+        attached: Option<&str>,
+        rest: &mut impl Iterator<Item = OsString>,
+    ) -> Result<(), String> {
+        use Contraction::{Fast, Off, On};
+        let mut raw = || attached.map(OsString::from).or_else(|| rest.next()).ok_or("it needs a value");
+        if name == "o" {
+            self.output = Some(raw()?.into());
+            return Ok(());
+        }
+        let mut value = || raw().map(|value| value.to_string_lossy().into_owned());
+        let switch = || one_of(attached.unwrap_or("1"), &[("0", false), ("1", true), ("false", false), ("true", true)]);
+        let options = &mut self.options;
+        match name {
+            "version" => self.answer = Some(VERSION),
+            "help" | "h" => self.answer = Some(HELP),
+            "march" | "mtriple" => {
+                if !value()?.starts_with("nvptx64") {
+                    return Err("Heddle compiles only for nvptx64".to_owned());
+                }
+            }
+            "mcpu" => options.target = value()?.parse()?,
+            "mattr" => value()?.split(',').filter(|it| !it.is_empty()).try_for_each(|it| add_feature(options, it))?,
+            "O" => options.level = one_of(&value()?, &crate::arguments::LEVELS[..4])?,
+            "fp-contract" => options.contraction = one_of(&value()?, &[("fast", Fast), ("on", On), ("off", Off)])?,
+            "nvptx-fma-level" => options.contraction = one_of(&value()?, &[("0", Off), ("1", Fast), ("2", Fast)])?,
+            "nvptx-prec-divf32" => {
+                options.precise_division = one_of(&value()?, &[("0", false), ("1", false), ("2", true)])?;
+            }
+            "nvptx-prec-sqrtf32" => options.precise_sqrt = switch()?,
+            "denormal-fp-math-f32" => options.ftz = one_of(&value()?, &[("ieee", false), ("preserve-sign", true)])?,
+            "filetype" => self.discards = one_of(&value()?, &[("asm", false), ("null", true)])?,
+            "verify-machineinstrs" => options.verify_each = switch()?,
+            // NVPTX has one of each.
+            "relocation-model" | "frame-pointer" | "x" => _ = value()?,
+            _ if IGNORED_SWITCHES.contains(&name) => _ = switch()?,
+            _ => {
+                return Err("Heddle does not take this flag of llc; `heddle llc --help` lists those it does".to_owned());
+            }
+        }
+        Ok(())
+    }
+}
+
+fn add_feature(options: &mut Options, feature: &str) -> Result<(), String> {
+    let name = feature.strip_prefix('+').unwrap_or(feature);
+    match name.strip_prefix("ptx").and_then(|number| number.parse().ok()) {
+        Some(version) => options.ptx_version = options.ptx_version.max(Some(version)),
+        None => options.target = name.parse().map_err(|_| format!("{feature} is neither +ptxNN nor +sm_NN"))?,
+    }
+    Ok(())
+}

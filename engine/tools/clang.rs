@@ -1,0 +1,116 @@
+//! Running clang's front end on CUDA C++. No LLVM pass runs: what comes back is the IR as clang first writes it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::{Tool, run, scratch, scratch_failure, version};
+use crate::{Contraction, Input, Level, Options, Result};
+
+/// Clang, as a front end for the device code of CUDA C++.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Clang {
+    /// The program's path.
+    pub program: PathBuf,
+    /// A toolkit with NVIDIA's headers. Without one, a kernel has only the qualifiers, the indices, `printf`, and
+    /// the mathematics and intrinsics that clang declares itself.
+    pub headers: Option<PathBuf>,
+    /// Passed after Heddle's own, such as `-Iinclude`, `-DSIZE=4` or `-std=c++20`.
+    pub arguments: Vec<OsString>,
+}
+
+/// What clang made of a source file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Translated {
+    /// The IR, under the name of the source file. It is for the one target that was asked for.
+    pub input: Input,
+    /// Every file that was read, the source file included.
+    pub dependencies: Vec<PathBuf>,
+    /// Its warnings.
+    pub log: String,
+}
+
+impl Clang {
+    /// The one at this path, with the headers that [`Tool::find`] finds, if any.
+    pub fn new(program: impl Into<PathBuf>) -> Self {
+        Self { program: program.into(), headers: Tool::CudaHeaders.find().ok(), arguments: Vec::new() }
+    }
+
+    /// The one that [`Tool::find`] finds.
+    pub fn find() -> Result<Self> {
+        Tool::Clang.find().map(Self::new)
+    }
+
+    /// Asks it for its version.
+    pub fn version(&self) -> Result<String> {
+        version(&self.program, "version")
+    }
+
+    /// Translates the device code of `source` for the target, level and contraction of `options`.
+    pub fn translate(&self, source: &Path, options: &Options) -> Result<Translated> {
+        // Clang includes the second for a reason of its own, and few installs have cuRAND.
+        let folder = scratch(&[("prelude.cuh", include_str!("prelude.cuh")), ("curand_mtgp32_kernel.h", "")])?;
+        let (name, rule) = (source.display().to_string(), folder.path().join("rule"));
+        let mut command = self.command(options, folder.path());
+        command.args(["-MD", "-MT", "ir", "-MF"]).arg(&rule).args(&self.arguments).args(["-o", "-", "--"]).arg(source);
+        let (bitcode, log) = run(&mut command).map_err(|mut error| {
+            if self.headers.is_none() {
+                error.0.message += &format!("\nnote: there was no cuda_runtime.h. {}", Tool::CudaHeaders.advice());
+            }
+            error.in_file(&name)
+        })?;
+        let mut dependencies = prerequisites(&String::from_utf8_lossy(&std::fs::read(rule).map_err(scratch_failure)?));
+        dependencies.retain(|path| !path.starts_with(folder.path()));
+        Ok(Translated { input: Input::new(name, bitcode), dependencies, log })
+    }
+
+    fn command(&self, options: &Options, scratch: &Path) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args([
+            "-x",
+            "cuda",
+            "--cuda-device-only",
+            "-nocudalib",
+            "-Wno-unknown-cuda-version",
+            "-c",
+            "-emit-llvm",
+        ]);
+        command.arg(format!("--cuda-gpu-arch={}", options.target));
+        // Above -O0 the front end writes the lifetimes and alias information that the passes use.
+        command.args([if options.level == Level::O0 { "-O0" } else { "-O3" }, "-Xclang", "-disable-llvm-passes"]);
+        command.arg(match options.contraction {
+            Contraction::Off => "-ffp-contract=off",
+            Contraction::On => "-ffp-contract=on",
+            Contraction::Fast => "-ffp-contract=fast",
+        });
+        // Without libdevice, clang forgets the toolkit's version, and then cannot parse a launch in host code.
+        command.args(["-Xclang", "-target-sdk-version=12.0"]);
+        match &self.headers {
+            Some(toolkit) => {
+                let mut cuda_path = OsString::from("--cuda-path=");
+                cuda_path.push(toolkit);
+                command
+                    .arg(cuda_path)
+                    .arg("-idirafter")
+                    .arg(toolkit.join("include/cccl"))
+                    .arg("-idirafter")
+                    .arg(scratch)
+            }
+            None => {
+                let version = options.ptx_version.unwrap_or(options.target.least_ptx_version().max(78));
+                command.args(["-nocudainc", &format!("--cuda-feature=+ptx{version}"), "-include"]);
+                command.arg(scratch.join("prelude.cuh"))
+            }
+        };
+        command
+    }
+}
+
+/// The paths after the target of a make rule.
+fn prerequisites(rule: &str) -> Vec<PathBuf> {
+    let rule = rule.split_once(": ").map_or("", |(_, rest)| rest).replace("\\\r\n", " ").replace("\\\n", " ");
+    let rule = rule.replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
+    rule.split_ascii_whitespace().map(|word| word.replace('\0', " ").into()).collect()
+}

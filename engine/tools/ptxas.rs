@@ -1,0 +1,68 @@
+//! Running ptxas.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::{Tool, run, scratch, scratch_failure, version};
+use crate::{Error, ErrorKind, Result, Target};
+
+/// NVIDIA's assembler, which makes a cubin of PTX.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Ptxas {
+    /// The program's path.
+    pub program: PathBuf,
+    /// Passed after Heddle's own. ptxas runs in a temporary folder, so a path in them must be absolute.
+    pub arguments: Vec<OsString>,
+}
+
+/// What ptxas made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Assembled {
+    /// The ELF file that the driver loads.
+    pub cubin: Vec<u8>,
+    /// Its warnings, and whatever else it was asked to say.
+    pub log: String,
+}
+
+impl Ptxas {
+    /// The one at this path.
+    pub fn new(program: impl Into<PathBuf>) -> Self {
+        Self { program: program.into(), arguments: Vec::new() }
+    }
+
+    /// The one that [`Tool::find`] finds.
+    pub fn find() -> Result<Self> {
+        Tool::Ptxas.find().map(Self::new)
+    }
+
+    /// Asks it for its release and build.
+    pub fn version(&self) -> Result<String> {
+        version(&self.program, "release")
+    }
+
+    /// Assembles a module. Its source lines and its debug information go into the cubin.
+    pub fn assemble(&self, ptx: &str, target: Target) -> Result<Assembled> {
+        // The cubin may record these names, so they are the same each time.
+        let (source, cubin) = ("module.ptx", "module.cubin");
+        let folder = scratch(&[(source, ptx)])?;
+        let is_path = self.program.components().count() > 1;
+        let program = if is_path { std::path::absolute(&self.program) } else { Ok(self.program.clone()) };
+        let mut command = Command::new(program.map_err(scratch_failure)?);
+        command.current_dir(folder.path()).arg(format!("-arch={target}")).args(debug_flag(ptx));
+        let (said, log) = run(command.args(&self.arguments).args([source, "-o", cubin]))?;
+        let missing =
+            |error| Error::new(ErrorKind::Tool, format!("{} wrote no cubin: {error}", self.program.display()));
+        let cubin = std::fs::read(folder.path().join(cubin)).map_err(missing)?;
+        Ok(Assembled { cubin, log: String::from_utf8_lossy(&said).into_owned() + &log })
+    }
+}
+
+fn debug_flag(ptx: &str) -> Option<&'static str> {
+    if ptx.lines().find(|line| line.starts_with(".target")).is_some_and(|line| line.contains("debug")) {
+        return Some("--device-debug");
+    }
+    ptx.contains("\n.file ").then_some("--generate-line-info")
+}
