@@ -16,7 +16,7 @@ pub fn write_module(program: &Program, functions: &[(SymbolId, &Emitted)], varia
     let mut declarations = Vec::new();
     write_prototypes(&mut declarations, program, functions, variables)?;
     let variables_need = variables::write_all(&mut declarations, program, variables)?;
-    check_names(program, functions.iter().map(|&(symbol, _)| symbol).chain(variables.iter().copied()))?;
+    check_names(program, functions, variables)?;
 
     let target = program.settings.target;
     let least = functions.iter().map(|(_, emitted)| emitted.version).fold(variables_need, u16::max);
@@ -117,13 +117,30 @@ fn write_prototypes(
     Ok(())
 }
 
-/// Refuses a module in which a name that had to be changed became that of another symbol.
-fn check_names(program: &Program, symbols: impl Iterator<Item = SymbolId>) -> Result<()> {
+/// Whether the text of `function` may give this name to a parameter, a label or a frame, and so hide a symbol.
+fn is_local_name(name: &str, function: &str) -> bool {
+    let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    matches!(stem, "$B" | "$E" | "$param" | "$retval" | "$prototype" | "func_retval" | "__local_depot" | "__spill_area")
+        || stem.starts_with("$L__")
+        || stem.strip_suffix("_param_").is_some_and(|start| stem != name && identifier(start) == identifier(function))
+}
+
+/// Refuses a module in which a name that had to be changed became that of another symbol, or in which one is hidden.
+fn check_names(program: &Program, functions: &[(SymbolId, &Emitted)], variables: &[SymbolId]) -> Result<()> {
+    let name_of = |symbol: &SymbolId| &*program.symbols[*symbol].name;
+    let mut undefined = Vec::new();
+    for (function, Emitted { references, .. }) in functions {
+        if let Some(name) = references.iter().map(name_of).find(|name| is_local_name(name, name_of(function))) {
+            let error = Error::unsupported(format!("@{name} has a name that PTX needs inside this function"));
+            return Err(error.in_function(name_of(function)));
+        }
+        undefined.extend(references.iter().filter(|&&symbol| !program.symbols[symbol].defined));
+    }
     let mut seen = FastMap::<Cow<str>, &str>::default();
-    for name in symbols.map(|symbol| &*program.symbols[symbol].name) {
+    for name in functions.iter().map(|(symbol, _)| symbol).chain(variables).chain(undefined).map(name_of) {
         let written = identifier(name);
         if memchr::memchr(b'$', written.as_bytes()).is_some()
-            && let Some(other) = seen.insert(written, name)
+            && let Some(other) = seen.insert(written, name).filter(|other| *other != name)
         {
             return Err(Error::unsupported(format!("@{other} and @{name} would have the same name in PTX")));
         }
