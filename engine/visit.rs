@@ -20,6 +20,8 @@ pub struct Journal {
     entries: Mutex<Entries>,
     /// The runs of optional passes so far, under `Options::bisect`.
     optional_runs: AtomicU64,
+    /// Toward `limits::PROGRAM_VALUES`.
+    values: AtomicU64,
 }
 
 #[derive(Default)]
@@ -36,8 +38,16 @@ impl Journal {
         lock(&self.entries).errors.push((symbol, error));
     }
 
+    fn is_too_large(&self) -> bool {
+        self.values.load(Relaxed) > limits::PROGRAM_VALUES
+    }
+
     /// The first error in source order, which does not depend on the order that tasks ran in.
     pub fn check(&self) -> Result<()> {
+        // This comes first, since the tasks that it stopped may have held the other errors.
+        if self.is_too_large() {
+            return Err(Error::limit(format!("the functions together grow past {} values", limits::PROGRAM_VALUES)));
+        }
         let errors = std::mem::take(&mut lock(&self.entries).errors);
         errors.into_iter().min_by_key(|(symbol, _)| *symbol).map_or(Ok(()), |(_, error)| Err(error))
     }
@@ -124,6 +134,9 @@ impl<'t> Visit<'t> {
     ) {
         if let Err(error) = cancel::check(&plan.options.cancel) {
             return journal.fail(symbol, error);
+        }
+        if journal.is_too_large() {
+            return;
         }
         let mut visit =
             Self { worker, plan, program, journal, symbol, doing: "read", values_read: 0, timings: Vec::new() };
@@ -227,7 +240,9 @@ impl<'t> Visit<'t> {
                 self.print_after(pass)?;
             }
         }
-        if self.worker.value_count() > limits::FUNCTION_VALUES {
+        let values = self.worker.value_count();
+        self.journal.values.fetch_add(values as u64, Relaxed);
+        if values > limits::FUNCTION_VALUES {
             return Err(Error::limit(format!("the function has more than {} values", limits::FUNCTION_VALUES)));
         }
         Ok(())

@@ -10,7 +10,11 @@ pub const NESTING: u32 = 256;
 pub const VALUE_PARTS: u64 = 65_536;
 /// Bytes in one stack object.
 pub const ALLOCA_BYTES: u64 = 1 << 30;
-/// Bytes in a variable's initialiser, without its trailing zeros.
+/// Bytes in all of a program's initialisers, without their trailing zeros.
 pub const INITIALISER_BYTES: u64 = 1 << 30;
 /// Values in one function, at any stage.
 pub const FUNCTION_VALUES: usize = 1 << 24;
+/// Values in all of a program's functions, each counted at the end of each stage that it goes through.
+pub const PROGRAM_VALUES: u64 = 1 << 27;
+/// Bytes in an argument that a call passes `byval`.
+pub const BYVAL_BYTES: u64 = 1 << 16;

@@ -272,7 +272,7 @@ fn inputs_that_do_not_fit_together_are_refused() {
     assert_refused(&[function, "@f = external global i8"], ErrorKind::Link, "is a function in one");
     assert_refused(&["@v = global i8 0", "@v = external addrspace(3) global i8"], ErrorKind::Link, "address space");
     assert_refused(&[r#"target datalayout = "e""#, r#"target datalayout = "e-p3:32:32""#], ErrorKind::Link, "layout");
-    assert_refused(&["@a = alias i8, ptr @b\n@b = alias i8, ptr @a"], ErrorKind::Link, "alias of nothing");
+    assert_refused(&["@a = alias i8, ptr @b\n@b = alias i8, ptr @a"], ErrorKind::Limit, "or to itself");
     let caller = "declare void @f(i32)\ndefine void @g() { call void @f(i32 1) ret void }";
     assert_refused(&[function, caller], ErrorKind::Invalid, "@f has type void (), but is called as void (i32)");
 }

@@ -1,5 +1,7 @@
 //! Constants that are more than one number, and how they lie in memory as an initialiser.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use heddle_components::limits;
 use heddle_components::prelude::*;
 
@@ -83,8 +85,14 @@ impl Constant {
         if matches!(self.kind, ConstantKind::Undef) {
             return Ok(None);
         }
-        let mut image = Image { input, result: Initializer::default() };
+        let room = limits::INITIALISER_BYTES.saturating_sub(input.initialised_bytes().load(Relaxed));
+        let mut image = Image { input, room, result: Initializer::default() };
         image.write(self, 0)?;
+        // Another thread may have taken some of the room.
+        let length = image.result.bytes.len() as u64;
+        if input.initialised_bytes().fetch_add(length, Relaxed) + length > limits::INITIALISER_BYTES {
+            return Err(too_long());
+        }
         Ok(Some(image.result))
     }
 }
@@ -95,7 +103,13 @@ struct Scalar(Option<(SymbolId, Type)>, u64);
 
 struct Image<'a> {
     input: Input<'a>,
+    /// How many bytes it may have.
+    room: u64,
     result: Initializer,
+}
+
+fn too_long() -> Error {
+    Error::limit(format!("the initialisers together are longer than {} bytes", limits::INITIALISER_BYTES))
 }
 
 fn not_expressible() -> Error {
@@ -106,8 +120,8 @@ impl Image<'_> {
     fn put(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
         let Some(last) = bytes.iter().rposition(|&byte| byte != 0) else { return Ok(()) };
         let end = offset.saturating_add(last as u64 + 1);
-        if end > limits::INITIALISER_BYTES {
-            return Err(Error::limit(format!("an initialiser is longer than {} bytes", limits::INITIALISER_BYTES)));
+        if end > self.room {
+            return Err(too_long());
         }
         let image = &mut self.result.bytes;
         image.resize(image.len().max(end as usize), 0);

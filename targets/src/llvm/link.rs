@@ -3,6 +3,7 @@
 use std::collections::hash_map;
 use std::sync::Arc;
 
+use heddle_components::limits::NESTING;
 use heddle_components::prelude::*;
 use slotmap::{Key, SecondaryMap, SlotMap};
 
@@ -169,15 +170,23 @@ impl<'a> Linker<'a> {
     }
 
     /// The entry that an alias stands for in the end; any other entry itself.
-    fn follow_aliases(&self, mut origin: Origin) -> Option<Origin> {
-        for _ in 0..heddle_components::limits::NESTING {
-            origin = *self.winners.get(self.places[origin.unit as usize][origin.entry as usize] as usize)?;
+    fn follow_aliases(&self, mut origin: Origin) -> Result<Origin, ErrorKind> {
+        for _ in 0..NESTING {
+            let winner = self.winners.get(self.places[origin.unit as usize][origin.entry as usize] as usize);
+            origin = *winner.ok_or(ErrorKind::Link)?;
             match self.entry(origin).kind {
                 EntryKind::Alias(target) => origin.entry = target,
-                _ => return Some(origin),
+                _ => return Ok(origin),
             }
         }
-        None
+        Err(ErrorKind::Limit)
+    }
+
+    fn alias_error(&self, alias: Origin, kind: ErrorKind) -> Error {
+        let too_long = format!("leads through more than {NESTING} levels of aliases, or to itself");
+        let mut error = self.error(alias, if kind == ErrorKind::Limit { &too_long } else { "is an alias of nothing" });
+        error.0.kind = kind;
+        error
     }
 
     /// Makes a symbol of each winner, in source order.
@@ -200,7 +209,7 @@ impl<'a> Linker<'a> {
                     EntryKind::Variable => SymbolKind::Variable,
                     // An exported alias of a function becomes a function that calls it.
                     EntryKind::Alias(_) => match self.follow_aliases(origin).map(|target| self.entry(target).kind) {
-                        Some(EntryKind::Function) if linkage != Linkage::Internal => SymbolKind::Function,
+                        Ok(EntryKind::Function) if linkage != Linkage::Internal => SymbolKind::Function,
                         _ => continue,
                     },
                     _ => SymbolKind::Function,
@@ -241,7 +250,7 @@ impl<'a> Linker<'a> {
                     continue;
                 }
                 let origin = Origin { unit, entry: number };
-                let target = self.follow_aliases(origin).ok_or_else(|| self.error(origin, "is an alias of nothing"))?;
+                let target = self.follow_aliases(origin).map_err(|kind| self.alias_error(origin, kind))?;
                 let symbol = maps[target.unit as usize][target.entry as usize];
                 maps[unit as usize][number as usize] = symbol;
                 if !self.is_library(unit) {

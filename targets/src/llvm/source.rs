@@ -1,5 +1,6 @@
 //! The linked modules as a program's [`Source`]: it hands each request to the reader of the right format.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use heddle_components::prelude::*;
@@ -33,6 +34,8 @@ pub struct Linked {
     origins: SecondaryMap<SymbolId, Origin>,
     /// Bit `n` is set where pointers to space `n` have 32 bits.
     short_spaces: u8,
+    /// Of the initialisers that have been read.
+    initialised_bytes: AtomicU64,
     /// A thread takes one for the length of a request, so the readers themselves need no locks.
     #[expect(clippy::vec_box, reason = "a scratch is large, and moves twice for each request")]
     idle: Mutex<Vec<Box<Scratch>>>,
@@ -77,6 +80,10 @@ impl<'a> Input<'a> {
         if short { Type::short_ptr(space) } else { Type::ptr(space) }
     }
 
+    pub fn initialised_bytes(self) -> &'a AtomicU64 {
+        &self.linked.initialised_bytes
+    }
+
     /// The pointer type for `addrspace(number)`.
     pub fn pointer_in(self, number: u64) -> Result<Type> {
         let space = match number.wrapping_sub(OTHER_WIDTH.into()) {
@@ -110,7 +117,7 @@ impl<'a> Input<'a> {
 
 impl Linked {
     pub fn new(units: Vec<Unit>, origins: SecondaryMap<SymbolId, Origin>, short_spaces: u8) -> Self {
-        Self { units, origins, short_spaces, idle: Mutex::default() }
+        Self { units, origins, short_spaces, initialised_bytes: 0.into(), idle: Mutex::default() }
     }
 
     /// Runs `read` for the entry behind `symbol`, and gives any error its place.

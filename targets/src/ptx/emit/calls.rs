@@ -1,5 +1,6 @@
 //! Parameters, results and calls, through `.param` variables.
 
+use heddle_components::limits::BYVAL_BYTES;
 use heddle_components::prelude::*;
 
 use super::Emitter;
@@ -8,9 +9,6 @@ use crate::ptx::abi::Slot;
 use crate::ptx::kind::{Class, Register};
 use crate::ptx::select::split_address;
 use crate::ptx::text::{Offset, put};
-
-/// The most bytes of `byval` argument that one call copies. No target passes as many.
-const BYVAL_BYTES: u64 = 1 << 16;
 
 #[derive(Clone, Copy)]
 enum Variable {
