@@ -110,7 +110,7 @@ pub(crate) enum Need {
 /// Every pass once, in the order in which each first runs, and then the analyses.
 pub(crate) fn registry() -> Vec<&'static Pass> {
     let rows = STAGES.iter().flat_map(|(_, rows)| rows.iter().map(|row| row.0));
-    let others = ptx::PASSES.iter().chain(heddle_systems::ANALYSES).copied();
+    let others = ptx::PASSES.iter().chain(heddle_systems::ANALYSES).copied().chain([&analysis::crash::PASS]);
     let mut passes = Vec::<&Pass>::new();
     for pass in [VERIFY, SCALARIZE].into_iter().chain(rows).chain(others) {
         if passes.iter().all(|known| known.name != pass.name) {

@@ -2,9 +2,7 @@
 
 mod common;
 
-use std::fs;
-
-use common::{Ran, heddle, run};
+use common::{Folder, heddle, run};
 
 const SOFTMAX: &str = include_str!("../examples/softmax.ll");
 const BROKEN: &str = "define void @f(i32 %x) {\n  %y = add i32 %x, %nowhere\n  ret void\n}\n";
@@ -15,44 +13,13 @@ const ESCAPE: &str = "declare void @escape(ptr)
 define void @f(ptr %p) {\n%kept = alloca [4 x i32]\ncall void @escape(ptr %kept)
 %two = add i32 1, 1\nstore i32 %two, ptr %p\nret void\n}";
 
-struct Folder(tempfile::TempDir);
-
-impl Folder {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        for (name, text) in files {
-            let path = folder.path().join(name);
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, text).unwrap();
-        }
-        Self(folder)
-    }
-
-    fn run(&self, line: &str, status: i32) -> Ran {
-        let ran = run(&mut heddle(self.0.path(), &line.split(' ').collect::<Vec<_>>()), "");
-        assert_eq!(ran.status, Some(status), "heddle {line}\n{}", ran.stderr);
-        ran
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
-    }
-
-    fn names(&self, name: &str) -> Vec<String> {
-        let entries = fs::read_dir(self.0.path().join(name)).unwrap();
-        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-        names.sort();
-        names
-    }
-}
-
 #[test]
 fn files_and_standard_streams_give_the_same_text() {
     let folder = Folder::with(&[("softmax.ll", SOFTMAX)]);
     assert_eq!(folder.run("compile softmax.ll --arch sm_90a -o out.ptx", 0).stderr, "");
     let text = folder.read("out.ptx");
     assert!(text.contains(".target sm_90a") && text.contains(".visible .entry softmax("), "{text}");
-    assert_eq!(run(&mut heddle(folder.0.path(), &["compile", "-", "--arch", "sm_90a"]), SOFTMAX).stdout, text);
+    assert_eq!(run(&mut heddle(folder.path(), &["compile", "-", "--arch", "sm_90a"]), SOFTMAX).stdout, text);
     assert_eq!(folder.names(""), ["out.ptx", "softmax.ll"]);
 }
 
@@ -89,7 +56,7 @@ fn libdevice_is_found_in_a_toolkit_and_in_a_python_environment() {
         ("HEDDLE_LIBDEVICE", wheel),
     ];
     for (variable, value) in places {
-        let ran = run(heddle(folder.0.path(), &["compile", "a.ll"]).env(variable, value), "");
+        let ran = run(heddle(folder.path(), &["compile", "a.ll"]).env(variable, value), "");
         assert!(ran.stdout.contains("12345"), "{variable}: {}", ran.stderr);
     }
     assert!(folder.run(&format!("compile a.ll --libdevice {wheel}"), 0).stdout.contains("12345"));
@@ -122,9 +89,9 @@ fn a_batch_loses_no_file() {
 #[test]
 fn an_output_that_is_a_link_stays_one() {
     let folder = Folder::with(&[("a.ll", HELPER), ("real.ptx", "old")]);
-    std::os::unix::fs::symlink("real.ptx", folder.0.path().join("link.ptx")).unwrap();
+    std::os::unix::fs::symlink("real.ptx", folder.path().join("link.ptx")).unwrap();
     folder.run("compile a.ll -o link.ptx", 0);
-    assert!(folder.0.path().join("link.ptx").is_symlink() && folder.read("real.ptx").contains("12345"));
+    assert!(folder.path().join("link.ptx").is_symlink() && folder.read("real.ptx").contains("12345"));
 }
 
 #[test]
@@ -221,7 +188,7 @@ fn several_targets_give_a_file_each() {
         assert_eq!(folder.read(&format!("out/a.{target}.ptx")), alone);
     }
     // Standard input can be read only once.
-    let ran = run(&mut heddle(folder.0.path(), &["compile", "-", "--arch", "sm_80,sm_90a", "-o", "piped"]), SOFTMAX);
+    let ran = run(&mut heddle(folder.path(), &["compile", "-", "--arch", "sm_80,sm_90a", "-o", "piped"]), SOFTMAX);
     assert_eq!(folder.read("piped.sm_90a.ptx"), folder.read("one.sm_90a.ptx"), "{}", ran.stderr);
 }
 

@@ -20,6 +20,8 @@ pub enum Command {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         words: Vec<OsString>,
     },
+    /// Shrink a module that gives an internal error, or that makes a command fail
+    Reduce(Box<crate::reduce::Reduce>),
     /// Show which of libdevice, ptxas, clang and a GPU are found, and try each
     Doctor,
     /// Print a script that completes heddle's words in a shell
@@ -142,6 +144,9 @@ pub struct Compile {
     #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
     #[arg(help_heading = PASSES)]
     pub remarks: Option<Format>,
+    /// Write a page that shows the kernel after each pass, with its registers, remarks and times
+    #[arg(long, value_name = "FILE", conflicts_with = "out_dir", help_heading = PASSES)]
+    pub html: Option<PathBuf>,
 }
 
 const TOOLS: &str = "Clang and ptxas";
@@ -209,7 +214,7 @@ impl Compile {
             print_after: self.print_after.clone(),
             verify_each: self.verify_each,
             bisect: self.bisect,
-            time_passes: self.time_passes.is_some(),
+            time_passes: self.time_passes.is_some() || self.html.is_some(),
             stats: self.stats,
             remarks: self.remarks.is_some(),
             ..Options::default()

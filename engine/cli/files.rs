@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use heddle::{Error, ErrorKind, Input, Result};
 
@@ -55,11 +56,21 @@ fn replace(path: &Path, text: &[u8]) -> io::Result<()> {
     if fs::symlink_metadata(path).is_ok_and(|old| !old.is_file()) {
         return match fs::canonicalize(path) {
             Ok(target) if target.is_file() && !path.starts_with("/dev") => replace(&target, text),
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !path.starts_with("/dev") => {
+                replace(&path.with_file_name("").join(fs::read_link(path)?), text)
+            }
             _ => fs::write(path, text),
         };
     }
-    let temporary = path.with_added_extension(format!("{}.tmp", std::process::id()));
-    fs::write(&temporary, text).and_then(|()| fs::rename(&temporary, path)).inspect_err(|_| {
-        let _ = fs::remove_file(&temporary);
-    })
+    // The name is not made from the file's, which may already be as long as a name can be.
+    static WRITES: AtomicUsize = AtomicUsize::new(0);
+    let temporary = path.with_file_name(format!(".heddle-{}-{}.tmp", std::process::id(), WRITES.fetch_add(1, Relaxed)));
+    let write = || {
+        fs::write(&temporary, text).and_then(|()| fs::rename(&temporary, path)).inspect_err(|_| {
+            let _ = fs::remove_file(&temporary);
+        })
+    };
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    let write = || crate::interrupts::put_off(write);
+    write()
 }

@@ -9,8 +9,13 @@ mod doctor;
 mod files;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod heap;
+mod html;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod interrupts;
+mod ir_text;
 mod jobs;
 mod llc;
+mod reduce;
 mod report;
 mod stages;
 
@@ -35,6 +40,7 @@ fn main() -> ExitCode {
         Command::Compile(arguments) => std::panic::catch_unwind(|| compile(&arguments))
             .unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "internal error; RUST_BACKTRACE=1 shows where"))),
         Command::Llc { words } => llc::run(words),
+        Command::Reduce(arguments) => reduce::reduce(&arguments),
         Command::Doctor => doctor::run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -90,7 +96,10 @@ fn compile(arguments: &Compile) -> Result<ExitCode> {
         return Err(usage("a cubin is not text; name a file for it with -o".to_owned()));
     }
     let stages = Stages::new(arguments, arguments.inputs.iter().map(PathBuf::as_path))?;
-    let outputs = compile_linked(engine, arguments, &options, &stages)?;
+    let outputs = match &arguments.html {
+        None => compile_linked(engine, arguments, &options, &stages)?,
+        Some(page) => vec![html::compile(engine, arguments, &options, &stages, page)?],
+    };
     let finished =
         outputs.iter().zip(&arguments.arch).map(|(it, &target)| stages.finish(it, target, &arguments.inputs[0]));
     for (contents, &target) in finished.collect::<Result<Vec<_>>>()?.iter().zip(&arguments.arch) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::Duration;
 
-use heddle::{Error, Kernel, Output, Registers, Resources, Timing};
+use heddle::{Error, ErrorKind, Kernel, Output, Registers, Resources, Timing};
 use serde_json::json;
 
 use crate::arguments::{Format, LEVELS};
@@ -18,11 +18,26 @@ pub fn plural(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// Spells out control characters, so that a name from the input cannot steer a terminal or forge a line.
+fn printable(text: &str) -> String {
+    let is_shown = |letter: char| !letter.is_control() || letter == '\t';
+    text.chars().map(|it| if is_shown(it) { it.to_string() } else { format!("\\{:02X}", u32::from(it)) }).collect()
+}
+
 /// The message, and under it the source line with a mark at the column.
 pub fn error(error: &Error) -> String {
     /// Characters of a long line to show on each side of the column.
     const CONTEXT: usize = 100;
-    let Some(position) = &error.position else { return format!("error: {error}\n") };
+    let mut message = match error.function {
+        Some(_) => printable(&error.to_string()),
+        // Such as what clang or ptxas said, which has lines of its own.
+        None => error.to_string().split('\n').map(printable).collect::<Vec<_>>().join("\n"),
+    };
+    if error.kind == ErrorKind::Internal {
+        message +=
+            "\nThis is a fault in Heddle. `heddle reduce`, with the same input and flags, makes a small case of it.";
+    }
+    let Some(position) = &error.position else { return format!("error: {message}\n") };
     let column = position.column.saturating_sub(1) as usize;
     let skipped = column.saturating_sub(CONTEXT);
     let visible = position.text.chars().skip(skipped).take(2 * CONTEXT);
@@ -30,7 +45,7 @@ pub fn error(error: &Error) -> String {
     let (before, after) = (skipped > 0, position.text.chars().count() > skipped + 2 * CONTEXT);
     let [before, after] = [before, after].map(|is_cut| if is_cut { "..." } else { "" });
     let (number, indent) = (position.line.to_string(), " ".repeat(before.len() + column - skipped));
-    format!("error: {error}\n {number} | {before}{line}{after}\n {} | {indent}^\n", " ".repeat(number.len()))
+    format!("error: {message}\n {number} | {before}{line}{after}\n {} | {indent}^\n", " ".repeat(number.len()))
 }
 
 /// The log and the remarks of one module. As JSON, each remark is an object on a line of its own.
@@ -42,7 +57,8 @@ pub fn notes(output: &Output, format: Option<Format>) -> String {
             return format!("{fields}\n");
         }
         let place = remark.source.as_ref().map(|(file, line, column)| format!("{file}:{line}:{column}: "));
-        format!("remark: {}in @{}: {}: {}\n", place.unwrap_or_default(), remark.function, remark.pass, remark.message)
+        let text = format!("{}in @{}: {}: {}", place.unwrap_or_default(), remark.function, remark.pass, remark.message);
+        format!("remark: {}\n", printable(&text))
     });
     output.log.clone() + &remarks.collect::<String>()
 }

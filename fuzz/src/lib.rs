@@ -12,8 +12,7 @@ static ENGINE: LazyLock<Engine> = LazyLock::new(|| Engine::with_threads(NonZeroU
 
 /// The bytes also choose the options, so that a saved input is all that it takes to see a fault again.
 pub fn compile(bytes: &[u8]) {
-    let mut options = Options::default();
-    options.target = "sm_90a".parse().expect("it is a target");
+    let mut options = Options { target: "sm_90a".parse().expect("it is a target"), ..Options::default() };
     let choice = bytes.iter().map(|&byte| usize::from(byte)).sum::<usize>() % 8;
     match choice {
         0 => (options.level, options.line_info) = (Level::O0, true),

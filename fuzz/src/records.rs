@@ -108,7 +108,8 @@ impl Reader<'_> {
                     Item::Enter(block)
                 }
                 2 => {
-                    let list = if block == BLOCK_INFO { shared.entry(described).or_default() } else { &mut abbreviations };
+                    let list =
+                        if block == BLOCK_INFO { shared.entry(described).or_default() } else { &mut abbreviations };
                     list.push((0..self.variable(5)?).map(|_| self.field()).collect::<Option<_>>()?);
                     continue;
                 }

@@ -1,5 +1,8 @@
 //! Running the `heddle` command from a test.
 
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+use std::fs;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -23,4 +26,40 @@ pub fn run(command: &mut Command, stdin: &str) -> Ran {
     let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Ran { status: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+/// A scratch folder to run the command in.
+pub struct Folder(tempfile::TempDir);
+
+impl Folder {
+    pub fn with(files: &[(&str, &str)]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            let path = folder.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        Self(folder)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn run(&self, line: &str, status: i32) -> Ran {
+        let ran = run(&mut heddle(self.path(), &line.split(' ').collect::<Vec<_>>()), "");
+        assert_eq!(ran.status, Some(status), "heddle {line}\n{}", ran.stderr);
+        ran
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path().join(name)).unwrap()
+    }
+
+    pub fn names(&self, name: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path().join(name)).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
 }

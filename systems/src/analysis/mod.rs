@@ -2,6 +2,7 @@
 
 pub mod alias;
 pub mod cfg;
+pub mod crash;
 pub mod divergence;
 pub mod loops;
 pub mod memory_ssa;

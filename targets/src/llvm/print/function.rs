@@ -19,10 +19,12 @@ pub(super) struct Writer<'a, 'p> {
     edges: FastMap<(Block, Block), usize>,
     /// By `Loc`.
     locations: Vec<String>,
+    /// By value; empty unless it is to be written.
+    pressure: &'a [u64],
     text: String,
 }
 
-pub(super) fn print(module: &mut Printer, symbol: SymbolId, body: &Body) -> String {
+pub(super) fn print(module: &mut Printer, symbol: SymbolId, body: &Body, pressure: &[u64]) -> String {
     let program = module.program;
     let Some(info) = program.function(symbol) else { return String::new() };
     let mut writer = Writer {
@@ -34,6 +36,7 @@ pub(super) fn print(module: &mut Printer, symbol: SymbolId, body: &Body) -> Stri
         steps: Vec::new(),
         edges: FastMap::default(),
         locations: Vec::new(),
+        pressure,
         text: String::new(),
     };
     writer.name_values();
@@ -231,7 +234,9 @@ impl Writer<'_, '_> {
     fn flush(&mut self) {
         let (inst, loc) = (&self.body[self.current], self.body.loc(self.current));
         let location = self.locations.get(loc.index()).filter(|_| loc != Loc(0) || inst.op == Op::Call);
-        let attachment = location.map_or(String::new(), |node| format!(", !dbg {node}"));
+        let mut attachment = location.map_or(String::new(), |node| format!(", !dbg {node}"));
+        let live = self.pressure.get(self.current.index()).filter(|_| !inst.op.is_floating());
+        attachment.extend(live.map(|live| format!(" ; live {live}")));
         let line = |(index, step): (usize, &String)| match index + 1 == self.steps.len() {
             true if inst.ty == Type::VOID => format!("  {step}{attachment}\n"),
             true => format!("  {} = {step}{attachment}\n", self.names[self.current.index()]),

@@ -4,6 +4,7 @@
 
 mod aggregates;
 mod function;
+mod pressure;
 
 use std::collections::BTreeSet;
 
@@ -11,10 +12,11 @@ use heddle_components::prelude::*;
 
 use super::source::OTHER_WIDTH;
 
-/// Writes one definition, followed by the metadata that it names.
+/// Writes one definition, followed by the metadata that it names. Under `stats`, each line says what is live after it.
 pub fn print_function(program: &Program, symbol: SymbolId, body: &Body, out: &mut Vec<u8>) {
     let mut printer = Printer::new(program);
-    out.extend(function::print(&mut printer, symbol, body).bytes());
+    let pressure = if program.settings.stats { pressure::measure(&program.types, body) } else { Vec::new() };
+    out.extend(function::print(&mut printer, symbol, body, &pressure).bytes());
     out.extend(printer.numbered_nodes().bytes());
 }
 
@@ -23,7 +25,7 @@ pub fn print_module(program: &Program, functions: &[(SymbolId, &Body)], variable
     let mut printer = Printer::new(program);
     let mut globals = variables.iter().map(|&symbol| printer.variable(symbol, true)).collect::<Result<String>>()?;
     let definitions: Vec<_> =
-        functions.iter().map(|&(symbol, body)| function::print(&mut printer, symbol, body)).collect();
+        functions.iter().map(|&(symbol, body)| function::print(&mut printer, symbol, body, &[])).collect();
 
     let listed: BTreeSet<_> = functions.iter().map(|function| function.0).chain(variables.iter().copied()).collect();
     let mut declarations = String::new();

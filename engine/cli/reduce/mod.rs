@@ -1,0 +1,117 @@
+//! `heddle reduce`: shrinks a module for as long as it fails in the same way.
+//!
+//! Each kind of edit is tried on all its places at once, then on halves of them, and so on down to single places.
+//! Rounds of all the kinds repeat until one gains nothing.
+
+mod edits;
+mod module;
+mod symptom;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Args;
+use heddle::{Engine, Error, ErrorKind, Result};
+
+use crate::arguments::Compile;
+use crate::report::{self, plural};
+use crate::{batch, files, usage};
+use edits::{EDITS, Edit};
+use module::Module;
+use symptom::Symptom;
+
+#[derive(Args)]
+#[command(mut_arg("inputs", |it| it.num_args(1).help("The module that fails, or `-` for standard input")))]
+// Changing an argument moves it to the end, and this one must follow the input.
+#[command(mut_arg("command", |it| it.last(true)))]
+#[command(mut_arg("output", |it| it.help("Where to write the smaller module [default: standard output]")))]
+#[command(mut_arg("out_dir", |it| it.hide(true)), mut_arg("html", |it| it.hide(true)))]
+#[command(mut_arg("quiet", |it| it.help("Show no progress")))]
+pub struct Reduce {
+    #[command(flatten)]
+    compile: Compile,
+    /// Keep only a failure whose message, or whose command's output, holds this text
+    #[arg(long = "match", value_name = "TEXT")]
+    wanted: Option<String>,
+    /// A command that fails on the module, with `{}` for its file [default: look for an internal error of Heddle's]
+    #[arg(value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+pub fn reduce(arguments: &Reduce) -> Result<ExitCode> {
+    let Reduce { compile, wanted, command } = arguments;
+    let ([path], [_], None, None) = (&compile.inputs[..], &compile.arch[..], &compile.out_dir, &compile.html) else {
+        return Err(usage("`heddle reduce` takes one input and one target, and writes one module".to_owned()));
+    };
+    batch::spare_inputs(compile.inputs.iter(), compile.output.iter().cloned())?;
+    let (engine, mut options) = (Engine::with_threads(std::num::NonZeroUsize::MIN), compile.options());
+    options.libraries.push(engine.add_libdevice(compile.libdevice.clone()));
+    options.check()?;
+
+    let in_input = |error: Error| error.in_file(&path.display().to_string());
+    let text = as_text(&engine, path)?;
+    let symptom = Symptom::of(&text, &engine, &options, command, wanted.as_deref()).map_err(in_input)?;
+    let output = compile.output.as_deref().unwrap_or(Path::new("-"));
+    let mut search = Search { best: Module::parse(&text), symptom, tries: 0 };
+    if !search.symptom.is_shown_by(&search.best.to_string())? {
+        let message = "it no longer fails without its comments and its layout, or it does not fail every time";
+        return Err(in_input(Error::new(ErrorKind::Unsupported, message)));
+    }
+    let say = |text: String| report::say(if compile.quiet { "" } else { &text });
+    say(format!("keeping {}\n", search.symptom));
+    loop {
+        let before = search.best.to_string();
+        for edit in EDITS {
+            // So that an interrupted run keeps what it has gained.
+            if search.try_everywhere(edit)? && !files::is_standard(output) {
+                files::write(output, &search.best.to_string())?;
+            }
+        }
+        let after = search.best.to_string();
+        let [first, now] = [&text, &after].map(|text| text.lines().count() as u64);
+        say(format!("from {} to {now}, in {} tries\n", plural(first, "line"), search.tries));
+        if after == before {
+            return files::write(output, &after).map(|()| ExitCode::SUCCESS);
+        }
+    }
+}
+
+/// Bitcode, and text in another encoding, go by way of Heddle's own reader and printer.
+fn as_text(engine: &Engine, path: &Path) -> Result<String> {
+    let input = files::read(path)?;
+    match std::str::from_utf8(input.bytes()) {
+        Ok(text) if !text.trim_end_matches('\0').contains('\0') => Ok(text.trim_matches(['\0', '\u{FEFF}']).to_owned()),
+        _ => Ok(engine.compile(&[input], &symptom::only_reading())?.text),
+    }
+}
+
+struct Search<'a> {
+    best: Module,
+    symptom: Symptom<'a>,
+    tries: usize,
+}
+
+impl Search<'_> {
+    /// Returns whether it gained anything.
+    fn try_everywhere(&mut self, edit: &Edit) -> Result<bool> {
+        let (mut places, mut weight, mut gained) = (edit.places(&self.best), self.best.weight(), false);
+        let mut chunk = places.len();
+        while chunk > 0 {
+            // From the end, since what stands there is used by nothing before it.
+            let mut end = places.len();
+            while end > 0 {
+                let start = end.saturating_sub(chunk);
+                let candidate = edit.apply(&self.best, &places[start..end]);
+                let candidate_weight = candidate.weight();
+                self.tries += usize::from(candidate_weight < weight);
+                if candidate_weight < weight && self.symptom.is_shown_by(&candidate.to_string())? {
+                    (places, weight, self.best, gained) = (edit.places(&candidate), candidate_weight, candidate, true);
+                }
+                end = start.min(places.len());
+            }
+            chunk = if chunk == 1 { 0 } else { chunk.div_ceil(2).min(places.len()) };
+        }
+        Ok(gained)
+    }
+}

@@ -1,0 +1,10 @@
+//! That Heddle survives any input and any mishap, and the tools for when it goes wrong.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod faults;
+mod html;
+mod limits;
+mod names;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod outputs;
