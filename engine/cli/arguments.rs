@@ -14,6 +14,8 @@ use heddle::{Contraction, Emit, Launch, Level, Options, Target};
 pub enum Command {
     /// Compile LLVM IR or CUDA C++ to PTX or to a cubin
     Compile(Box<Compile>),
+    /// Compile a kernel, or take PTX, and launch it on the GPU or on the simulator
+    Run(crate::run::Deferred),
     /// Compile with the flags of LLVM's llc
     #[command(disable_help_flag = true)]
     Llc {

@@ -17,6 +17,7 @@ mod jobs;
 mod llc;
 mod reduce;
 mod report;
+mod run;
 mod stages;
 
 use std::io::IsTerminal;
@@ -39,6 +40,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse_from(arguments::words()) {
         Command::Compile(arguments) => std::panic::catch_unwind(|| compile(&arguments))
             .unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "internal error; RUST_BACKTRACE=1 shows where"))),
+        Command::Run(arguments) => run::run(&arguments.0),
         Command::Llc { words } => llc::run(words),
         Command::Reduce(arguments) => reduce::reduce(&arguments),
         Command::Doctor => doctor::run(),

@@ -1,10 +1,34 @@
 //! Runs a kernel, on the GPU or on Heddle's PTX simulator.
+//!
+//! ```
+//! use heddle::run::{Argument, Launch, Module};
+//! use heddle::{Engine, Input, Options};
+//!
+//! let kernel = "define ptx_kernel void @fill(ptr %out, i8 %value) {\n store i8 %value, ptr %out\n ret void\n}";
+//! let ptx = Engine::new().compile(&[Input::new("fill.ll", kernel)], &Options::default())?.text;
+//! let mut out = [0];
+//! let arguments = &mut [Argument::Buffer(&mut out), Argument::Value(vec![7])];
+//! Module::parse("fill.ptx", &ptx)?.launch(&Launch::new("fill", [1, 1, 1], [1, 1, 1]), arguments)?;
+//! assert_eq!(out, [7]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod arguments;
+mod gpu;
+
+use std::sync::OnceLock;
+
+use heddle_sim::{Grid, Kernel, Machine, Program};
+
+use arguments::Parameters;
+use gpu::Gpu;
 pub use heddle_sim::{Accesses, Counts, Failure, FailureKind};
 
 /// PTX that is ready to launch, any number of times and from any thread.
 pub struct Module {
-    name: String,
+    program: Program,
+    /// Opened by the first launch that may use it.
+    gpu: OnceLock<Result<Option<Gpu>, Failure>>,
 }
 
 /// Where a kernel runs.
@@ -31,6 +55,8 @@ pub struct Launch {
     pub block: [u32; 3],
     /// The dynamic shared memory of a block.
     pub shared_bytes: u32,
+    /// The simulator takes shared variables to be aligned to this many bytes, even if they declare less.
+    pub shared_alignment: u32,
     /// Where to run it.
     pub device: Device,
     /// The simulator gives up after about this many instructions, summed over all threads.
@@ -40,7 +66,15 @@ pub struct Launch {
 impl Launch {
     /// A launch on [`Device::Auto`], with no dynamic shared memory and a limit of 10<sup>10</sup> steps.
     pub fn new(kernel: impl Into<String>, grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { kernel: kernel.into(), grid, block, shared_bytes: 0, device: Device::Auto, step_limit: 10_000_000_000 }
+        Self {
+            kernel: kernel.into(),
+            grid,
+            block,
+            shared_bytes: 0,
+            shared_alignment: 1,
+            device: Device::Auto,
+            step_limit: 10_000_000_000,
+        }
     }
 }
 
@@ -77,13 +111,42 @@ pub struct Report {
 impl Module {
     /// Reads PTX. `name` stands for it in messages.
     pub fn parse(name: &str, ptx: &str) -> Result<Self, Failure> {
-        let _ = ptx;
-        Ok(Self { name: name.to_owned() })
+        Ok(Self { program: Program::parse(name, ptx)?, gpu: OnceLock::new() })
+    }
+
+    /// The names of its kernels, in order.
+    pub fn kernels(&self) -> impl Iterator<Item = &str> {
+        self.program.kernels().iter().map(|kernel| kernel.name.as_str())
     }
 
     /// Runs a kernel to its end. Each launch starts from the module's variables as the PTX initialises them.
+    /// If it fails, the buffers stay as they were.
     pub fn launch(&self, launch: &Launch, arguments: &mut [Argument<'_>]) -> Result<Report, Failure> {
-        let _ = arguments;
-        Err(Failure::new(FailureKind::Unsupported, format!("{}: nothing can run {} yet", self.name, launch.kernel)))
+        let Some(kernel) = self.program.kernels().iter().find(|kernel| kernel.name == launch.kernel) else {
+            return Err(Failure::new(FailureKind::Launch, format!("the module has no kernel named {}", launch.kernel)));
+        };
+        let &Launch { grid: blocks, block: threads, shared_bytes, shared_alignment, .. } = launch;
+        let grid = Grid { blocks, threads, shared_bytes, shared_alignment };
+        kernel.check(&grid)?;
+        let parameters = Parameters::new(kernel, arguments)?;
+        if launch.device == Device::Simulator {
+            return self.simulate(kernel, grid, parameters, launch.step_limit);
+        }
+        match self.gpu.get_or_init(Gpu::open).as_ref().map_err(Failure::clone)? {
+            Some(gpu) => gpu.launch(self.program.text(), launch, parameters),
+            None if launch.device == Device::Auto => self.simulate(kernel, grid, parameters, launch.step_limit),
+            None => Err(Failure::new(FailureKind::Driver, "there is no CUDA driver, or it finds no GPU")),
+        }
+    }
+
+    fn simulate(&self, kernel: &Kernel, grid: Grid, parameters: Parameters, steps: u64) -> Result<Report, Failure> {
+        let mut machine = Machine::new(&self.program, grid);
+        let add = |(index, bytes): (usize, &&mut [u8])| machine.add_buffer(format!("buffer {index}"), bytes);
+        let addresses: Vec<_> = parameters.buffers.iter().enumerate().map(add).collect();
+        machine.run(kernel, &parameters.values(&addresses), steps)?;
+        for (buffer, address) in parameters.buffers.into_iter().zip(addresses) {
+            buffer.copy_from_slice(machine.buffer(address));
+        }
+        Ok(Report { device: "simulator".to_owned(), printed: machine.printed(), counts: Some(machine.counts()) })
     }
 }

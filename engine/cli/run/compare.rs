@@ -1,0 +1,84 @@
+//! `heddle run --compare`: a run beside the same at `-O0`, and the search for the pass that makes them differ.
+
+use std::process::ExitCode;
+
+use heddle::run::FailureKind;
+use heddle::{Level, Options, Result};
+
+use super::{Outcome, Session};
+use crate::arguments::LEVELS;
+use crate::report;
+
+pub(super) fn compare(session: &Session, options: &Options, outcome: &Outcome) -> Result<ExitCode> {
+    let plain = Options { level: Level::O0, passes: None, max_regs: None, bisect: None, ..options.clone() };
+    let reference = session.launch(&session.compile(&plain)?.text, session.flags.max_steps)?;
+    let level = LEVELS.iter().find(|(_, level)| *level == options.level).map_or("", |(name, _)| name);
+    let title = if options.passes.is_some() { "--passes".to_owned() } else { format!("-O{level}") };
+    // What could not be run says nothing about the compiler.
+    if let Err(failure) = &reference.report
+        && matches!(failure.kind, FailureKind::Limit | FailureKind::Unsupported | FailureKind::Driver)
+    {
+        report::say("the run at -O0 did not finish, so nothing was compared\n");
+        return session.show(&reference, &[]);
+    }
+    let Some(difference) = difference(session, &reference, outcome) else {
+        let status = session.show(outcome, &[("-O0", &reference), (&title, outcome)])?;
+        report::say(&format!("-O0 and {title} agree\n"));
+        return Ok(status);
+    };
+    report::say(&format!("-O0 and {title} differ: {difference}\n"));
+    report::say(&bisect(session, options, &reference)?);
+    Ok(ExitCode::FAILURE)
+}
+
+fn difference(session: &Session, reference: &Outcome, other: &Outcome) -> Option<String> {
+    match (&reference.report, &other.report) {
+        (Err(one), Err(another)) if one.kind == another.kind => return None,
+        (_, Err(failure)) => return Some(format!("the optimised kernel fails\n{failure}")),
+        (Err(failure), _) => return Some(format!("only the kernel at -O0 fails\n{failure}")),
+        _ => {}
+    }
+    let tolerance = session.flags.tolerance.unwrap_or(0.0);
+    for (index, buffer) in session.values.buffers.iter().enumerate() {
+        if let Some(text) = buffer.array.difference(&reference.buffers[index], &other.buffers[index], tolerance) {
+            return Some(format!("in buffer {index}, {text}"));
+        }
+    }
+    // Threads may print in any order.
+    let [mut expected, mut found] = [reference, other].map(|outcome| outcome.printed().lines().collect::<Vec<_>>());
+    expected.sort_unstable();
+    found.sort_unstable();
+    (expected != found).then(|| "they print different lines".to_owned())
+}
+
+/// Says which run of a pass is the first after which the result differs.
+fn bisect(session: &Session, options: &Options, reference: &Outcome) -> Result<String> {
+    // A miscompiled loop may never end.
+    let patience = reference.counts().map(|counts| counts.instructions.saturating_mul(20).saturating_add(1 << 24));
+    let attempt = |runs: u64| -> Result<(bool, String)> {
+        let output = session.compile(&Options { bisect: Some(runs), print_after: Vec::new(), ..options.clone() })?;
+        let outcome = session.launch(&output.text, patience.or(session.flags.max_steps))?;
+        Ok((difference(session, reference, &outcome).is_some(), output.log))
+    };
+    if attempt(0)?.0 {
+        return Ok("they differ with no optional pass, so the cause is in lowering or in the back end\n".to_owned());
+    }
+    let (differs, mut log) = attempt(u64::MAX)?;
+    if !differs {
+        return Ok("they agree under --bisect, so the cause is in the facts that are carried across calls\n".to_owned());
+    }
+    let made = log.split_once("; bisect: made ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+    let (mut good, mut bad) = (0, made.unwrap_or(0u64));
+    while good + 1 < bad {
+        let middle = good.midpoint(bad);
+        match attempt(middle)? {
+            (true, its_log) => (bad, log) = (middle, its_log),
+            (false, _) => good = middle,
+        }
+    }
+    let culprit = log.split_once("the last was ").and_then(|(_, rest)| rest.lines().next()).unwrap_or("a pass");
+    Ok(format!(
+        "the difference comes with {culprit}: compare --bisect {good} with --bisect {bad}\n\
+         either that pass is wrong, or the kernel's behaviour is undefined or depends on a race\n"
+    ))
+}

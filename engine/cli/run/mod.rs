@@ -1,0 +1,281 @@
+//! `heddle run`: compiles a kernel, or takes PTX, launches it, and shows what it did.
+
+mod array;
+mod compare;
+mod npy;
+mod values;
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{ArgMatches, Args, FromArgMatches, ValueEnum};
+use heddle::run::{Counts, Device, Failure, FailureKind, Launch, Module, Report};
+use heddle::{Engine, Error, ErrorKind, Input, Options, Output, Result};
+
+use crate::arguments::{Compile, Form};
+use crate::report::{self, Totals};
+use crate::stages::Stages;
+use crate::{files, usage};
+use values::Values;
+
+const LAUNCH: &str = "Launch";
+const ARGUMENTS: &str = "\
+The kernel's arguments:
+  i32=4  f32=1.5  null    a scalar: i8 to i64, u8 to u64, f16, bf16, f32, f64 or bool
+  f32:2x4                 a buffer of zeros with this shape
+  f32:4=1,2,3,4           a buffer of these values; also =VALUE, =iota and =random
+  input.npy               a buffer from a file
+  f32:2x4@output.npy      any buffer, saved when the kernel has ended
+  ptr=0+16                a pointer to byte 16 of the first buffer
+  '{i32=1 f32:8}'         a struct of any of these, in C layout";
+/// The flags of `heddle compile` that say what to write, and where.
+const WRITING: [&str; 7] = ["output", "out_dir", "emit", "depfile", "html", "ptxas", "ptxas_arg"];
+
+#[derive(Args)]
+#[command(after_help = ARGUMENTS, mut_args(adapt))]
+pub struct Run {
+    #[command(flatten)]
+    compile: Compile,
+    /// The kernel's arguments, as listed below
+    #[arg(last = true, value_name = "ARGUMENT")]
+    values: Vec<String>,
+    /// The kernel, by its name in the PTX [default: the only one]
+    #[arg(short, long, value_name = "NAME", help_heading = LAUNCH)]
+    kernel: Option<String>,
+    /// How many blocks
+    #[arg(long, value_name = "X[xY[xZ]]", default_value = "1", value_parser = size, help_heading = LAUNCH)]
+    grid: [u32; 3],
+    /// How many threads in a block
+    #[arg(long, value_name = "X[xY[xZ]]", default_value = "1", value_parser = size, help_heading = LAUNCH)]
+    block: [u32; 3],
+    /// The dynamic shared memory of a block
+    #[arg(long, value_name = "BYTES", default_value = "0", help_heading = LAUNCH)]
+    shared: u32,
+    /// Let the simulator take shared variables to be aligned so, for code that counts on more than it declares
+    #[arg(long, value_name = "BYTES", default_value = "1", help_heading = LAUNCH)]
+    shared_align: u32,
+    /// Where to run it
+    #[arg(long, default_value = "auto", help_heading = LAUNCH)]
+    device: Choice,
+    /// Stop the simulator after so many instructions, summed over all threads [default: 10000000000]
+    #[arg(long, value_name = "N", help_heading = LAUNCH)]
+    max_steps: Option<u64>,
+    /// Run -O0 too, and if the results differ, find the pass and the function
+    #[arg(long, help_heading = LAUNCH)]
+    compare: bool,
+    /// Let floats differ by this fraction of the buffer's largest value, and leave fusing as --fp-contract says
+    #[arg(long, value_name = "FRACTION", requires = "compare", help_heading = LAUNCH)]
+    tolerance: Option<f64>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Choice {
+    Auto,
+    Simulator,
+    Gpu,
+}
+
+fn adapt(flag: clap::Arg) -> clap::Arg {
+    match flag.get_id().as_str() {
+        "inputs" => flag.help("Files to compile and link, or one file of PTX; `-` is standard input"),
+        "arch" => flag.help("The GPU to compile for, as in sm_80 or sm_90a"),
+        "quiet" => flag.help("Show no counts"),
+        id if WRITING.contains(&id) => flag.hide(true),
+        _ => flag,
+    }
+}
+
+/// The flags of [`Run`], declared only when it is the command, so that they cost `heddle compile` nothing.
+pub struct Deferred(pub Box<Run>);
+
+impl Args for Deferred {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command.defer(Run::augment_args)
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        command.defer(Run::augment_args_for_update)
+    }
+}
+
+impl FromArgMatches for Deferred {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Box::from_arg_matches(matches).map(Self)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        self.0.update_from_arg_matches(matches)
+    }
+}
+
+fn size(text: &str) -> Result<[u32; 3], &'static str> {
+    let numbers: Option<Vec<u32>> = text.split('x').map(|number| number.parse().ok()).collect();
+    let numbers = numbers.filter(|numbers| numbers.len() <= 3).ok_or("it takes X, XxY or XxYxZ, as in 16x16")?;
+    Ok(std::array::from_fn(|axis| numbers.get(axis).copied().unwrap_or(1)))
+}
+
+/// What stays the same from one run of a kernel to the next.
+struct Session<'r> {
+    flags: &'r Run,
+    engine: Engine,
+    inputs: Vec<Input>,
+    /// Stands for the PTX in messages.
+    name: String,
+    values: Values,
+}
+
+/// How a launch ended, and what the buffers held then.
+struct Outcome {
+    report: Result<Report, Failure>,
+    buffers: Vec<Vec<u8>>,
+}
+
+pub fn run(flags: &Run) -> Result<ExitCode> {
+    let compile = &flags.compile;
+    let files = [&compile.output, &compile.out_dir, &compile.depfile, &compile.html];
+    if files.iter().any(|file| file.is_some()) || compile.emit != Form::Ptx {
+        return Err(usage("heddle run writes no module; use heddle compile for that".to_owned()));
+    }
+    if compile.arch.len() > 1 {
+        return Err(usage("heddle run takes one target".to_owned()));
+    }
+    let engine = compile.jobs.map_or_else(Engine::new, Engine::with_threads);
+    let mut options = Options { libraries: vec![engine.add_libdevice(compile.libdevice.clone())], ..compile.options() };
+    options.check()?;
+    let name = compile.inputs[0].display().to_string();
+    let mut session = Session { flags, engine, inputs: Vec::new(), name, values: Values::parse(&flags.values)? };
+    if flags.compare && flags.tolerance.is_none() {
+        options.contraction = heddle::Contraction::Off;
+    }
+    let ptx = session.read(&options)?;
+    let outcome = session.launch(&ptx, flags.max_steps)?;
+    if flags.compare && !outcome.is_refused() {
+        return compare::compare(&session, &options, &outcome);
+    }
+    session.show(&outcome, &[("", &outcome)])
+}
+
+fn is_ptx(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"))
+}
+
+impl Outcome {
+    /// Whether the launch did not fit the kernel, so that nothing ran.
+    fn is_refused(&self) -> bool {
+        self.report.as_ref().is_err_and(|failure| failure.kind == FailureKind::Launch)
+    }
+
+    fn printed(&self) -> &str {
+        self.report.as_ref().map_or_else(|failure| &failure.printed, |report| &report.printed)
+    }
+
+    fn counts(&self) -> Option<Counts> {
+        self.report.as_ref().ok()?.counts
+    }
+}
+
+impl Session<'_> {
+    /// Reads the inputs, and returns their PTX.
+    fn read(&mut self, options: &Options) -> Result<String> {
+        let compile = &self.flags.compile;
+        let stages = Stages::new(compile, compile.inputs.iter().map(PathBuf::as_path))?;
+        self.inputs = compile.inputs.iter().map(|path| stages.open(path, options)).collect::<Result<_>>()?;
+        let holds_ptx = |(path, input): (&PathBuf, &Input)| {
+            is_ptx(path)
+                || input.bytes().split(|&byte| byte == b'\n').take(50).any(|line| line.starts_with(b".version"))
+        };
+        if compile.inputs.iter().zip(&self.inputs).any(holds_ptx) {
+            return match self.inputs.as_slice() {
+                _ if self.flags.compare => Err(usage("--compare needs LLVM IR or CUDA C++, and not PTX".to_owned())),
+                [input] => Ok(String::from_utf8_lossy(input.bytes()).into_owned()),
+                _ => Err(usage("PTX cannot be linked with another input".to_owned())),
+            };
+        }
+        self.name = "the PTX".to_owned();
+        let (output, mut totals) = (self.compile(options)?, Totals::default());
+        totals.add(&output);
+        report::say(&(report::notes(&output, compile.remarks) + &totals.tables(compile.time_passes)));
+        Ok(output.text)
+    }
+
+    fn compile(&self, options: &Options) -> Result<Output> {
+        self.engine.compile(&self.inputs, options)
+    }
+
+    fn launch(&self, ptx: &str, step_limit: Option<u64>) -> Result<Outcome> {
+        let module =
+            Module::parse(&self.name, ptx).map_err(|failure| Error::new(ErrorKind::Invalid, failure.message))?;
+        let flags = self.flags;
+        let mut launch = Launch::new(self.kernel(&module)?, flags.grid, flags.block);
+        (launch.shared_bytes, launch.shared_alignment) = (flags.shared, flags.shared_align);
+        launch.step_limit = step_limit.unwrap_or(launch.step_limit);
+        launch.device = [Device::Auto, Device::Simulator, Device::Gpu][flags.device as usize];
+        let mut buffers: Vec<_> = self.values.buffers.iter().map(|buffer| buffer.array.bytes.clone()).collect();
+        let report = module.launch(&launch, &mut self.values.arguments(&mut buffers));
+        Ok(Outcome { report, buffers })
+    }
+
+    fn kernel<'m>(&self, module: &'m Module) -> Result<&'m str> {
+        const LISTED: usize = 20;
+        let (names, wanted): (Vec<_>, _) = (module.kernels().collect(), self.flags.kernel.as_deref());
+        let found = names.iter().find(|name| wanted.map_or(names.len() == 1, |wanted| wanted == **name));
+        found.copied().ok_or_else(|| {
+            let list = names[..names.len().min(LISTED)].join(", ") + if names.len() > LISTED { ", ..." } else { "" };
+            usage(match wanted {
+                _ if names.is_empty() => "the module has no kernel".to_owned(),
+                Some(wanted) => format!("the module has no kernel named {wanted}; it has {list}"),
+                None => format!("name one of the module's kernels with --kernel: {list}"),
+            })
+        })
+    }
+
+    /// Prints what the kernel printed and changed, saves buffers, and gives the counts of `runs`.
+    fn show(&self, outcome: &Outcome, runs: &[(&str, &Outcome)]) -> Result<ExitCode> {
+        let mut text = outcome.printed().to_owned();
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.push('\n');
+        }
+        for (index, (buffer, bytes)) in self.values.buffers.iter().zip(&outcome.buffers).enumerate() {
+            match &buffer.saved_to {
+                Some(path) if outcome.report.is_ok() => files::write(path, &npy::write(&buffer.array, bytes))?,
+                None if *bytes != buffer.array.bytes => {
+                    text += &format!("buffer {index} ={}\n", buffer.array.show(bytes))
+                }
+                _ => {}
+            }
+        }
+        files::write(Path::new("-"), &text)?;
+        let kind = if outcome.is_refused() { ErrorKind::Options } else { ErrorKind::Invalid };
+        let ran = outcome.report.as_ref().map_err(|failure| Error::new(kind, &failure.message))?;
+        if !self.flags.compile.quiet {
+            report::say(&count_table(&ran.device, runs));
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// A column for each run, and a row for each figure that is not zero in all.
+fn count_table(device: &str, runs: &[(&str, &Outcome)]) -> String {
+    let columns: Vec<_> =
+        runs.iter().filter_map(|(title, outcome)| Some((title, figures(outcome.counts()?)))).collect();
+    let titles: String = columns.iter().map(|(title, _)| format!("{title:>14}")).collect();
+    let mut table = format!("{:<22}{titles}", format!("Ran on the {device}")).trim_end().to_owned() + "\n";
+    for (row, (name, _)) in figures(Counts::default()).iter().enumerate() {
+        if columns.iter().any(|(_, figures)| figures[row].1 != 0) {
+            let cells: String = columns.iter().map(|(_, figures)| format!("{:>14}", figures[row].1)).collect();
+            let _ = writeln!(table, "  {name:<20}{cells}");
+        }
+    }
+    table
+}
+
+fn figures(counts: Counts) -> Vec<(String, u64)> {
+    let spaces =
+        [("global", counts.global), ("shared", counts.shared), ("local", counts.local), ("constant", counts.constant)];
+    let accesses = spaces.into_iter().flat_map(|(space, it)| {
+        let kinds = [("loads", it.loads), ("stores", it.stores), ("atomics", it.atomics), ("bytes", it.bytes)];
+        kinds.map(|(kind, count)| (format!("{space} {kind}"), count))
+    });
+    [("instructions".to_owned(), counts.instructions)].into_iter().chain(accesses).collect()
+}
