@@ -49,6 +49,8 @@ pub fn reduce(arguments: &Reduce) -> Result<ExitCode> {
     options.libraries.push(engine.add_libdevice(compile.libdevice.clone()));
     options.check()?;
 
+    // The fault is met at every try, and a backtrace for each would bury the progress.
+    std::panic::set_hook(Box::new(|_| {}));
     let in_input = |error: Error| error.in_file(&path.display().to_string());
     let text = as_text(&engine, path)?;
     let symptom = Symptom::of(&text, &engine, &options, command, wanted.as_deref()).map_err(in_input)?;
