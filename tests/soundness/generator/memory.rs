@@ -1,0 +1,252 @@
+//! Random accesses to memory. They stay in bounds, and crowd into a few bytes so that they overlap.
+
+use super::{REGION, THREADS, Type, Writer, put, value};
+
+/// `REGION` bytes that all hold a value.
+#[derive(Clone)]
+pub struct Region {
+    pub pointer: String,
+    pub align: usize,
+    pub is_writable: bool,
+}
+
+impl Writer {
+    pub(super) fn region(&mut self, to_write: bool) -> Region {
+        let fitting: Vec<_> = self.scope.regions.iter().filter(|it| it.is_writable || !to_write).cloned().collect();
+        self.pick(&fitting)
+    }
+
+    pub(super) fn stack_array(&mut self) -> Region {
+        let align = self.pick(&[4, 16]);
+        Region { pointer: self.slot(&format!("[{REGION} x i8], align {align}")), align, is_writable: true }
+    }
+
+    pub(super) fn shared_slice(&mut self, thread: &str) -> Region {
+        let slice = value!(self, "getelementptr inbounds [{REGION} x i8], ptr addrspace(3) @shared, i32 {thread}");
+        Region { pointer: value!(self, "addrspacecast ptr addrspace(3) {slice} to ptr"), align: 16, is_writable: true }
+    }
+
+    /// Gives a new region its first contents.
+    pub(super) fn fill(&mut self, region: &Region) {
+        let (to, length) = ((region.pointer.clone(), region.align), REGION.to_string());
+        if self.chance(2) {
+            return self.set_bytes(to, &length);
+        }
+        let from = self.region(false);
+        self.copy_bytes("memcpy", to, (from.pointer, from.align), &length);
+    }
+
+    /// A pointer to `bytes` bytes of the region, and its alignment.
+    fn address(&mut self, region: &Region, bytes: usize) -> (String, usize) {
+        let unit = if self.chance(8) { 1 } else { 1 << bytes.trailing_zeros().min(4) };
+        let (last, flag) = ((REGION - bytes) / unit, self.pick(&["inbounds ", "inbounds ", ""]));
+        let counter = self.random.choice(&self.scope.counters).filter(|(.., most)| *most <= last).cloned();
+        let (ty, index) = match (counter, self.random.u32(..6)) {
+            (Some((ty, counter, most)), 0..4) => {
+                let scale = if 2 * most <= last { self.pick(&[1, 1, 2]) } else { 1 };
+                let offset = self.random.usize(..=(last - scale * most).min(3));
+                let flags = self.pick(&["nsw", "nuw nsw", ""]);
+                let scaled = value!(self, "mul {flags} {ty} {counter}, {scale}");
+                match self.chance(5) {
+                    true => (ty, value!(self, "sub {flags} {ty} {}, {scaled}", scale * most + offset)),
+                    false => (ty, value!(self, "add {flags} {ty} {scaled}, {offset}")),
+                }
+            }
+            (_, 4) if last > 4 => (Type::I32, self.varying_index()),
+            _ => {
+                let reach = self.pick(&[8, 16, 16, 32, REGION]);
+                (Type::I64, self.random.usize(..=last.min(reach / unit)).to_string())
+            }
+        };
+        let pointer = value!(self, "getelementptr {flag}[{unit} x i8], ptr {}, {ty} {index}", region.pointer);
+        (pointer, unit.min(region.align))
+    }
+
+    /// A number up to 5, at times by way of a narrow sum that wraps.
+    fn varying_index(&mut self) -> String {
+        let known: Vec<_> = self.scope.values.iter().filter(|(ty, _)| *ty == Type::I32).cloned().collect();
+        let (_, x) = known[self.random.usize(..known.len().min(4))].clone();
+        let low = value!(self, "and i32 {x}, 3");
+        if !self.chance(4) {
+            return value!(self, "add i32 {low}, {}", self.random.usize(..3));
+        }
+        let narrow = value!(self, "trunc i32 {x} to i2");
+        let wrapped = value!(self, "add i2 {narrow}, 1");
+        value!(self, "zext i2 {wrapped} to i32")
+    }
+
+    pub(super) fn load(&mut self, ty: Type) -> String {
+        let region = self.region(false);
+        let (pointer, align) = self.address(&region, ty.bytes().expect("it fills its bytes"));
+        let volatile = if region.is_writable && self.chance(30) { "volatile " } else { "" };
+        value!(self, "load {volatile}{ty}, ptr {pointer}, align {align}")
+    }
+
+    fn stored_type(&mut self) -> (Type, usize) {
+        let ty = if self.chance(4) { Type::int(self.pick(&[8, 16, 32, 64])) } else { self.ty() };
+        ty.bytes().map_or((Type::I32, 4), |bytes| (ty, bytes))
+    }
+
+    fn stored_value(&mut self, ty: Type, depth: u32) -> String {
+        let stored = if self.chance(4) { self.constant(ty) } else { self.expression(ty, depth) };
+        self.without_nan(ty, stored)
+    }
+
+    pub(super) fn store(&mut self) {
+        let ((ty, bytes), region) = (self.stored_type(), self.region(true));
+        for _ in 0..self.pick(&[1, 1, 2]) {
+            let stored = self.stored_value(ty, 2);
+            let (pointer, align) = self.address(&region, bytes);
+            put!(self, "store {ty} {stored}, ptr {pointer}, align {align}");
+        }
+    }
+
+    /// Reads one place, changes it and writes it back, as a sum in memory does.
+    pub(super) fn update(&mut self) {
+        let (ty, region) = (self.pick(&[Type::I32, Type::I32, Type::I64]), self.region(true));
+        let (pointer, align) = self.address(&region, ty.bytes().expect("it fills its bytes"));
+        let old = value!(self, "load {ty}, ptr {pointer}, align {align}");
+        let step = self.expression(ty, 1);
+        let new = value!(self, "{} {ty} {old}, {step}", self.pick(&["add", "xor", "sub"]));
+        put!(self, "store {ty} {new}, ptr {pointer}, align {align}");
+    }
+
+    /// Loads and stores of neighbours, in any order, with other stores between them.
+    pub(super) fn neighbours(&mut self) {
+        let ty = Type::int(self.pick(&[8, 16, 32, 32, 64]));
+        let bytes = ty.bytes().expect("it fills its bytes");
+        let (from, to) = (self.region(false), self.region(true));
+        let ends = [from, to].map(|region| self.address(&region, 4 * bytes));
+        let mut order = [0, 1, 2, 3];
+        if self.chance(2) {
+            self.random.shuffle(&mut order);
+        }
+        let (loads_first, mut waiting) = (self.chance(2), Vec::new());
+        for index in order {
+            let [from, to] = ends.each_ref().map(|(base, align)| {
+                let pointer = value!(self, "getelementptr inbounds {ty}, ptr {base}, i64 {index}");
+                format!("ptr {pointer}, align {}", 1 << (align | (index * bytes)).trailing_zeros())
+            });
+            let loaded = value!(self, "load {ty}, {from}");
+            waiting.push(format!("store {ty} {loaded}, {to}"));
+            if self.chance(8) {
+                self.store();
+            }
+            if !loads_first {
+                waiting.drain(..).for_each(|store| self.add(&store));
+            }
+        }
+        waiting.iter().for_each(|store| self.add(store));
+    }
+
+    pub(super) fn block_operation(&mut self) {
+        let (most, region) = (self.pick(&[1, 3, 4, 7, 8, 12, 16, 24, 32, 40]), self.region(true));
+        let to = self.address(&region, most);
+        let length = if self.chance(4) { value!(self, "urem i32 %n, {}", most + 1) } else { most.to_string() };
+        if self.chance(2) {
+            return self.set_bytes(to, &length);
+        }
+        let source = self.region(false);
+        let from = self.address(&source, most);
+        // Nothing that is written overlaps what is read-only.
+        self.copy_bytes(if source.is_writable { "memmove" } else { "memcpy" }, to, from, &length);
+    }
+
+    fn set_bytes(&mut self, (to, align): (String, usize), length: &str) {
+        let byte = if self.chance(3) { self.expression(Type::I8, 0) } else { self.constant(Type::I8) };
+        self.declarations.insert("void @llvm.memset.p0.i32(ptr, i8, i32, i1)".to_owned());
+        put!(self, "call void @llvm.memset.p0.i32(ptr align {align} {to}, i8 {byte}, i32 {length}, i1 false)");
+    }
+
+    fn copy_bytes(&mut self, name: &str, to: (String, usize), from: (String, usize), length: &str) {
+        self.declarations.insert(format!("void @llvm.{name}.p0.p0.i32(ptr, ptr, i32, i1)"));
+        let [to, from] = [to, from].map(|(pointer, align)| format!("ptr align {align} {pointer}"));
+        put!(self, "call void @llvm.{name}.p0.p0.i32({to}, {from}, i32 {length}, i1 false)");
+    }
+
+    pub(super) fn atomic(&mut self) {
+        let region = self.region(true);
+        let (index, operand) = (self.random.usize(..4), self.expression(Type::I32, 1));
+        // PTX has no atomics on local memory, and only a kernel knows that its pointers lead elsewhere.
+        if !region.pointer.starts_with("%v") {
+            return;
+        }
+        let pointer = value!(self, "getelementptr inbounds i32, ptr {}, i64 {index}", region.pointer);
+        let operation = self.pick(&["add", "sub", "xchg", "and", "xor", "min", "umax"]);
+        let old = value!(self, "atomicrmw {operation} ptr {pointer}, i32 {operand} monotonic, align 4");
+        self.scope.values.push((Type::I32, old));
+    }
+
+    /// Adds a region that is one of two others, or is a pointer that went through memory or an integer.
+    pub(super) fn choose_region(&mut self) {
+        let (test, one, other) = (self.condition(), self.region(true), self.region(true));
+        let (pointer, slot) = (self.name("%chosen"), self.slot("ptr"));
+        match self.random.u32(..4) {
+            0 => put!(self, "{pointer} = select i1 {test}, ptr {}, ptr {}", one.pointer, other.pointer),
+            1 => {
+                let number = value!(self, "ptrtoint ptr {} to i64", one.pointer);
+                put!(self, "{pointer} = inttoptr i64 {number} to ptr");
+            }
+            _ => {
+                let (arm, join) = (self.name("arm"), self.name("join"));
+                put!(self, "store ptr {}, ptr {slot}", one.pointer);
+                put!(self, "br i1 {test}, label %{arm}, label %{join}");
+                self.start(&arm);
+                put!(self, "store ptr {}, ptr {slot}", other.pointer);
+                self.go_on_at(&join);
+                put!(self, "{pointer} = load ptr, ptr {slot}");
+            }
+        }
+        self.scope.regions.push(Region { pointer, align: one.align.min(other.align), is_writable: true });
+    }
+
+    /// A block with an array of its own.
+    pub(super) fn scoped_array(&mut self) {
+        let array = self.stack_array();
+        let mark = |writer: &mut Self, edge: &str| {
+            writer.declarations.insert(format!("void @llvm.lifetime.{edge}.p0(ptr)"));
+            put!(writer, "call void @llvm.lifetime.{edge}.p0(ptr {})", array.pointer);
+        };
+        mark(self, "start");
+        self.fill(&array);
+        self.nested(|writer| {
+            writer.scope.regions.extend([array.clone(), array.clone(), array.clone()]);
+            writer.block();
+        });
+        mark(self, "end");
+    }
+
+    /// Takes a value from another thread, through shared memory or a warp operation.
+    pub(super) fn exchange(&mut self) {
+        let (distance, mask) = (self.random.usize(1..THREADS), ((1 << THREADS) - 1).to_string());
+        let (other, int) = (value!(self, "xor i32 %thread, {distance}"), Type::I32);
+        let taken = match self.random.u32(..5) {
+            0 => {
+                let given = self.expression(int, 1);
+                self.call(
+                    int,
+                    "llvm.nvvm.shfl.sync.idx.i32",
+                    &[(int, &mask), (int, &given), (int, &other), (int, "31")],
+                )
+            }
+            1 => {
+                let vote = self.condition();
+                self.call(int, "llvm.nvvm.vote.ballot.sync", &[(int, &mask), (Type::I1, &vote)])
+            }
+            _ => {
+                let (index, given) = (self.random.usize(..3), self.expression(int, 1));
+                let [own, theirs] = ["%thread", &other].map(|thread| {
+                    let slice = self.shared_slice(thread).pointer;
+                    value!(self, "getelementptr inbounds i32, ptr {slice}, i64 {index}")
+                });
+                self.declarations.insert("void @llvm.nvvm.barrier0()".to_owned());
+                put!(self, "store i32 {given}, ptr {own}");
+                put!(self, "call void @llvm.nvvm.barrier0()");
+                let taken = value!(self, "load i32, ptr {theirs}");
+                put!(self, "call void @llvm.nvvm.barrier0()");
+                taken
+            }
+        };
+        self.keep(int, taken);
+    }
+}

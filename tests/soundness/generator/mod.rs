@@ -1,0 +1,242 @@
+//! Writes a random kernel for each seed. The kernel has one right result: it has no race, and nothing undefined.
+//!
+//! Variables live in stack slots, as a front end writes them, so that the passes build the phis. Each thread works in
+//! slices of its own, and sees another's only between two barriers.
+
+mod control;
+mod memory;
+mod values;
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+
+use memory::Region;
+use values::Type;
+
+pub const THREADS: usize = 4;
+/// The bytes that a pointer may reach.
+pub const REGION: usize = 96;
+/// The bytes between two threads' slices of a buffer.
+pub const STRIDE: usize = 256;
+
+/// A module with `@kernel(ptr %a, ptr %b, ptr noalias %out, ptr noalias %in, i32 %n, i64 %wide)`.
+pub struct Kernel {
+    pub text: String,
+    /// How far into the buffer of `%a` the pointer `%b` lies.
+    pub overlap: usize,
+}
+
+/// Adds an instruction to the function, and gives the name of its result.
+macro_rules! value {
+    ($writer:expr, $($text:tt)*) => {{ let text = format!($($text)*); $writer.define(&text) }};
+}
+/// Adds an instruction that has no result.
+macro_rules! put {
+    ($writer:expr, $($text:tt)*) => {{ let text = format!($($text)*); $writer.add(&text) }};
+}
+use {put, value};
+
+/// What the code at one place may use. A nested block works on a copy.
+#[derive(Clone, Default)]
+struct Scope {
+    values: Vec<(Type, String)>,
+    regions: Vec<Region>,
+    /// The counters of the loops around, as `i32` or `i64`, each with the most that it can be.
+    counters: Vec<(Type, String, usize)>,
+    /// Where `continue` and `break` go.
+    exits: Vec<String>,
+    /// Whether all threads come here together, and so may meet at a barrier.
+    is_uniform: bool,
+    /// How often this place can run.
+    trips: usize,
+}
+
+struct Writer {
+    random: Rng,
+    /// The few types that this module mostly uses, so that its values meet.
+    types: Vec<Type>,
+    /// How likely each kind of statement is in this module.
+    weights: [u32; control::STATEMENTS],
+    /// The seeds of earlier expressions, to write them again.
+    seeds: Vec<u64>,
+    declarations: BTreeSet<String>,
+    helpers: Vec<(String, Type)>,
+    names: usize,
+    slots: String,
+    body: String,
+    variables: Vec<(Type, String)>,
+    scope: Scope,
+    /// How many more statements the function gets.
+    budget: usize,
+}
+
+pub fn generate(seed: u64) -> Kernel {
+    let mut random = Rng::with_seed(seed.wrapping_mul(0x9E37_79B9_7F4A_7C15));
+    let types = [Type::I32, Type::any(&mut random), Type::any(&mut random), Type::any(&mut random)].into();
+    let weights = control::WEIGHTS.map(|weight| weight * [0, 1, 1, 1, 4][random.usize(..5)]);
+    let table: String = (0..REGION).map(|_| format!("\\{:02X}", random.u8(..))).collect();
+    let overlap = [0, 4, 8, 16, 24, 32, 128, 128][random.usize(..8)];
+    let mut writer = Writer {
+        random,
+        types,
+        weights,
+        seeds: Vec::new(),
+        declarations: BTreeSet::new(),
+        helpers: Vec::new(),
+        names: 0,
+        slots: String::new(),
+        body: String::new(),
+        variables: Vec::new(),
+        scope: Scope::default(),
+        budget: 0,
+    };
+    let mut text = format!(
+        "target triple = \"nvptx64-nvidia-cuda\"\n\
+         @table = internal addrspace(4) constant [{REGION} x i8] c\"{table}\", align 16\n\
+         @shared = internal addrspace(3) global [{THREADS} x [{REGION} x i8]] undef, align 16\n"
+    );
+    for _ in 0..writer.random.usize(..3) {
+        text += &writer.helper();
+    }
+    text += &writer.kernel(overlap);
+    text.extend(writer.declarations.iter().map(|declaration| format!("declare {declaration}\n")));
+    Kernel { text, overlap }
+}
+
+impl Writer {
+    fn kernel(&mut self, overlap: usize) -> String {
+        let thread = self.call(Type::I32, "llvm.nvvm.read.ptx.sreg.tid.x", &[]);
+        put!(self, "%thread = add i32 {thread}, 0");
+        self.scope = Scope { is_uniform: self.chance(2), trips: 1, ..Scope::default() };
+        let parameters = [(Type::I32, "%thread"), (Type::I32, "%n"), (Type::I64, "%wide")];
+        self.scope.values.extend(parameters.map(|(ty, name)| (ty, name.to_owned())));
+        let overlap_align = 1 << (overlap | 16).trailing_zeros();
+        for (name, align) in [("%a", 16), ("%b", overlap_align), ("%out", 16), ("%in", 16)] {
+            let pointer = value!(self, "getelementptr inbounds [{STRIDE} x i8], ptr {name}, i32 %thread");
+            self.scope.regions.push(Region { pointer, align, is_writable: name != "%in" });
+        }
+        let out = self.scope.regions[2].pointer.clone();
+        if self.scope.is_uniform {
+            let slice = self.shared_slice("%thread");
+            self.fill(&slice);
+            self.scope.regions.push(slice);
+        }
+        let size = self.random.usize(3..22);
+        self.function_body(size);
+        for (index, (ty, slot)) in self.variables.clone().into_iter().enumerate() {
+            let last = value!(self, "load {ty}, ptr {slot}");
+            let last = self.without_nan(ty, last);
+            let place = value!(self, "getelementptr inbounds i8, ptr {out}, i64 {}", REGION + 32 * index);
+            put!(self, "store {ty} {last}, ptr {place}, align 16");
+        }
+        put!(self, "ret void");
+        self.finish(
+            "ptx_kernel void @kernel(ptr align 16 %a, ptr %b, ptr noalias %out, ptr noalias readonly %in, i32 %n, \
+             i64 %wide)",
+        )
+    }
+
+    /// A function of two pointers that may overlap, a copy of a third's bytes, and two values.
+    fn helper(&mut self) -> String {
+        let (name, ty) = (self.name("helper"), self.ty());
+        self.scope = Scope { trips: 8, ..Scope::default() };
+        self.scope.values.extend([(Type::I32, "%n".to_owned()), (ty, "%x".to_owned())]);
+        for pointer in ["%a", "%b", "%copy"] {
+            self.scope.regions.push(Region { pointer: pointer.to_owned(), align: 4, is_writable: true });
+        }
+        let size = self.random.usize(..5);
+        self.function_body(size);
+        let result = self.expression(ty, 2);
+        put!(self, "ret {ty} {result}");
+        self.helpers.push((name.clone(), ty));
+        let attribute = self.pick(&["", "", "noinline", "alwaysinline"]);
+        self.finish(&format!(
+            "internal {ty} @{name}(ptr %a, ptr %b, ptr byval([{REGION} x i8]) align 4 %copy, i32 %n, {ty} %x) {attribute}"
+        ))
+    }
+
+    fn function_body(&mut self, statements: usize) {
+        let table = "addrspacecast (ptr addrspace(4) @table to ptr)".to_owned();
+        self.scope.regions.push(Region { pointer: table, align: 16, is_writable: false });
+        if self.chance(2) {
+            let array = self.stack_array();
+            self.fill(&array);
+            self.scope.regions.push(array);
+        }
+        for _ in 0..self.random.usize(2..5) {
+            let ty = self.ty();
+            let (slot, first) = (self.slot(&ty.to_string()), self.expression(ty, 0));
+            put!(self, "store {ty} {first}, ptr {slot}");
+            self.variables.push((ty, slot));
+        }
+        let end = self.name("end");
+        self.scope.exits.extend((!self.scope.is_uniform).then(|| end.clone()));
+        self.budget = statements;
+        self.nested(|writer| {
+            while writer.budget > 0 {
+                writer.statement();
+            }
+        });
+        self.go_on_at(&end);
+    }
+
+    fn finish(&mut self, header: &str) -> String {
+        self.variables.clear();
+        let (slots, body) = (std::mem::take(&mut self.slots), std::mem::take(&mut self.body));
+        format!("\ndefine {header} {{\n{slots}{body}}}\n")
+    }
+
+    fn chance(&mut self, one_in: u32) -> bool {
+        self.random.u32(..one_in) == 0
+    }
+
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.random.usize(..choices.len())].clone()
+    }
+
+    fn name(&mut self, prefix: &str) -> String {
+        self.names += 1;
+        format!("{prefix}{}", self.names)
+    }
+
+    fn add(&mut self, instruction: &str) {
+        self.body.extend(["  ", instruction, "\n"]);
+    }
+
+    fn define(&mut self, instruction: &str) -> String {
+        let name = self.name("%v");
+        self.body.extend(["  ", &name, " = ", instruction, "\n"]);
+        name
+    }
+
+    fn slot(&mut self, ty: &str) -> String {
+        let name = self.name("%slot");
+        self.slots += &format!("  {name} = alloca {ty}\n");
+        name
+    }
+
+    fn call(&mut self, result: Type, intrinsic: &str, arguments: &[(Type, &str)]) -> String {
+        let types: Vec<_> = arguments.iter().map(|(ty, _)| ty.to_string()).collect();
+        self.declarations.insert(format!("{result} @{intrinsic}({})", types.join(", ")));
+        let arguments: Vec<_> = arguments.iter().map(|(ty, value)| format!("{ty} {value}")).collect();
+        value!(self, "call {result} @{intrinsic}({})", arguments.join(", "))
+    }
+
+    fn start(&mut self, label: &str) {
+        self.body.extend([label, ":\n"]);
+    }
+
+    fn go_on_at(&mut self, label: &str) {
+        put!(self, "br label %{label}");
+        self.start(label);
+    }
+
+    /// Writes code whose values are out of reach afterwards.
+    fn nested<R>(&mut self, write: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = self.scope.clone();
+        let result = write(self);
+        self.scope = outer;
+        result
+    }
+}
