@@ -154,9 +154,13 @@ impl<'a> Linker<'a> {
         Ok(if strength(second) > strength(first) { new } else { old })
     }
 
-    /// Shared memory that is only declared is the launch's to give.
+    /// Shared memory that is only declared is the launch's to give, and a weak variable, such as clang declares for
+    /// `threadIdx`, need not exist.
     fn lacks_definition(&self) -> bool {
-        self.winners.iter().map(|&origin| self.entry(origin)).any(|it| !it.defined && it.space != Space::SHARED)
+        let is_optional = |it: Entry| {
+            it.space == Space::SHARED || (it.kind, it.linkage) == (EntryKind::Variable, Linkage::ExternWeak)
+        };
+        self.winners.iter().map(|&origin| self.entry(origin)).any(|it| !it.defined && !is_optional(it))
     }
 
     /// Whether some intrinsic, such as `llvm.sin.f32`, is best served by a library function.
