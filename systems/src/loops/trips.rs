@@ -96,6 +96,19 @@ impl Stepper<'_, '_> {
         Some(self.slots.len() - 1)
     }
 
+    /// How far each side of the comparison in `slot` has to rise to be above the other for sure; 0 for another test.
+    fn gaps(&self, slot: usize) -> [i128; 2] {
+        let inst = &self.f[self.slots[slot].0];
+        let Some(&(_, [left, right, _])) = self.steps.iter().find(|step| step.0 == slot && inst.op == Op::ICmp) else {
+            return [0; 2];
+        };
+        let [left, right] = [left, right].map(|side| match self.slots[side].1 {
+            facts if inst.cond().is_signed() || inst.cond().is_equality() => [facts.low, facts.high].map(i128::from),
+            facts => <[u64; 2]>::from(facts.unsigned(self.f.ty(inst.args[0]))).map(i128::from),
+        });
+        [right[1] - left[0], left[1] - right[0]]
+    }
+
     fn step(&mut self) {
         for &(slot, operands) in &self.steps {
             let mut inst = self.f[self.slots[slot].0];
@@ -155,10 +168,15 @@ fn run(mut stepper: Stepper, exiting: Block, most: usize) -> Option<Trips> {
         let from_latch = f.blocks_of(phi).iter().position(|&from| nest.contains(the_loop, from))?;
         updates.push((slot, stepper.slot(f.operands(phi)[from_latch], 1)?));
     }
-    let mut passes = 0;
+    let (mut passes, mut gaps) = (0, [[0; 2]; 3]);
     for last in 0..=most {
         stepper.step();
         let outcome = stepper.slots[test].1;
+        if last < gaps.len() {
+            gaps[last] = stepper.gaps(test);
+        } else if last == gaps.len() && is_far(gaps, most) {
+            return None;
+        }
         match (outcome.low == outcome.high).then_some((outcome.low != 0) == stays_if) {
             Some(false) => return Some(Trips { exiting, stay, leave, passes, last }),
             Some(true) if passes == last => passes += 1,
@@ -166,9 +184,20 @@ fn run(mut stepper: Stepper, exiting: Block, most: usize) -> Option<Trips> {
             _ => {}
         }
         let next: SmallVec<[Facts; 4]> = updates.iter().map(|&(_, from)| stepper.slots[from].1).collect();
+        // Ranges that have widened to all there is say the same of every later trip.
+        if updates.iter().zip(&next).all(|(&(slot, _), &facts)| stepper.slots[slot].1 == facts) {
+            return None;
+        }
         updates.iter().zip(next).for_each(|(&(slot, _), facts)| stepper.slots[slot].1 = facts);
     }
     None
+}
+
+/// Whether the sides of a comparison close in at a steady pace, at which they take more than `most` trips to pass each
+/// other. Saying so wrongly costs only the unrolling.
+fn is_far([first, second, third]: [[i128; 2]; 3], most: usize) -> bool {
+    let pace = |side: usize| Some(first[side] - second[side]).filter(|&pace| pace == second[side] - third[side]);
+    (0..2).any(|side| pace(side).is_some_and(|pace| pace > 0 && first[side] > pace * (most as i128 + 1)))
 }
 
 /// The test may stay open in one in so many of the most trips asked about.

@@ -19,3 +19,22 @@ loop:
 exit:
   ret void
 }
+
+; ---
+; A counter that doubles has no steady pace, so a far bound does not end the count.
+; flags: --passes loop-simplify,unroll --emit llvm
+; has: @use(i32 1073741824)
+; lacks: phi
+declare void @use(i32)
+define void @f() {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 1, %entry ], [ %next, %loop ]
+  call void @use(i32 %i)
+  %next = shl i32 %i, 1
+  %more = icmp ult i32 %next, 2000000000
+  br i1 %more, label %loop, label %exit
+exit:
+  ret void
+}
