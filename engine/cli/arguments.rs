@@ -10,7 +10,7 @@ use heddle::{Contraction, Emit, Launch, Level, Options, Target};
 
 /// A fast compiler from LLVM IR to PTX
 #[derive(Parser)]
-#[command(name = "heddle", version, args_override_self = true)]
+#[command(name = "heddle", version, args_override_self = true, defer = true)]
 pub enum Command {
     /// Compile LLVM IR or CUDA C++ to PTX or to a cubin
     Compile(Box<Compile>),

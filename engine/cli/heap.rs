@@ -6,6 +6,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::hint::black_box;
 
 #[global_allocator]
 static HEAP: Heap = Heap;
@@ -17,6 +18,7 @@ const BLOCK_BYTES: usize = 31 << 20;
 const BLOCKS: usize = 4;
 /// A multiple of every size that a small page has.
 const PAGE_BYTES: usize = 64 << 10;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 thread_local! {
     static PREPARED: Cell<bool> = const { Cell::new(false) };
@@ -35,6 +37,8 @@ fn prepare() {
             libc::madvise(start, BLOCK_BYTES - PAGE_BYTES, libc::MADV_HUGEPAGE);
             libc::free(block);
         }
+        // What lies below the first huge page is taken for good, and never touched.
+        black_box(libc::malloc(blocks[0].addr().next_multiple_of(HUGE_PAGE_BYTES) - blocks[0].addr()));
     }
 }
 

@@ -32,6 +32,11 @@ use jobs::Jobs;
 use report::Totals;
 use stages::Stages;
 
+// Loading the unwinder as a shared library would add a twentieth to the time for a small module.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
 fn main() -> ExitCode {
     // The engine turns a panic into an error that names the function and the pass, so it need not print twice.
     if std::env::var_os("RUST_BACKTRACE").is_none() {
