@@ -18,6 +18,7 @@ use heddle_systems::scalar::inline::Available;
 use heddle_targets::{llvm, ptx};
 use slotmap::SecondaryMap;
 
+use crate::parallelism::Wave;
 use crate::plan::Plan;
 use crate::tasks::{Tasks, lock};
 use crate::visit::{Journal, Visit};
@@ -45,6 +46,12 @@ enum Finished {
     Llvm(Body),
 }
 
+#[derive(PartialEq)]
+enum Order {
+    FromRoots,
+    CalleesFirst,
+}
+
 struct Driver<'c> {
     plan: &'c Plan<'c>,
     program: Arc<Program>,
@@ -62,14 +69,15 @@ pub fn compile(plan: &Plan, program: Program, has_library: bool, journal: &Journ
 
     let mut first = Vec::new();
     driver.claim(roots.iter().copied(), |unit| &unit.reached, &mut first);
-    tasks.run(first, |worker, symbol, next| driver.clean(worker, symbol, next));
+    driver.wave(tasks, first, Order::FromRoots, |worker, symbol, next| driver.clean(worker, symbol, next));
     if plan.options.verify_each || plan.options.verify_unused {
         driver.verify_all_unused(tasks);
     }
     journal.check()?;
 
     let (ready, callers) = driver.order_callees_first();
-    tasks.run(ready, |worker, symbol, next| driver.inline(worker, symbol, &callers, next));
+    driver
+        .wave(tasks, ready, Order::CalleesFirst, |worker, symbol, next| driver.inline(worker, symbol, &callers, next));
     journal.check()?;
 
     if plan.options.level != Level::O0 && plan.options.passes.is_none() && plan.options.bisect.is_none() {
@@ -82,7 +90,7 @@ pub fn compile(plan: &Plan, program: Program, has_library: bool, journal: &Journ
     // Idle threads steal from the front, so the largest functions do not start last.
     let size = |symbol| driver.program.symbols[symbol].simplified.get().map_or(0, |body: &Body| body.order.len());
     first.sort_by_key(|&symbol| std::cmp::Reverse(size(symbol)));
-    tasks.run(first, |worker, symbol, next| driver.finish(worker, symbol, next));
+    driver.wave(tasks, first, Order::FromRoots, |worker, symbol, next| driver.finish(worker, symbol, next));
     journal.check()?;
     driver.join()
 }
@@ -98,6 +106,28 @@ impl<'c> Driver<'c> {
     fn new(plan: &'c Plan<'c>, program: Program, has_library: bool, journal: &'c Journal) -> Self {
         let units = program.symbols.keys().map(|symbol| (symbol, Unit::default())).collect();
         Self { plan, program: Arc::new(program), journal, units, has_library, instructions: 0.into() }
+    }
+
+    /// Runs a wave of tasks, and times them where that is wanted.
+    fn wave(
+        &self,
+        tasks: Tasks,
+        first: Vec<SymbolId>,
+        order: Order,
+        task: impl Fn(&mut Worker, SymbolId, &mut Vec<SymbolId>) + Sync,
+    ) {
+        let wave = self.plan.options.time_passes.then(|| Wave::start(self.units.keys()));
+        tasks.run(first, |worker, symbol, next| {
+            let (known, started) = (next.len(), wave.as_ref().map(|wave| (wave, Instant::now())));
+            task(worker, symbol, next);
+            if let Some((wave, started)) = started {
+                let earlier = self.inlinable_callees(symbol).filter(|_| order == Order::CalleesFirst);
+                wave.note(symbol, started.elapsed(), earlier, &next[known..]);
+            }
+        });
+        if let Some(wave) = wave {
+            lock(&self.journal.waves).add(wave);
+        }
     }
 
     fn roots(&self) -> Result<Vec<SymbolId>> {

@@ -235,7 +235,11 @@ impl Engine {
                 program
             };
             let has_library = !plan.options.require_libdevice || libraries.iter().any(|library| library.is_open());
-            driver::compile(plan, program, has_library, &journal, Tasks { idle: &self.idle, pool })
+            let mut output = driver::compile(plan, program, has_library, &journal, Tasks { idle: &self.idle, pool })?;
+            if plan.options.time_passes {
+                output.parallelism = lock(&journal.waves).within(started.elapsed());
+            }
+            Ok(output)
         };
         let output = match pool {
             Some(pool) => pool.install(|| guarded(compile)),

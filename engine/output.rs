@@ -17,6 +17,8 @@ pub struct Output {
     pub log: String,
     /// For each step that ran, in the order of the pipeline.
     pub timings: Vec<Timing>,
+    /// How much of that time could have run at once.
+    pub parallelism: crate::Parallelism,
     /// What the passes did, named `pass.what`.
     pub counters: BTreeMap<&'static str, u64>,
     /// Why passes left code as it was, in the order of the functions.

@@ -9,7 +9,7 @@ use heddle_targets::ptx;
 use crate::pipeline::{self, Need, Row};
 use crate::{Emit, Options};
 
-/// A pass's place in `pipeline::registry`, and so in each worker's list of schedules.
+/// A pass's place in `pipeline::registry`, and so in each worker's list of systems.
 pub type Slot = usize;
 
 pub struct Step {

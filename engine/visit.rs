@@ -9,6 +9,7 @@ use heddle_components::limits;
 use heddle_components::prelude::*;
 use heddle_targets::llvm;
 
+use crate::parallelism::Waves;
 use crate::plan::{Plan, Slot, Step};
 use crate::tasks::lock;
 use crate::worker::Worker;
@@ -22,6 +23,7 @@ pub struct Journal {
     optional_runs: AtomicU64,
     /// Toward `limits::PROGRAM_VALUES`.
     values: AtomicU64,
+    pub waves: Mutex<Waves>,
 }
 
 #[derive(Default)]

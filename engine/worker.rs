@@ -1,10 +1,9 @@
-//! A bevy world with a schedule for each pass. It holds one function at a time, and is reused for the next.
+//! A bevy world with the system of each pass. It holds one function at a time, and is reused for the next.
 
 use std::sync::Arc;
 
 use bevy_ecs::prelude::*;
-use bevy_ecs::schedule::SingleThreadedExecutor;
-use bevy_ecs::system::SystemState;
+use bevy_ecs::system::{BoxedSystem, SystemState};
 use heddle_components::prelude::{Error, Result, *};
 
 use crate::plan::Slot;
@@ -13,10 +12,13 @@ pub struct Worker(Box<Parts>);
 
 struct Parts {
     world: World,
-    entity: Entity,
+    state: Place<FunctionState>,
+    job: Place<Job>,
+    cfg: Place<Cfg>,
+    values: Place<Used<Inst>>,
     access: SystemState<(Function<'static, 'static>, Single<'static, 'static, &'static Cfg>)>,
     /// Each is built on its first run, since most modules are done in milliseconds.
-    schedules: Vec<Option<Schedule>>,
+    systems: Vec<Option<BoxedSystem>>,
     body: Body,
     numbers: Renumbering,
 }
@@ -24,19 +26,25 @@ struct Parts {
 impl Default for Worker {
     fn default() -> Self {
         let mut world = World::new();
-        let entity = spawn_function(&mut world);
-        let (access, schedules, body, numbers) =
-            (SystemState::new(&mut world), Vec::new(), <_>::default(), <_>::default());
-        Self(Box::new(Parts { world, entity, access, schedules, body, numbers }))
+        spawn_function(&mut world);
+        Self(Box::new(Parts {
+            state: Place::find(&world),
+            job: Place::find(&world),
+            cfg: Place::find(&world),
+            values: Place::find(&world),
+            access: SystemState::new(&mut world),
+            systems: Vec::new(),
+            body: Body::default(),
+            numbers: Renumbering::default(),
+            world,
+        }))
     }
 }
-
-const WHOLE: &str = "the function entity keeps its components";
 
 impl Worker {
     /// Turns to a function. `read` or `load` follows.
     pub fn begin(&mut self, program: &Arc<Program>, symbol: SymbolId, info: &FunctionInfo) {
-        let mut job = self.0.world.get_mut::<Job>(self.0.entity).expect(WHOLE);
+        let job = &mut self.0.job.get_mut(&mut self.0.world)[0];
         job.symbol = symbol;
         job.program.get_or_insert_with(|| program.clone());
         let state = self.state_mut();
@@ -46,21 +54,21 @@ impl Worker {
 
     /// Lets go of the program, which an idle worker must not keep alive.
     pub fn release(&mut self) {
-        self.0.world.get_mut::<Job>(self.0.entity).expect(WHOLE).program = None;
+        self.0.job.get_mut(&mut self.0.world)[0].program = None;
         self.0.world.clear_trackers();
     }
 
     #[inline]
     pub fn state(&self) -> &FunctionState {
-        self.0.world.get(self.0.entity).expect(WHOLE)
+        &self.0.state.get(&self.0.world)[0]
     }
 
     pub fn state_mut(&mut self) -> &mut FunctionState {
-        self.0.world.get_mut::<FunctionState>(self.0.entity).expect(WHOLE).into_inner()
+        &mut self.0.state.get_mut(&mut self.0.world)[0]
     }
 
     pub fn has_current_cfg(&self) -> bool {
-        self.0.world.get::<Cfg>(self.0.entity).expect(WHOLE).epoch == self.state().cfg_epoch
+        self.0.cfg.get(&self.0.world)[0].epoch == self.state().cfg_epoch
     }
 
     pub fn world(&mut self) -> &mut World {
@@ -69,7 +77,7 @@ impl Worker {
 
     fn edit<R>(&mut self, edit: impl FnOnce(&mut Func, &Cfg, &mut Body, &mut Renumbering) -> R) -> R {
         let Parts { world, access, body, numbers, .. } = &mut *self.0;
-        let (mut function, cfg) = access.get_mut(world).expect(WHOLE);
+        let (mut function, cfg) = access.get_mut(world).expect("the function entity keeps its components");
         let result = edit(&mut function.open(), &cfg, body, numbers);
         access.apply(world);
         result
@@ -88,7 +96,10 @@ impl Worker {
 
     /// The function as it stands. Its `Cfg` must be current.
     pub fn store(&mut self) -> &Body {
-        self.edit(|f, cfg, body, numbers| f.store(&cfg.order, body, numbers));
+        self.edit(|f, cfg, body, numbers| {
+            f.settle();
+            f.store(&cfg.order, body, numbers);
+        });
         &self.0.body
     }
 
@@ -98,7 +109,7 @@ impl Worker {
     }
 
     pub fn value_count(&self) -> usize {
-        self.0.world.resource::<Used<Inst>>().rows()
+        self.0.values.get(&self.0.world)[0].rows()
     }
 
     /// A value's opcode and number, for a message about a function that can no longer be printed.
@@ -115,32 +126,27 @@ impl Worker {
     pub fn has_calls_to_inline(&mut self) -> bool {
         self.state().ops.has(Op::Call)
             && self.edit(|f, _, _, _| {
+                f.settle();
                 let mut calls = f.all_values().filter(|&value| f[value].op == Op::Call);
                 calls.any(|call| f.callee(call).is_none_or(|callee| f.program.symbols[callee].defined))
             })
     }
 
-    /// Runs a pass, and then makes operands name their replacements. It returns the pass's failure, if any.
+    /// Runs a pass, and returns its failure, if any.
     pub fn run(&mut self, slot: Slot, pass: &Pass) -> Option<Failure> {
-        let Parts { world, schedules, .. } = &mut *self.0;
-        if schedules.len() <= slot {
-            schedules.resize_with(slot + 1, || None);
-        }
-        let schedule = schedules[slot].get_or_insert_with(|| {
-            let mut schedule = Schedule::default();
-            // Explicitly, since an embedder's `multi_threaded` feature would change the default.
-            schedule.set_executor(SingleThreadedExecutor::new());
-            (pass.install)(world, &mut schedule);
-            schedule
-        });
-        schedule.run(world);
-        let state = self.state_mut();
-        if state.report.failure.is_some() {
-            return state.report.failure.take();
-        }
-        if state.unsettled {
+        if !pass.settles && self.state().unsettled {
             self.edit(|f, _, _, _| f.settle());
         }
-        None
+        let Parts { world, systems, .. } = &mut *self.0;
+        if systems.len() <= slot {
+            systems.resize_with(slot + 1, || None);
+        }
+        let system = systems[slot].get_or_insert_with(|| {
+            let mut system = (pass.install)(world);
+            system.initialize(world);
+            system
+        });
+        system.run((), world).expect("a pass installs what its system asks for");
+        self.state_mut().report.failure.take()
     }
 }

@@ -121,9 +121,16 @@ fn the_pipeline_can_be_listed_printed_and_timed() {
     assert!(folder.run("compile a.ll --disable inline", 0).stdout.contains("call"));
     assert!(folder.run("compile a.ll --stats", 0).stderr.contains("inline.calls"));
     let table = folder.run("compile a.ll --time-passes", 0).stderr;
-    assert!(["\nread ", "\ngvn ", "\ntotal "].iter().all(|row| table.contains(row)), "{table}");
+    assert!(
+        ["\nread ", "\ngvn ", "\ntotal ", "\nserial ", "\ncritical path "].iter().all(|row| table.contains(row)),
+        "{table}"
+    );
     let json = folder.run("compile a.ll --time-passes=json", 0).stderr;
     assert!(json.starts_with("{\"seconds\": ") && json.contains("{\"name\": \"gvn\", \"runs\": "), "{json}");
+    let parallelism = &serde_json::from_str::<serde_json::Value>(&json).unwrap()["parallelism"];
+    let [serial, path, work] =
+        ["serial", "critical_path", "work"].map(|name| parallelism[format!("{name}_seconds")].as_f64().unwrap());
+    assert!(0.0 < serial && serial < path && path <= work, "{parallelism}");
 }
 
 #[test]

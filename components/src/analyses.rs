@@ -140,9 +140,9 @@ impl LoopNest {
     }
 }
 
-/// Prepares a world to hold one function at a time, and returns the function entity.
-pub fn spawn_function(world: &mut World) -> Entity {
+/// Prepares a world to hold one function at a time.
+pub fn spawn_function(world: &mut World) {
     Value::register(world);
     LoopId::register(world);
-    world.spawn((FunctionState::default(), Job::default(), Cfg::default(), Uses::default(), LoopNest::default())).id()
+    world.spawn((FunctionState::default(), Job::default(), Cfg::default(), Uses::default(), LoopNest::default()));
 }

@@ -1,6 +1,7 @@
 //! How a pass describes itself to the driver.
 
-use bevy_ecs::prelude::{Schedule, World};
+use bevy_ecs::prelude::{IntoSystem, World};
+use bevy_ecs::system::BoxedSystem;
 
 use crate::ecs::FunctionState;
 use crate::settings::Settings;
@@ -15,23 +16,35 @@ pub struct Pass {
     pub knobs: &'static [&'static Knob],
     /// Whether the function may hold work for the pass. Where it does not, the analyses are skipped too.
     pub wanted: fn(&FunctionState, &Settings) -> bool,
-    /// Adds the pass's systems to its schedule, and any resources of its own to the world.
-    pub install: fn(&mut World, &mut Schedule),
+    /// Adds any resources of the pass's own to the world, and gives its system.
+    pub install: fn(&mut World) -> BoxedSystem,
+    /// Whether it copes with operands that name a replaced value. The driver rewrites those before any other pass.
+    pub settles: bool,
 }
 
 impl Pass {
     /// The fields that most passes leave as they are.
-    pub const BASE: Pass =
-        Pass { name: "", summary: "", needs: &[], knobs: &[], wanted: |_, _| true, install: |_, _| {} };
+    pub const BASE: Pass = Pass {
+        name: "",
+        summary: "",
+        needs: &[],
+        knobs: &[],
+        wanted: |_, _| true,
+        install: |_| boxed(|| {}),
+        settles: false,
+    };
 }
 
-/// The `install` of a pass that is one system.
+/// A function as the system of a pass.
+pub fn boxed<Marker>(system: impl IntoSystem<(), (), Marker>) -> BoxedSystem {
+    Box::new(IntoSystem::into_system(system))
+}
+
+/// The `install` of a pass that has no resources of its own.
 #[macro_export]
 macro_rules! system {
     ($system:expr) => {
-        |_, schedule| {
-            schedule.add_systems($system);
-        }
+        |_| $crate::pass::boxed($system)
     };
 }
 

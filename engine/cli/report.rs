@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::Duration;
 
-use heddle::{Error, ErrorKind, Kernel, Output, Registers, Resources, Timing};
+use heddle::{Error, ErrorKind, Kernel, Output, Parallelism, Registers, Resources, Timing};
 use serde_json::json;
 
 use crate::arguments::{Format, LEVELS};
@@ -69,6 +69,7 @@ pub struct Totals {
     pub kernels: usize,
     pub instructions: u64,
     timings: Vec<Timing>,
+    parallelism: Parallelism,
     counters: BTreeMap<&'static str, u64>,
     /// The rows of the table of resources.
     usage: String,
@@ -78,6 +79,7 @@ impl Totals {
     pub fn add(&mut self, output: &Output) {
         self.kernels += output.kernels.len();
         self.instructions += output.instructions;
+        self.parallelism.add(&output.parallelism);
         self.usage.extend(output.kernels.iter().filter_map(usage_row));
         output.counters.iter().for_each(|(name, amount)| *self.counters.entry(name).or_default() += amount);
         // Each module has the same order, but not every row.
@@ -109,7 +111,8 @@ impl Totals {
                 };
                 let rows = self.timings.iter().map(|it| row(it.name, it.time, it.runs.to_string(), it.instructions));
                 let head = "pass                        ms   share     runs  instructions  million/s\n";
-                format!("{head}{}{}", rows.collect::<String>(), row("total", total, String::new(), self.instructions))
+                let sum = row("total", total, String::new(), self.instructions);
+                format!("{head}{}{sum}{}", rows.collect::<String>(), parallelism_lines(&self.parallelism))
             }
             Some(Format::Json) => {
                 let cost = |instructions: u64, time: Duration| {
@@ -127,7 +130,8 @@ impl Totals {
                     )
                 };
                 let rows: Vec<_> = self.timings.iter().map(row).collect();
-                format!("{{{}, \"passes\": [{}\n]}}\n", cost(self.instructions, total), rows.join(","))
+                let (sum, parallelism) = (cost(self.instructions, total), parallelism_object(&self.parallelism));
+                format!("{{{sum}, \"parallelism\": {parallelism}, \"passes\": [{}\n]}}\n", rows.join(","))
             }
         };
         let head =
@@ -140,6 +144,34 @@ fn usage_row(kernel: &Kernel) -> Option<String> {
     let Resources { local_bytes, shared_bytes, registers, .. } = kernel.resources?;
     let (Registers { pressure, spills, reloads, occupancy, .. }, name) = (registers?, &kernel.name);
     Some(format!("{pressure:>8}{spills:>8}{reloads:>9}{local_bytes:>8}{shared_bytes:>8}{occupancy:>10}%  {name}\n"))
+}
+
+const PROJECTED_CORES: [u32; 2] = [16, 64];
+
+fn parallelism_lines(found: &Parallelism) -> String {
+    let row = |name: &str, time: Duration| {
+        let share = 100.0 * time.div_duration_f64(found.work.max(Duration::from_nanos(1)));
+        format!("{name:<20}{:>10.3}{share:>7.1}%\n", time.as_secs_f64() * 1e3)
+    };
+    let gains = PROJECTED_CORES.map(|cores| {
+        let (least, most) = found.projected_gain(cores);
+        format!("{least:.1} to {most:.1} on {cores} cores")
+    });
+    let (serial, path) = (row("serial", found.serial), row("critical path", found.critical_path));
+    format!("{serial}{path}projected gain, not measured: {}\n", gains.join(", "))
+}
+
+fn parallelism_object(found: &Parallelism) -> serde_json::Value {
+    let gains = PROJECTED_CORES.map(|cores| {
+        let (least, most) = found.projected_gain(cores);
+        json!({ "cores": cores, "least": least, "most": most })
+    });
+    json!({
+        "work_seconds": found.work.as_secs_f64(),
+        "serial_seconds": found.serial.as_secs_f64(),
+        "critical_path_seconds": found.critical_path.as_secs_f64(),
+        "projected_gain": gains,
+    })
 }
 
 /// The text of `heddle targets`.

@@ -10,12 +10,13 @@ use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
 use bevy_ecs::bundle::NoBundleEffect;
-use bevy_ecs::change_detection::ContiguousMut;
-use bevy_ecs::component::Mutable;
+use bevy_ecs::change_detection::Tick;
+use bevy_ecs::component::{ComponentId, Mutable};
 use bevy_ecs::prelude::*;
-use bevy_ecs::system::{SystemBuffer, SystemMeta, SystemParam};
-use bevy_ecs::world::DeferredWorld;
+use bevy_ecs::system::{SystemAccess, SystemMeta, SystemParam, SystemParamValidationError};
+use bevy_ecs::world::unsafe_world_cell::UnsafeWorldCell;
 
+use super::place::{Place, claim};
 use crate::table::Id;
 
 /// The id of a kind of pooled entity.
@@ -34,12 +35,16 @@ pub trait Attribute: Component<Mutability = Mutable> + Copy + Default {
 /// Declares the components of a kind of pooled entity.
 #[macro_export]
 macro_rules! kind {
+    (@first $first:ty $(, $other:ty)*) => { $first };
     ($id:ty: $($attribute:ty),+) => {
         impl $crate::ecs::Kind for $id {
             type Row = ($($attribute,)+);
 
             fn register(world: &mut bevy_ecs::world::World) {
-                $(world.init_resource::<$crate::ecs::Used<$attribute>>();)+
+                if world.component_id::<$crate::ecs::Used<$crate::kind!(@first $($attribute),+)>>().is_none() {
+                    world.spawn(($($crate::ecs::Used::<$attribute>::default(),)+));
+                    world.spawn(Self::Row::default());
+                }
             }
         }
         $(impl $crate::ecs::Attribute for $attribute {
@@ -49,7 +54,7 @@ macro_rules! kind {
 }
 
 /// How many rows of a column belong to the current function.
-#[derive(Resource, Default)]
+#[derive(Component, Default)]
 pub struct Used<T: Attribute>(usize, PhantomData<T>);
 
 impl<T: Attribute> Used<T> {
@@ -58,52 +63,81 @@ impl<T: Attribute> Used<T> {
     }
 }
 
-/// Rows that did not fit the table.
-#[derive(Default)]
-pub struct Overflow<T>(Vec<T>);
-
-impl<T: Attribute> Overflow<T> {
-    #[cold]
-    fn spawn(rows: Vec<T>, world: &mut World) {
-        let used = world.resource::<Used<T>>().0;
-        let mut query = world.query::<&mut T>();
-        let spawned = query.iter(world).len();
-        if spawned < used {
-            world.spawn_batch((spawned..used + used / 4 + 64).map(|_| <T::Of as Kind>::Row::default()));
-        }
-        let table = query.contiguous_iter_mut(world).ok().and_then(|mut tables| tables.next());
-        slice_of(table)[used - rows.len()..used].copy_from_slice(&rows);
-    }
+/// What a system keeps of a column from one run to the next.
+pub struct ColumnState<T: Attribute> {
+    rows: Place<T>,
+    used: Place<Used<T>>,
+    /// Rows that did not fit the table.
+    overflow: Vec<T>,
 }
 
-impl<T: Attribute> SystemBuffer for Overflow<T> {
+impl<T: Attribute> ColumnState<T> {
+    pub(super) fn new(world: &World) -> Self {
+        Self { rows: Place::find(world), used: Place::find(world), overflow: Vec::new() }
+    }
+
+    pub(super) fn components(&self) -> [ComponentId; 2] {
+        [self.rows.component, self.used.component]
+    }
+
+    /// # Safety
+    /// The system must have claimed to write both `components`.
     #[inline]
-    fn apply(&mut self, _: &SystemMeta, world: &mut World) {
-        if !self.0.is_empty() {
-            Self::spawn(std::mem::take(&mut self.0), world);
+    pub(super) unsafe fn write<'w, 's>(&'s mut self, world: UnsafeWorldCell<'w>) -> Write<'w, 's, T> {
+        let (rows, used) = unsafe { (&mut *self.rows.rows(world), &mut *self.used.rows(world)) };
+        Write { rows, used: &mut used[0].0, overflow: &mut self.overflow }
+    }
+
+    #[inline]
+    pub(super) fn apply(&mut self, world: &mut World) {
+        if !self.overflow.is_empty() {
+            self.spawn(world);
         }
     }
 
-    fn queue(&mut self, _: &SystemMeta, mut world: DeferredWorld) {
-        let rows = std::mem::take(&mut self.0);
-        world.commands().queue(move |world: &mut World| Self::spawn(rows, world));
+    #[cold]
+    fn spawn(&mut self, world: &mut World) {
+        let (rows, used) = (std::mem::take(&mut self.overflow), self.used.get(world)[0].0);
+        let spawned = self.rows.get(world).len();
+        if spawned < used {
+            world.spawn_batch((spawned..used + used / 8 + 32).map(|_| <T::Of as Kind>::Row::default()));
+        }
+        self.rows.get_mut(world)[used - rows.len()..used].copy_from_slice(&rows);
     }
-}
-
-#[inline]
-fn slice_of<T>(table: Option<ContiguousMut<'_, T>>) -> &mut [T] {
-    table.map_or(&mut [], |table| ContiguousMut::bypass_change_detection_split(table).0)
 }
 
 /// A system's read access to one column.
-#[derive(SystemParam)]
-pub struct Read<'w, 's, T: Attribute>(Query<'w, 's, &'static T>, Res<'w, Used<T>>);
+pub struct Read<'w, T>(Rows<'w, T>);
 
-impl<T: Attribute> Read<'_, '_, T> {
+// SAFETY: it reads the two components that it claims, and nothing else.
+unsafe impl<T: Attribute> SystemParam for Read<'_, T> {
+    type State = ColumnState<T>;
+    type Item<'w, 's> = Read<'w, T>;
+
+    fn init_state(world: &mut World) -> Self::State {
+        ColumnState::new(world)
+    }
+
+    fn init_access(state: &Self::State, _: &mut SystemMeta, access: &mut SystemAccess, _: &mut World) {
+        claim(access, &state.components(), &[]);
+    }
+
+    #[inline]
+    unsafe fn get_param<'w>(
+        state: &mut Self::State,
+        _: &SystemMeta,
+        world: UnsafeWorldCell<'w>,
+        _: Tick,
+    ) -> Result<Read<'w, T>, SystemParamValidationError> {
+        let (rows, used) = unsafe { (&*state.rows.rows(world), &*state.used.rows(world)) };
+        Ok(Read(Rows(&rows[..used[0].0])))
+    }
+}
+
+impl<T: Attribute> Read<'_, T> {
     #[inline]
     pub fn open(&self) -> Rows<'_, T> {
-        let table = self.0.contiguous_iter().ok().and_then(|mut tables| tables.next());
-        Rows(&table.unwrap_or(&[])[..self.1.0])
+        self.0
     }
 }
 
@@ -120,14 +154,46 @@ impl<T: Attribute> Index<T::Of> for Rows<'_, T> {
 }
 
 /// A system's write access to one column.
-#[derive(SystemParam)]
-pub struct Write<'w, 's, T: Attribute>(Query<'w, 's, &'static mut T>, ResMut<'w, Used<T>>, Deferred<'s, Overflow<T>>);
+pub struct Write<'w, 's, T> {
+    rows: &'w mut [T],
+    used: &'w mut usize,
+    overflow: &'s mut Vec<T>,
+}
+
+// SAFETY: it writes the two components that it claims, and nothing else.
+unsafe impl<T: Attribute> SystemParam for Write<'_, '_, T> {
+    type State = ColumnState<T>;
+    type Item<'w, 's> = Write<'w, 's, T>;
+
+    fn init_state(world: &mut World) -> Self::State {
+        ColumnState::new(world)
+    }
+
+    fn init_access(state: &Self::State, meta: &mut SystemMeta, access: &mut SystemAccess, _: &mut World) {
+        meta.set_has_deferred();
+        claim(access, &[], &state.components());
+    }
+
+    #[inline]
+    fn apply(state: &mut Self::State, _: &SystemMeta, world: &mut World) {
+        state.apply(world);
+    }
+
+    #[inline]
+    unsafe fn get_param<'w, 's>(
+        state: &'s mut Self::State,
+        _: &SystemMeta,
+        world: UnsafeWorldCell<'w>,
+        _: Tick,
+    ) -> Result<Write<'w, 's, T>, SystemParamValidationError> {
+        Ok(unsafe { state.write(world) })
+    }
+}
 
 impl<T: Attribute> Write<'_, '_, T> {
     #[inline]
     pub fn open(&mut self) -> Column<'_, T> {
-        let table = self.0.contiguous_iter_mut().ok().and_then(|mut tables| tables.next());
-        Column { rows: slice_of(table), used: &mut self.1.bypass_change_detection().0, overflow: &mut self.2.0 }
+        Column { rows: self.rows, used: self.used, overflow: self.overflow }
     }
 }
 
@@ -175,6 +241,12 @@ impl<T: Attribute> Column<'_, T> {
         self.rows[fits.min(*self.used)..fits].fill(row);
         self.overflow.resize(len - fits, row);
         *self.used = len;
+    }
+
+    /// Drops the rows from `len` on.
+    pub fn truncate(&mut self, len: usize) {
+        *self.used = len.min(*self.used);
+        self.overflow.truncate(len.saturating_sub(self.rows.len()));
     }
 
     /// Makes the column a copy of `rows`.
@@ -251,6 +323,14 @@ mod tests {
         };
         schedule.add_systems((grow, check).chain());
         (0..5).for_each(|_| schedule.run(&mut world));
-        assert_eq!(world.resource::<Used<Square>>().rows(), 6050);
+        assert_eq!(Place::<Used<Square>>::find(&world).get(&world)[0].rows(), 6050);
+    }
+
+    #[test]
+    #[should_panic = "share a column"]
+    fn a_system_cannot_hold_a_column_twice() {
+        let mut world = World::new();
+        Item::register(&mut world);
+        IntoSystem::into_system(|_: Write<Square>, _: Read<Square>| {}).initialize(&mut world);
     }
 }

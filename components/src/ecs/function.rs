@@ -1,7 +1,7 @@
 //! The function that a world holds, and the edits that passes make to it.
 //!
 //! There are no use lists. To replace a value, a pass forwards it with [`Func::replace`]; the operands that still
-//! name it are rewritten in one sweep when the pass ends. To change the flow of control, a pass edits terminators
+//! name it are rewritten in one sweep before the next pass that cannot cope. To change the flow of control, a pass edits terminators
 //! and adds phi entries for new edges. The `cfg` analysis then drops unreachable blocks, and the phi entries of
 //! edges that are gone.
 
@@ -9,9 +9,8 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use bevy_ecs::prelude::*;
-use bevy_ecs::system::SystemParam;
 
-use super::{Column, Rows, Write};
+use super::{Column, Rows};
 use crate::error::Error;
 use crate::facts::Facts;
 use crate::ir::*;
@@ -73,6 +72,8 @@ pub struct FunctionState {
     pub cfg_epoch: u64,
     /// Changes whenever an instruction is placed or replaced. Removing one does not count.
     pub placements: u64,
+    /// How many values were removed or replaced since the function was loaded or compacted.
+    pub gaps: usize,
     /// Whether some operand may still name a `Forward`.
     pub unsettled: bool,
     /// Whether no value was added, changed or replaced since `gvn`.
@@ -102,29 +103,6 @@ impl FunctionState {
 pub struct Job {
     pub program: Option<Arc<Program>>,
     pub symbol: SymbolId,
-}
-
-/// The system parameter through which a pass reaches the function.
-#[derive(SystemParam)]
-pub struct Function<'w, 's> {
-    insts: Write<'w, 's, Inst>,
-    links: Write<'w, 's, Link>,
-    locs: Write<'w, 's, Loc>,
-    entity: Single<'w, 's, (&'static mut FunctionState, &'static Job)>,
-}
-
-impl Function<'_, '_> {
-    pub fn open(&mut self) -> Func<'_> {
-        let (state, job) = &mut *self.entity;
-        Func {
-            insts: self.insts.open(),
-            links: self.links.open(),
-            locs: self.locs.open(),
-            state: state.bypass_change_detection(),
-            program: job.program.as_deref().expect("the driver sets the job before it runs a pass"),
-            symbol: job.symbol,
-        }
-    }
 }
 
 /// The open columns of a function. Indexing it by a [`Value`] gives the [`Inst`].
@@ -367,6 +345,14 @@ impl Func<'_> {
         self.insts.push(inst)
     }
 
+    /// As `add`, in the row of a removed value that nothing names any more, and that `gvn` has never seen.
+    #[inline(always)]
+    pub fn reuse(&mut self, row: Value, inst: Inst, loc: Loc) {
+        self.state.ops.insert(inst.op);
+        self.state.gaps -= 1;
+        (self.insts[row], self.locs[row]) = (inst, loc);
+    }
+
     /// A new `Const`. Equal constants become one value in the next `gvn`.
     #[inline]
     pub fn add_constant(&mut self, ty: Type, bits: u64) -> Value {
@@ -476,6 +462,7 @@ impl Func<'_> {
     #[inline(always)]
     pub fn remove(&mut self, value: Value) {
         self.unlink(value);
+        self.state.gaps += 1;
         self.insts[value] = Inst::default();
     }
 
@@ -486,6 +473,7 @@ impl Func<'_> {
         self.unlink(value);
         self.insts[value] = Inst::new(Op::Forward, self.ty(value), [with]);
         self.state.placements += 1;
+        self.state.gaps += 1;
         (self.state.unsettled, self.state.is_numbered) = (true, false);
     }
 
@@ -562,7 +550,7 @@ impl Func<'_> {
         end
     }
 
-    /// Makes every operand name its replacement. The driver does this after each pass.
+    /// Makes every operand name its replacement. See `Pass::settles`.
     pub fn settle(&mut self) {
         if std::mem::take(&mut self.state.unsettled) {
             for block in self.all_blocks() {
@@ -654,6 +642,7 @@ impl Func<'_> {
     pub fn clear_block(&mut self, block: Block) {
         let mut walk = self.walk(block);
         while let Some(value) = walk.next(self) {
+            self.state.gaps += 1;
             self.links[value] = Link::default();
             self.insts[value] = Inst::undef(self.ty(value));
         }

@@ -3,9 +3,13 @@
 mod builder;
 mod column;
 mod function;
+mod param;
+mod place;
 mod transfer;
 
 pub use builder::*;
 pub use column::*;
 pub use function::*;
+pub use param::Function;
+pub use place::Place;
 pub use transfer::*;

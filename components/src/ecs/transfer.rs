@@ -1,14 +1,16 @@
-//! Moving a function between a [`Body`] and the world.
+//! Moving a function between a [`Body`] and the world, and renumbering it within the world.
 
-use super::{BlockData, Func, Link};
+use super::{BlockData, Column, Func, Link};
+use crate::facts::Facts;
 use crate::ir::*;
 use crate::table::{Id, Table};
 
-/// The buffers that [`Func::store`] reuses.
+/// The buffers that [`Func::store`] and [`Func::compact`] reuse.
 #[derive(Default)]
 pub struct Renumbering {
     values: Table<Value, Value>,
     blocks: Table<Block, Block>,
+    pool: Vec<Value>,
 }
 
 impl Func<'_> {
@@ -23,7 +25,7 @@ impl Func<'_> {
         }
         self.state.has_byval_params = self.signature().params.iter().any(|param| param.byval.is_some());
         let state = &mut *self.state;
-        state.has_packed_values = false;
+        (state.has_packed_values, state.gaps) = (false, 0);
         state.pool.clone_from(&body.pool);
         (state.restricted_calls, state.has_inlined, state.sweeps) = (body.restricted_calls, body.has_inlined, 0);
         state.locations.clone_from(&body.locations);
@@ -48,6 +50,54 @@ impl Func<'_> {
             let first = values.first().copied().unwrap_or_default();
             state.blocks.0.push(BlockData { first, last: previous, hints: span.hints });
         }
+    }
+
+    /// Moves the values that are in use down to the first rows, in their order, and settles every operand.
+    pub fn compact(&mut self, facts: &mut Column<Facts>, Renumbering { values: numbers, pool, .. }: &mut Renumbering) {
+        const KEPT: Value = Value(1);
+        numbers.reset(self.value_count(), Value::NONE);
+        numbers.0[..=self.state.info.params.len()].fill(KEPT);
+        let unsettled = std::mem::take(&mut self.state.unsettled);
+        for value in self.all_values() {
+            if self.block_of(value) != Block::NONE {
+                if unsettled {
+                    self.resolve_operands(value);
+                }
+                numbers[value] = KEPT;
+                self.operands(value).iter().for_each(|&operand| numbers[operand] = KEPT);
+            }
+        }
+        let mut kept = 0;
+        for number in &mut numbers.0 {
+            let is_kept = number.0;
+            *number = Value(kept * is_kept);
+            kept += is_kept;
+        }
+
+        pool.clear();
+        let (known, mut still_known) = (if self.state.has_facts { facts.len() } else { 0 }, 1);
+        for old in self.all_values().filter(|&old| numbers[old].is_some()) {
+            let (new, mut inst, link) = (numbers[old], self[old], self.links[old]);
+            if inst.is_list() {
+                inst.args = Inst::list(inst.op, inst.ty, self.operands(old), self.blocks_of(old), pool).args;
+            }
+            inst.operands_mut(pool).iter_mut().for_each(|operand| *operand = numbers[*operand]);
+            (self.insts[new], self.locs[new]) = (inst, self.locs[old]);
+            self.links[new] = Link { previous: numbers[link.previous], next: numbers[link.next], ..link };
+            if old.index() < known {
+                (facts[new], still_known) = (facts[old], new.index() + 1);
+            }
+        }
+        facts.truncate(still_known);
+        self.insts.truncate(kept as usize);
+        self.links.truncate(kept as usize);
+        self.locs.truncate(kept as usize);
+        for block in &mut self.state.blocks.0 {
+            (block.first, block.last) = (numbers[block.first], numbers[block.last]);
+        }
+        std::mem::swap(&mut self.state.pool, pool);
+        self.state.gaps = 0;
+        self.state.placements += 1;
     }
 
     /// Writes the function to `body` without its dead rows, and with its blocks numbered as in `order`, which

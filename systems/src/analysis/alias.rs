@@ -13,9 +13,9 @@ pub static PASS: Pass = Pass {
     name: "alias",
     summary: "Find the object behind each pointer, and which objects escape",
     knobs: &[&TYPE_BASED],
-    install: |world, schedule| {
+    install: |world| {
         world.init_resource::<Objects>();
-        schedule.add_systems(find_objects);
+        boxed(find_objects)
     },
     ..Pass::BASE
 };

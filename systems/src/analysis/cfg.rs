@@ -11,6 +11,7 @@ pub static PASS: Pass = Pass {
     name: "cfg",
     summary: "Find predecessors and dominators, and drop unreachable blocks",
     install: system!(find_dominators),
+    settles: true,
     ..Pass::BASE
 };
 

@@ -21,10 +21,10 @@ pub static PASS: Pass = Pass {
     name: "memory-ssa",
     summary: "Link each memory access to the writes before it",
     knobs: &[&WALK_LIMIT, &OPTIMIZE],
-    install: |world, schedule| {
+    install: |world| {
         Access::register(world);
         world.init_resource::<MemoryMap>();
-        schedule.add_systems(link_accesses);
+        boxed(link_accesses)
     },
     ..Pass::BASE
 };

@@ -16,6 +16,7 @@ pub static PASS: Pass = Pass {
     knobs: &[&SHORT_PATH],
     wanted: |state, _| state.ops.has_any(&[Op::UDiv, Op::SDiv, Op::URem, Op::SRem]),
     install: system!(rewrite_divisions),
+    ..Pass::BASE
 };
 
 /// The divisions and remainders of one pair of operands, of which `first` dominates the rest.

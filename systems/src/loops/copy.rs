@@ -32,6 +32,11 @@ pub struct Copier {
     /// The instructions whose first copy serves every iteration.
     shared: Table<Value, bool>,
     has_copied: bool,
+    /// The rows of copies that were themselves copied and removed, the next to use last. Without them, a nest of loops
+    /// would take several times the memory of its final code.
+    spare: Vec<Value>,
+    /// The rows below this were there before `reset`, and may have facts.
+    first_copy: Value,
     /// Recent results of folding, by their low bits.
     constants: Vec<Value>,
     /// The header's phis, each with what it takes from the latch.
@@ -48,7 +53,9 @@ pub struct Copier {
 
 impl Copier {
     /// Forgets the previous function.
-    pub fn reset(&mut self) {
+    pub fn reset(&mut self, f: &Func) {
+        self.first_copy = Value::new(f.value_count());
+        self.spare.clear();
         self.blocks.clear();
         self.images.0.clear();
         self.values.0.clear();
@@ -193,7 +200,7 @@ impl Copier {
             for at in inst.operand_span() {
                 f.state.pool[at] = self.copy_of(f, nest, f.state.pool[at]);
             }
-            return f.append(block, inst, f.loc(value));
+            return self.append(f, block, inst, value);
         }
         let count = inst.op.operand_count() as usize;
         let (mut bits, mut known) = ([0; 3], 0);
@@ -217,7 +224,37 @@ impl Copier {
             }
             return *cached;
         }
-        f.append(block, inst, f.loc(value))
+        self.append(f, block, inst, value)
+    }
+
+    #[inline(always)]
+    fn append(&mut self, f: &mut Func, block: Block, inst: Inst, original: Value) -> Value {
+        let Some(row) = self.spare.pop() else { return f.append(block, inst, f.loc(original)) };
+        f.reuse(row, inst, f.loc(original));
+        f.place(row, block, Value::NONE);
+        row
+    }
+
+    /// Deletes the loop that was copied, once nothing leads to it.
+    pub fn remove_original(&mut self, f: &mut Func, nest: &LoopNest) {
+        let spare = self.spare.len();
+        for &block in &self.blocks {
+            for index in 0..f.successors(block).len() {
+                let exit = f.successors(block)[index];
+                let mut walk = f.walk(exit);
+                while !nest.contains(&self.the_loop, exit)
+                    && let Some(phi) = walk.next_phi(f)
+                {
+                    f.retain_entries(phi, |_, from| from != block);
+                }
+            }
+            for value in f.values_of(block).filter(|&value| value >= self.first_copy) {
+                self.shared[value] = false;
+                self.spare.push(value);
+            }
+            f.clear_block(block);
+        }
+        self.spare[spare..].reverse();
     }
 
     /// The copy names the original targets until `connect`. Returns how many edges lead on through the body.

@@ -46,6 +46,7 @@ pub static PASS: Pass = Pass {
     ],
     wanted: super::has_loops,
     install: system!(move_invariants),
+    ..Pass::BASE
 };
 
 /// The cost of running an instruction once.
@@ -120,7 +121,7 @@ fn move_invariants(
     mut mover: Local<Mover>,
 ) {
     let (f, loops, (cfg, nest), mover) = (&mut function.open(), loops.open(), &mut *entity, &mut *mover);
-    mover.versioner.reset();
+    mover.versioner.reset(f);
     let (mut pending, mut again) = (loops.ids().rev().map(|id| loops[id]).filter(super::is_simple), None);
     while let Some(mut the_loop) = again.take().or_else(|| pending.next()) {
         // The blocks of a loop around a versioned one are no longer all listed.

@@ -28,6 +28,7 @@ pub static PASS: Pass = Pass {
     knobs: &[&FACTOR, &SIZE, &MAX_LOOPS],
     wanted: super::has_loops,
     install: system!(unroll_partly),
+    ..Pass::BASE
 };
 
 fn unroll_partly(
@@ -38,7 +39,7 @@ fn unroll_partly(
     mut tools: Local<(Closer, Copier)>,
 ) {
     let (f, loops, (cfg, nest), (closer, copier)) = (&mut function.open(), loops.open(), &mut *entity, &mut *tools);
-    copier.reset();
+    copier.reset(f);
     let (mut is_closed, mut budget) = (false, f.settings().number(&MAX_LOOPS));
     for the_loop in loops.ids().map(|id| loops[id]).filter(super::is_simple) {
         let choice = match budget {

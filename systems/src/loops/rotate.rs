@@ -21,6 +21,7 @@ pub static PASS: Pass = Pass {
     knobs: &[&MAX_HEADER],
     wanted: super::has_loops,
     install: system!(rotate_loops),
+    ..Pass::BASE
 };
 
 #[derive(Default)]

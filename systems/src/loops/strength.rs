@@ -22,6 +22,7 @@ pub static PASS: Pass = Pass {
     knobs: &[&MAX_POINTERS, &MIN_COST],
     wanted: super::has_loops,
     install: system!(reduce_strength),
+    ..Pass::BASE
 };
 
 fn reduce_strength(mut function: Function, loops: Read<Loop>, nest: Single<&LoopNest>) {

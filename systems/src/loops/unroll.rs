@@ -25,6 +25,7 @@ pub static PASS: Pass = Pass {
     knobs: &[&SIZE, &ARRAY_SIZE, &PRAGMA_SIZE, &MAX_GROWTH],
     wanted: |state, _| state.has_cycles && !state.unrolling_is_done,
     install: system!(unroll_loops),
+    ..Pass::BASE
 };
 
 #[derive(Default)]
@@ -42,7 +43,7 @@ fn unroll_loops(
 ) {
     let (f, loops, facts, (cfg, nest)) = (&mut function.open(), loops.open(), facts.open(), &mut *entity);
     let Unroller { closer, copier } = &mut *unroller;
-    copier.reset();
+    copier.reset(f);
     let (mut is_closed, mut unrolled, mut copied_a_loop) = (false, 0, false);
     for the_loop in loops.ids().rev().map(|id| loops[id]).filter(super::is_simple) {
         let mut plan = choose(f, facts, cfg, nest, &the_loop, copier);
@@ -139,16 +140,5 @@ fn unroll(f: &mut Func, nest: &mut LoopNest, the_loop: &Loop, trips: &Trips, cop
         }
     }
     copier.finish(f);
-    for &block in &copier.blocks {
-        for index in 0..f.successors(block).len() {
-            let exit = f.successors(block)[index];
-            let mut walk = f.walk(exit);
-            while !nest.contains(the_loop, exit)
-                && let Some(phi) = walk.next_phi(f)
-            {
-                f.retain_entries(phi, |_, from| from != block);
-            }
-        }
-        f.clear_block(block);
-    }
+    copier.remove_original(f, nest);
 }

@@ -89,10 +89,10 @@ impl Span {
 }
 
 impl Versioner {
-    pub fn reset(&mut self) {
+    pub fn reset(&mut self, f: &Func) {
         (self.is_prepared, self.is_closed) = (false, false);
         self.versioned.clear();
-        self.copier.reset();
+        self.copier.reset(f);
     }
 
     pub fn has_changed(&self, nest: &LoopNest, the_loop: &Loop) -> bool {

@@ -50,6 +50,7 @@ pub static PASS: Pass = Pass {
     ],
     wanted: |state, _| state.ops.has_any(&[Op::Store, Op::Memset, Op::Memcpy, Op::Memmove]),
     install: system!(delete_dead_stores),
+    ..Pass::BASE
 };
 
 /// The largest write whose bytes are tracked.

@@ -20,6 +20,7 @@ pub static PASS: Pass = Pass {
     knobs: &[&REACH],
     wanted: |state, _| state.ops.has_any(&[Op::Load, Op::Store]),
     install: system!(vectorize),
+    ..Pass::BASE
 };
 
 /// A plain access, in the order in which neighbours end up side by side.

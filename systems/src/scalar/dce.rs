@@ -10,6 +10,7 @@ pub static PASS: Pass = Pass {
     summary: "Delete instructions that have no effect and whose results are not needed",
     needs: &["cfg"],
     install: system!(delete_dead_code),
+    settles: true,
     ..Pass::BASE
 };
 
@@ -26,16 +27,19 @@ pub struct Sweeper {
 }
 
 impl Sweeper {
-    /// `order` lists the blocks with each after its dominators. Also makes `FunctionState::ops` exact.
+    /// `order` lists the blocks with each after its dominators. Also settles operands, and makes `FunctionState::ops` exact.
     pub fn run(&mut self, f: &mut Func, order: &[Block]) {
         self.live.clear();
         self.live.grow(f.value_count());
-        let mut ops = OpSet::default();
+        let (mut ops, unsettled) = (OpSet::default(), std::mem::take(&mut f.state.unsettled));
         for &block in order.iter().rev() {
             let mut value = f.terminator(block);
             // What is put on the stack just before a trap, such as a panic's message, is never read.
             let mut is_dying = false;
             while value.is_some() {
+                if unsettled {
+                    f.resolve_operands(value);
+                }
                 let inst = &f[value];
                 let is_lost = is_dying
                     && matches!(inst.op, Op::Store | Op::LifetimeStart)

@@ -22,10 +22,11 @@ pub static PASS: Pass = Pass {
     needs: &["cfg", "loops"],
     knobs: &[&EARLY_SIZE, &MAX_GROWTH, &SIZE_LIMIT],
     wanted: |state, _| state.ops.has(Op::Call),
-    install: |world, schedule| {
+    install: |world| {
         world.init_resource::<Available>();
-        schedule.add_systems(inline_calls);
+        boxed(inline_calls)
     },
+    ..Pass::BASE
 };
 
 /// The callees whose simplified bodies are sure to be ready. Any other may or may not be, depending on the threads.

@@ -27,6 +27,7 @@ pub static PASS: Pass = Pass {
     knobs: &[&MAX_COPY],
     wanted: |state, _| state.ops.has(Op::Phi) && state.ops.has_any(&[Op::CondBr, Op::Switch]),
     install: system!(thread_jumps),
+    ..Pass::BASE
 };
 
 /// Editing a phi costs its length, so a block with more phis or predecessors than this is left alone.

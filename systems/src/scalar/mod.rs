@@ -1,5 +1,6 @@
 //! Passes over values and the flow of control that know nothing of the GPU.
 
+pub mod compact;
 pub mod dce;
 pub mod fold;
 pub mod gvn;

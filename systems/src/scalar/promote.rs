@@ -12,6 +12,7 @@ pub static PASS: Pass = Pass {
     needs: &["cfg"],
     wanted: |state, _| state.ops.has(Op::Alloca),
     install: system!(promote_variables),
+    settles: true,
     ..Pass::BASE
 };
 

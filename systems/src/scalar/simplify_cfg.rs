@@ -23,6 +23,7 @@ pub static PASS: Pass = Pass {
     knobs: &[&SELECT_COST],
     wanted: |state, _| state.ops.has_any(&[Op::Br, Op::CondBr, Op::Switch]),
     install: system!(simplify_flow),
+    settles: true,
 };
 
 /// Editing a phi costs its length, so a block with more edges than this keeps them.
@@ -35,8 +36,6 @@ struct Flow {
     /// How many edges lead to each block.
     edges: Table<Block, u32>,
     is_header: FixedBitSet,
-    /// Blocks with a value that is used by more than the block itself and the phis on its own edges.
-    exports: FixedBitSet,
     dead: Vec<Block>,
     changes: usize,
 }
@@ -46,7 +45,6 @@ fn simplify_flow(mut function: Function, cfg: Single<&Cfg>, mut flow: Local<Flow
     flow.count_edges(f, &cfg);
     flow.join_chains(f, &cfg);
     if f.state.ops.has_any(&[Op::CondBr, Op::Switch]) {
-        flow.find_exports(f, &cfg);
         let before = flow.changes;
         for &block in cfg.order.iter().rev() {
             for _ in 0..4 {
@@ -65,37 +63,13 @@ fn simplify_flow(mut function: Function, cfg: Single<&Cfg>, mut flow: Local<Flow
 impl Flow {
     fn count_edges(&mut self, f: &Func, cfg: &Cfg) {
         self.edges.reset(f.block_count(), 0);
-        for set in [&mut self.is_header, &mut self.exports] {
-            set.clear();
-            set.grow(f.block_count());
-        }
+        self.is_header.clear();
+        self.is_header.grow(f.block_count());
         for &block in &cfg.order {
             for &next in f.successors(block) {
                 self.edges[next] += 1;
                 if cfg.position(next) <= cfg.position(block) {
                     self.is_header.insert(next.index());
-                }
-            }
-        }
-    }
-
-    fn find_exports(&mut self, f: &mut Func, cfg: &Cfg) {
-        let unsettled = std::mem::take(&mut f.state.unsettled);
-        if !unsettled && !f.state.ops.has(Op::Phi) {
-            return;
-        }
-        for &block in &cfg.order {
-            let mut walk = f.walk(block);
-            while let Some(value) = walk.next(f) {
-                if unsettled {
-                    f.resolve_operands(value);
-                }
-                let from = if f[value].op == Op::Phi { f.blocks_of(value) } else { &[] };
-                for (index, &operand) in f.operands(value).iter().enumerate() {
-                    let home = f.block_of(operand);
-                    if home != Block::NONE && home != *from.get(index).unwrap_or(&block) {
-                        self.exports.insert(home.index());
-                    }
                 }
             }
         }
@@ -123,20 +97,12 @@ impl Flow {
             // Only a cycle that was just cut off can make a phi its own operand.
             let value = if value == phi { f.add_undef(f.ty(phi)) } else { value };
             f.replace(phi, value);
-            self.export(f, value);
         }
         f.remove(branch);
         f.move_tail(f.first(next), block);
         self.edges[next] = 0;
-        self.exports.set(block.index(), self.exports[block.index()] || self.exports[next.index()]);
         self.changes += 1;
         true
-    }
-
-    fn export(&mut self, f: &Func, value: Value) {
-        if f.block_of(value) != Block::NONE {
-            self.exports.insert(f.block_of(value).index());
-        }
     }
 
     fn improve(&mut self, f: &mut Func, block: Block) -> bool {
@@ -178,12 +144,14 @@ impl Flow {
         }
     }
 
-    /// The successor of a block that holds nothing but phis for that successor's sake.
+    /// The successor of a block that holds nothing but phis for that successor's sake. Where other edges lead there
+    /// too, and it heads no loop, the block dominates no other, so only the successor's phis can use its own.
     fn passes_on_to(&self, f: &Func, block: Block) -> Option<Block> {
         let end = f.terminator(block);
+        let next = (f[end].op == Op::Br).then(|| f.successors(block)[0])?;
         let has_only_phis =
-            || !self.exports[block.index()] && self.edges[block] <= MOST_EDGES && f.first_after_phis(block) == end;
-        (f[end].op == Op::Br && (f.first(block) == end || has_only_phis())).then(|| f.successors(block)[0])
+            || self.edges[next] > 1 && self.edges[block] <= MOST_EDGES && f.first_after_phis(block) == end;
+        (!self.is_header[next.index()] && (f.first(block) == end || has_only_phis())).then_some(next)
     }
 
     fn skip_block(&mut self, f: &mut Func, from: Block, slot: usize) -> bool {
@@ -192,9 +160,6 @@ impl Flow {
             return false;
         }
         let Some(to) = self.passes_on_to(f, through) else { return false };
-        if self.is_header[to.index()] {
-            return false;
-        }
         if f[f.first(to)].op == Op::Phi {
             if self.edges[to] > MOST_EDGES {
                 return false;
@@ -275,12 +240,9 @@ impl Flow {
         (self.edges[arm] == 1).then_some(cost)
     }
 
-    fn hoist_all(&mut self, f: &mut Func, arm: Block, next: Value) {
+    fn hoist_all(f: &mut Func, arm: Block, next: Value) {
         while f.first(arm) != f.terminator(arm) {
             f.move_before(f.first(arm), next);
-        }
-        if self.exports[arm.index()] {
-            self.exports.insert(f.block_of(next).index());
         }
     }
 
@@ -302,7 +264,7 @@ impl Flow {
             return false;
         }
         let arms: SmallVec<[Block; 2]> = [if_true.0, if_false.0].into_iter().filter(|&arm| arm != block).collect();
-        arms.iter().for_each(|&arm| self.hoist_all(f, arm, end));
+        arms.iter().for_each(|&arm| Self::hoist_all(f, arm, end));
         let condition = f[end].args[0];
         let mut walk = f.walk(join);
         while let Some(phi) = walk.next_phi(f) {
@@ -335,7 +297,7 @@ impl Flow {
             }
             let agrees = f.successors(inner)[1 - slot] == common;
             let other = f.successors(inner)[if agrees { slot } else { 1 - slot }];
-            self.hoist_all(f, inner, end);
+            Self::hoist_all(f, inner, end);
             let (first, second) = (f[end].args[0], f[inner_end].args[0]);
             let mut b = f.before(end);
             let second = b.binary_with(Op::Xor, second, u64::from(!agrees));

@@ -16,11 +16,11 @@ pub static PASS: Pass = Pass {
     name: "coalesce",
     summary: "Let the values around each phi share a register",
     needs: &["cfg"],
-    install: |world, schedule| {
+    install: |world| {
         RangeId::register(world);
         world.init_resource::<Selection>();
         world.init_resource::<Assignment>();
-        schedule.add_systems(coalesce);
+        boxed(coalesce)
     },
     ..Pass::BASE
 };

@@ -11,9 +11,9 @@ pub static PASS: Pass = Pass {
     name: "select",
     summary: "Pick the cheapest PTX pattern for each instruction",
     needs: &["cfg"],
-    install: |world, schedule| {
+    install: |world| {
         world.init_resource::<Selection>();
-        schedule.add_systems(select);
+        boxed(select)
     },
     ..Pass::BASE
 };

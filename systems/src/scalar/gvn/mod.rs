@@ -53,6 +53,7 @@ pub static PASS: Pass = Pass {
     knobs: &[&ROTATION, &THREAD_RANGES, &INLINED_RANGES, &BOUNDS_CHECKS, &RANGE_ITERATIONS, &RANGE_PRECISION],
     wanted: |state, _| !state.is_numbered,
     install: system!(number_values),
+    settles: true,
 };
 
 pub static SPLIT_OFFSETS: Knob =
@@ -66,6 +67,18 @@ pub static MEMORY_PASS: Pass = Pass {
     knobs: &[&SPLIT_OFFSETS],
     wanted: |state, _| !state.is_numbered || !state.loads_are_numbered,
     install: system!(number_values_and_loads),
+    ..Pass::BASE
+};
+
+/// The same sweep, for a function that has changed in few places since the last.
+pub static TIDY_PASS: Pass = Pass {
+    name: "gvn-tidy",
+    summary: "As gvn, for the instructions that are new or changed since its last sweep",
+    needs: &["cfg"],
+    wanted: |state, _| !state.is_numbered,
+    install: system!(number_changed_values),
+    settles: true,
+    ..Pass::BASE
 };
 
 /// How deep rules may call on rules, and how often one instruction may be rewritten.
@@ -73,6 +86,15 @@ const MOST_DEPTH: u32 = 8;
 
 fn number_values(mut function: Function, mut facts: Write<Facts>, cfg: Single<&Cfg>, mut scratch: Local<Scratch>) {
     Sweep::new(function.open(), facts.open(), &cfg, &mut scratch).run();
+}
+
+fn number_changed_values(
+    mut function: Function,
+    mut facts: Write<Facts>,
+    cfg: Single<&Cfg>,
+    mut scratch: Local<Scratch>,
+) {
+    Sweep { skips_seen: true, ..Sweep::new(function.open(), facts.open(), &cfg, &mut scratch) }.run();
 }
 
 fn number_values_and_loads(
@@ -118,6 +140,8 @@ struct Sweep<'s> {
     memory: Option<Memory<'s>>,
     /// Whether an address is being rebuilt, so that it should share what any other block has computed.
     hoists: bool,
+    /// Whether to pass over what an earlier sweep saw as it is now.
+    skips_seen: bool,
     replaced: usize,
     constants: usize,
 }
@@ -154,7 +178,9 @@ impl<'s> Sweep<'s> {
         facts.grow(f.value_count(), Facts::default());
         f.state.sweeps += 1;
         scratch.sweep = f.state.sweeps;
-        scratch.expressions.reset(f.value_count().min(1 << 13), f.settings().number(&ROTATION) as u32);
+        scratch
+            .expressions
+            .reset(f.value_count().saturating_sub(f.state.gaps) * 2, f.settings().number(&ROTATION) as u32);
         scratch.conditions.reset(&f);
         scratch.reached.clear();
         scratch.reached.grow(f.block_count());
@@ -169,6 +195,7 @@ impl<'s> Sweep<'s> {
             depth: 0,
             memory: None,
             hoists: false,
+            skips_seen: false,
             replaced: 0,
             constants: 0,
         }
@@ -250,6 +277,9 @@ impl<'s> Sweep<'s> {
             return self.visit_phi(value);
         }
         self.number_operands(value);
+        if self.skips_seen && *self.f.swept(value) != 0 && !self.f[value].is_list() {
+            return;
+        }
         self.substitute_known_operands(value);
         let inst = self.f[value];
         if inst.op.is_terminator() {

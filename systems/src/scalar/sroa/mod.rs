@@ -34,6 +34,7 @@ pub static PASS: Pass = Pass {
     knobs: &[&MAX_BYTES, &MAX_ROUNDS],
     wanted: |state, _| state.ops.has(Op::Alloca),
     install: system!(split_objects),
+    settles: true,
 };
 
 fn split_objects(mut function: Function, cfg: Single<&Cfg>, mut sroa: Local<Sroa>) {

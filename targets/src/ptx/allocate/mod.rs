@@ -24,11 +24,11 @@ pub static PASS: Pass = Pass {
     summary: "Fit the function into --max-regs registers, by colouring, spilling and recomputing",
     knobs: &[&LOOP_WEIGHT, &ROUNDS],
     wanted: |_, settings| settings.max_regs.is_some() || settings.stats,
-    install: |world, schedule| {
+    install: |world| {
         Variable::register(world);
         world.init_resource::<Emitted>();
         world.init_resource::<Listing>();
-        schedule.add_systems(allocate);
+        boxed(allocate)
     },
     ..Pass::BASE
 };

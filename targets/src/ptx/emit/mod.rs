@@ -30,12 +30,12 @@ pub static PASS: Pass = Pass {
     name: "emit",
     summary: "Print the function as PTX",
     needs: &["cfg"],
-    install: |world, schedule| {
+    install: |world| {
         world.init_resource::<Selection>();
         world.init_resource::<Assignment>();
         world.init_resource::<Emitted>();
         world.init_resource::<Listing>();
-        schedule.add_systems(emit);
+        boxed(emit)
     },
     ..Pass::BASE
 };

@@ -1,0 +1,34 @@
+//! Closes the gaps that removed values leave in the columns. After unrolling, as few as one row in ten is in use, and
+//! every later pass would miss the cache on them and clear tables of their full length.
+//!
+//! Values keep their order, which is all that any pass sees of their numbers, so the output does not change.
+
+use heddle_components::prelude::*;
+use heddle_components::system;
+
+pub static LEAST_GAPS: Knob = Knob::number(
+    "compact.least-gaps",
+    512,
+    0,
+    1 << 30,
+    "The fewest gaps to close, where they are half of the rows; 0 closes any",
+);
+
+pub static PASS: Pass = Pass {
+    name: "compact",
+    summary: "Renumber the values without gaps, which speeds up later passes",
+    needs: &["cfg"],
+    knobs: &[&LEAST_GAPS],
+    wanted: |state, settings| state.gaps >= settings.number(&LEAST_GAPS),
+    install: system!(close_gaps),
+    settles: true,
+};
+
+fn close_gaps(mut function: Function, mut facts: Write<Facts>, mut numbers: Local<Renumbering>) {
+    let mut f = function.open();
+    let before = f.value_count();
+    if f.state.gaps * 2 >= before || f.settings().number(&LEAST_GAPS) == 0 {
+        f.compact(&mut facts.open(), &mut numbers);
+        f.count("compact.rows", before - f.value_count());
+    }
+}
