@@ -49,11 +49,13 @@ pub struct Kernel {
     pub(crate) most_threads: Option<u64>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Function {
     pub name: String,
     /// Its first instruction, if it has a body.
     pub entry: Option<u32>,
+    /// The function for which it is another name.
+    pub original: Option<usize>,
     pub is_kernel: bool,
     /// In its frame, or for a kernel in parameter space.
     pub parameters: Vec<Range<u32>>,

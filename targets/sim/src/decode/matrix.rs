@@ -80,8 +80,9 @@ fn product(m: &mut Modifiers, is_wmma: bool) -> Option<Matrix> {
     };
     let layout = match shape {
         _ if is_wmma => Layout::Linear,
-        [8, 8, 4] if a == half => Layout::QuadPairs,
-        [8 | 16, 8, _] if orders == [0, 1] => Layout::Quads,
+        _ if a.bits != b.bits || c.bits.min(d.bits) < 16 => return None,
+        [8, 8, 4] if a == half && c.bits.max(d.bits) <= 32 => Layout::QuadPairs,
+        [8 | 16, 8, _] if orders == [0, 1] && depth * u16::from(a.bits) >= 128 => Layout::Quads,
         _ => return None,
     };
     m.mode.flags.set(Flags::TRANSPOSE, orders[0] == 1);

@@ -148,6 +148,7 @@ impl Turn<'_, '_> {
         let (program, address) = (self.machine.program, self.warp.get(lane, instruction.sources[0]));
         let (call, index) =
             (&program.calls[instruction.list as usize], (address.wrapping_sub(FUNCTIONS) / 16) as usize);
+        let index = program.functions.get(index).and_then(|function| function.original).unwrap_or(index);
         let Some(callee) = program.functions.get(index).filter(|callee| address % 16 == 0 && !callee.is_kernel) else {
             return stop(FailureKind::Fault, lane, format!("{address:#x} is called, and is no function's address"));
         };

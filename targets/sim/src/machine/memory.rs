@@ -131,6 +131,8 @@ pub fn locate(space: Space, address: u64) -> (Space, u64) {
         Space::Generic => (Space::of(address), address.wrapping_sub(Space::of(address).window())),
         // The address of a function's own parameter is local.
         Space::Parameter if u64::from(address as u32) >= STACK => (Space::Local, (address as u32).into()),
+        // Halide names no variable, and counts on the dynamic shared memory starting at 0.
+        Space::Shared if address >> SLOT_BITS == 0 => (space, address + slot_start(DYNAMIC_SLOT, 0)),
         _ => (space, (address as u32).into()),
     }
 }

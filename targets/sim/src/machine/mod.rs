@@ -27,6 +27,8 @@ use warp::{Turn, Warp};
 const PATIENCE: u32 = 16;
 /// How many warps may be under way at once, which is about what a large GPU holds.
 const MOST_WARPS: usize = 8192;
+/// And how many registers they may have together, which is 1 GiB.
+const MOST_ROWS: usize = 1 << 22;
 
 /// The shape of a launch.
 #[derive(Clone, Copy)]
@@ -146,7 +148,8 @@ impl<'p> Machine<'p> {
 
     fn run_blocks(&mut self, kernel: &Kernel, step_limit: u64) -> std::result::Result<(), Failure> {
         let (mut unstarted, mut waiting, mut spare) = (0..volume(self.grid.blocks), VecDeque::new(), None);
-        let most_blocks = MOST_WARPS / volume(self.grid.threads).div_ceil(32) as usize;
+        let most_warps = MOST_WARPS.min(MOST_ROWS / self.program.functions[kernel.function].rows as usize);
+        let most_blocks = (most_warps / volume(self.grid.threads).div_ceil(32) as usize).max(1);
         // Each round gives one new block, and then each waiting block, a turn.
         loop {
             if waiting.len() < most_blocks

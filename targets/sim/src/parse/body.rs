@@ -90,7 +90,7 @@ impl<'t> Parser<'t> {
             self.lexer.position = start;
             return Err(self.undeclared(label));
         }
-        self.program.code.push(Instruction { is_counted: false, ..Instruction::new(Op::Return, start) });
+        self.program.code.push(Instruction::new(Op::Return, start));
         self.body.function.rows = self.names.rows;
         Ok(std::mem::take(&mut self.body.function))
     }

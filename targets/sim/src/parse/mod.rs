@@ -133,7 +133,7 @@ impl<'t> Parser<'t> {
         let [Some(alias), Some(original)] = indices[..] else {
             return Err(self.lexer.invalid("an alias takes two declared functions"));
         };
-        self.program.functions[alias] = self.program.functions[original].clone();
+        self.program.functions[alias].original = Some(original);
         self.lexer.expect(b';')
     }
 
