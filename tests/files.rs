@@ -6,9 +6,13 @@
 //! ; lacks: TEXT                       the output does not hold this
 //! ; unchanged                         the output is what `--passes scalarize` gives
 //! ; error: TEXT                       the input is refused, with this in the message
+//! ; counts: dse.merged                `--stats` has this counter, so the pass did that
+//! ; run: --block 2 -- i32:2           the kernel runs on the simulator: with the flags, at -O0 and at -O3
+//! ; gives: buffer 0 = 1 2             that run shows this, and where no such line follows it, nothing
+//! ; stops: TEXT                       that run fails, with this in the message
 //! ```
 //!
-//! Unless it is `unchanged` or an `error`, the output must also equal `NAME.expected`. `HEDDLE_BLESS=1 cargo test
+//! Unless it is `unchanged`, an `error` or run, the output must also equal `NAME.expected`. `HEDDLE_BLESS=1 cargo test
 //! --test files` rewrites those files, and `HEDDLE_FILES=gvn/` runs only the tests whose paths hold that text.
 //! A line `; ---` parts a file into inputs that are compiled and checked one by one.
 
@@ -85,10 +89,40 @@ fn check_input(input: &str, flags: &str) -> Result<Option<String>, String> {
     if let Some(unwanted) = directives(input, "lacks:").find(|unwanted| stdout.contains(unwanted)) {
         return Err(format!("the output has `{unwanted}`\n{stdout}"));
     }
+    for counter in directives(input, "counts:") {
+        let stats = compile(input, &format!("{flags} --stats")).stderr;
+        if !stats.split_whitespace().any(|word| word == counter) {
+            return Err(format!("nothing is counted as `{counter}`\n{stats}"));
+        }
+    }
+    let runs: Vec<_> = input.split("; run:").skip(1).collect();
+    runs.iter().try_for_each(|comments| check_run(input, flags, comments))?;
     if directives(input, "unchanged").any(str::is_empty) {
         return same(&compile(input, "--passes scalarize --emit llvm").stdout, &stdout).map(|()| None);
     }
-    Ok(Some(stdout))
+    Ok(runs.is_empty().then_some(stdout))
+}
+
+/// `comments` starts with the launch, and holds what is expected of it.
+fn check_run(input: &str, flags: &str, comments: &str) -> Result<(), String> {
+    let launch = comments.lines().next().unwrap_or_default();
+    let wanted: Vec<_> = directives(comments, "gives:").flat_map(str::split_whitespace).collect();
+    let own: Vec<_> = flags.split_whitespace().chain(["--emit", "ptx"]).collect();
+    let is_pass_list = |index: usize| own[index.saturating_sub(1)..=index].contains(&"--passes");
+    let at_level =
+        |level| (0..own.len()).filter(|&index| !is_pass_list(index)).map(|index| own[index]).chain([level]).collect();
+    for flags in [own.clone(), at_level("-O0"), at_level("-O3")] {
+        let mut command = heddle(&std::env::temp_dir(), &["run", "-", "--verify-each", "--device", "simulator", "-q"]);
+        let Ran { status, stdout, stderr } = run(command.args(&flags).args(launch.split_whitespace()), input);
+        let is_right = match directives(comments, "stops:").next() {
+            Some(text) => matches!(status, Some(1 | 2)) && stderr.contains(text),
+            None => status == Some(0) && stdout.split_whitespace().eq(wanted.iter().copied()),
+        };
+        if !is_right {
+            return Err(format!("with `{}`, the run `{launch}` gives\n{stdout}{stderr}", flags.join(" ")));
+        }
+    }
+    Ok(())
 }
 
 fn same(expected: &str, found: &str) -> Result<(), String> {
