@@ -349,11 +349,13 @@ impl<'c> Driver<'c> {
             Emit::Llvm => llvm::print_module(&self.program, &bodies, &variables)?,
         };
         let text = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+        let is_split = self.plan.options.split_kernels && self.plan.options.emit == Emit::Ptx;
+        let units = if is_split { crate::split::split(&self.program, &emitted, &variables)? } else { Vec::new() };
         let instructions = self.instructions.load(Relaxed);
         self.journal.time("write", started, instructions);
         let kernels =
             kernel::describe(&self.program, &kernels, if self.plan.options.resources { &emitted } else { &[] });
-        let mut output = Output { text, kernels, instructions, ..self.journal.finish(self.plan) };
+        let mut output = Output { text, kernels, units, instructions, ..self.journal.finish(self.plan) };
         // These two ran before anything was counted.
         let early = output.timings.iter_mut().filter(|timing| matches!(timing.name, "index" | "link"));
         early.for_each(|timing| timing.instructions = instructions);

@@ -44,6 +44,8 @@ pub struct Options {
     pub launches: Vec<Launch>,
     /// What to write.
     pub emit: Emit,
+    /// For PTX, fill [`Output::units`](crate::Output::units) too.
+    pub split_kernels: bool,
     /// Compile only these symbols and what they need. If it is empty, compile all that the inputs export.
     pub keep: Vec<String>,
     /// Where to look for functions that the inputs do not define. Only what is used is taken.
@@ -95,6 +97,7 @@ impl Default for Options {
             max_regs: settings.max_regs,
             launches: Vec::new(),
             emit: Emit::default(),
+            split_kernels: false,
             keep: Vec::new(),
             libraries: Vec::new(),
             require_libdevice: true,

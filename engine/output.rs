@@ -11,6 +11,8 @@ pub struct Output {
     pub text: String,
     /// The kernels that it holds, in order.
     pub kernels: Vec<crate::Kernel>,
+    /// The same kernels in modules of their own, under [`Options::split_kernels`](crate::Options::split_kernels).
+    pub units: Vec<crate::Unit>,
     /// How many instructions were read for it.
     pub instructions: u64,
     /// What `print_after` and `bisect` have to say.

@@ -63,6 +63,15 @@ pub struct Compile {
     /// Write rules for make or Ninja that list what each output was made from
     #[arg(long, value_name = "FILE")]
     pub depfile: Option<PathBuf>,
+    /// Write each kernel with what it needs to a file of its own in NAME.kernels/, and the manifest NAME.json
+    #[arg(long)]
+    pub split_kernels: bool,
+    /// Keep PTX and cubins here, and reuse them
+    #[arg(long, value_name = "FOLDER")]
+    pub cache: Option<PathBuf>,
+    /// The most that the cache holds, as in 500M
+    #[arg(long, value_name = "BYTES", default_value = "1G", value_parser = bytes)]
+    pub cache_size: u64,
     /// Leave out the input's source locations
     #[arg(long)]
     no_line_info: bool,
@@ -172,6 +181,7 @@ pub enum Format {
 impl Compile {
     pub fn extension(&self) -> &'static str {
         match self.emit {
+            _ if self.split_kernels => "json",
             Form::Ptx => "ptx",
             Form::Cubin => "cubin",
             Form::Llvm => "ll",
@@ -208,6 +218,7 @@ impl Compile {
             max_regs: self.max_regs,
             launches: self.launch.clone(),
             emit: if self.emit == Form::Llvm { Emit::Llvm } else { Emit::Ptx },
+            split_kernels: self.split_kernels,
             keep: self.keep.clone(),
             resources: self.stats,
             passes: self.passes.as_ref().map(|names| names.iter().filter(|it| !it.is_empty()).cloned().collect()),
@@ -240,6 +251,13 @@ pub fn words() -> impl Iterator<Item = OsString> {
 
 pub const LEVELS: [(&str, Level); 5] =
     [("0", Level::O0), ("1", Level::O1), ("2", Level::O2), ("3", Level::O3), ("s", Level::Os)];
+
+fn bytes(text: &str) -> Result<u64, &'static str> {
+    let scaled = [("K", 10), ("M", 20), ("G", 30), ("", 0)].into_iter();
+    let mut sizes =
+        scaled.filter_map(|(unit, shift)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(1 << shift));
+    sizes.next().ok_or("expected a size such as 500M or 2G")
+}
 
 fn ptx_version(text: &str) -> Result<u16, String> {
     let parts = text.split_once('.').and_then(|(major, minor)| major.parse::<u8>().ok().zip(minor.parse::<u8>().ok()));

@@ -5,10 +5,11 @@ use std::fs;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use heddle::{Engine, Options, Output, Result, Target};
+use rayon::ThreadPool;
 
 use crate::arguments::{Compile, Format};
 use crate::report::{self, Totals, plural};
@@ -21,11 +22,18 @@ struct Job {
     bytes: u64,
 }
 
-pub fn compile(engine: &Engine, arguments: &Compile, options: &Options, folder: &Path) -> Result<ExitCode> {
+pub fn compile(
+    engine: &Engine,
+    pool: Option<Arc<ThreadPool>>,
+    arguments: &Compile,
+    options: &Options,
+    folder: &Path,
+) -> Result<ExitCode> {
     let started = Instant::now();
     let mut jobs = find_jobs(arguments, folder)?;
     jobs.sort_by_key(|job| std::cmp::Reverse(job.bytes));
-    let stages = Stages::new(arguments, jobs.iter().map(|job| job.input.as_path()))?;
+    let mut stages = Stages::new(arguments, jobs.iter().map(|job| job.input.as_path()))?;
+    stages.pool = pool;
     fs::create_dir_all(folder).map_err(|error| files::failure("make", folder, &error))?;
 
     let progress = Mutex::new(Progress {
@@ -38,12 +46,26 @@ pub fn compile(engine: &Engine, arguments: &Compile, options: &Options, folder: 
     let done = |job: &Job, target: Target, result: Result<Output>| {
         let result = result.and_then(|output| {
             let path = arguments.path_for(&job.output, target);
-            save(&path, &stages.finish(&output, target, &job.input)?)?;
+            let finished = stages.finish(&output, target, &job.input)?;
+            make_parent(&path)?;
+            stages.write(&finished, &path, target)?;
             stages.depfile.add_output(&path, std::slice::from_ref(&job.input));
             Ok(output)
         });
         progress.lock().unwrap_or_else(PoisonError::into_inner).record(job, &result);
     };
+    if stages.cache.is_some() {
+        stages.for_each(&std::mem::take(&mut jobs), |job| {
+            for &target in &arguments.arch {
+                let options = Options { target, ..options.clone() };
+                done(
+                    job,
+                    target,
+                    stages.open(&job.input, &options).and_then(|it| stages.compile(engine, &[it], &options)),
+                );
+            }
+        });
+    }
     let (sources, modules): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|job| stages::is_source(&job.input));
     engine.compile_each_for(&modules, options, &arguments.arch, |job| files::read(&job.input), done);
     for &target in arguments.arch.iter().filter(|_| !sources.is_empty()) {
@@ -53,16 +75,16 @@ pub fn compile(engine: &Engine, arguments: &Compile, options: &Options, folder: 
     stages.depfile.write()?;
 
     let progress = progress.into_inner().unwrap_or_else(PoisonError::into_inner);
-    let summary = if arguments.quiet { String::new() } else { progress.summary(started.elapsed()) };
+    let summary = if arguments.quiet { String::new() } else { progress.summary(started.elapsed()) + &stages.summary() };
     report::say(&format!("{}{}{summary}", progress.eraser(), progress.totals.tables(arguments.time_passes)));
     Ok(if progress.refused == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn save(path: &Path, contents: &[u8]) -> Result<()> {
+fn make_parent(path: &Path) -> Result<()> {
     if let Some(parent) = path.parent().filter(|parent| !parent.is_dir()) {
         fs::create_dir_all(parent).map_err(|error| files::failure("make", parent, &error))?;
     }
-    files::write(path, contents)
+    Ok(())
 }
 
 fn find_jobs(arguments: &Compile, out: &Path) -> Result<Vec<Job>> {

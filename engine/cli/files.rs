@@ -50,6 +50,11 @@ pub fn write(path: &Path, contents: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> 
     }
 }
 
+/// Whether it is the name of a file that [`write`] has not yet renamed.
+pub fn is_temporary(name: &std::ffi::OsStr) -> bool {
+    name.to_str().is_some_and(|name| name.starts_with(".heddle-") && name.ends_with(".tmp"))
+}
+
 /// Writes beside the file and renames, so that a reader sees the old text or the new, and never a part.
 fn replace(path: &Path, text: &[u8]) -> io::Result<()> {
     // A rename would put a plain file in the place of a link, a pipe or a device.

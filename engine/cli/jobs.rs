@@ -1,8 +1,10 @@
 //! How many threads to use. Under make, Ninja or Cargo, each one past the first takes a token of their jobserver.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use jobserver::{Acquired, Client, FromEnvErrorKind};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 pub struct Jobs {
     pub threads: NonZeroUsize,
@@ -11,6 +13,12 @@ pub struct Jobs {
 }
 
 impl Jobs {
+    /// For the engine to share with other work. One thread needs none.
+    pub fn pool(&self) -> Option<Arc<ThreadPool>> {
+        let builder = ThreadPoolBuilder::new().num_threads(self.threads.get()).stack_size(8 << 20);
+        (self.threads.get() > 1).then(|| builder.build().ok().map(Arc::new)).flatten()
+    }
+
     /// Call it before any file is opened. It takes the tokens that are free, and waits for none.
     pub fn claim(asked: Option<NonZeroUsize>) -> Self {
         let unshared = |threads| Self { threads, _tokens: Vec::new() };

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod batch;
+mod cache;
 mod depfile;
 mod doctor;
 mod files;
@@ -19,6 +20,7 @@ mod reduce;
 mod report;
 mod run;
 mod stages;
+mod units;
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -69,8 +71,10 @@ fn usage(message: String) -> Error {
 
 fn compile(arguments: &Compile) -> Result<ExitCode> {
     let jobs = Jobs::claim(arguments.jobs);
+    let pool = (arguments.cache.is_some() || arguments.split_kernels).then(|| jobs.pool()).flatten();
     // Never dropped: the system frees its memory faster.
-    let engine = Box::leak(Box::new(Engine::with_threads(jobs.threads)));
+    let engine =
+        Box::leak(Box::new(pool.clone().map_or_else(|| Engine::with_threads(jobs.threads), Engine::with_pool)));
     if let Some(path) = arguments.libdevice.as_ref().filter(|path| !path.is_file()) {
         return Err(usage(format!("--libdevice {} is not a file", path.display())));
     }
@@ -81,8 +85,11 @@ fn compile(arguments: &Compile) -> Result<ExitCode> {
         }
         Options { target, ..options.clone() }.check()?;
     }
+    if arguments.split_kernels && arguments.emit == Form::Llvm {
+        return Err(usage("--split-kernels writes PTX or cubins, and not LLVM IR".to_owned()));
+    }
     if let Some(folder) = &arguments.out_dir {
-        return batch::compile(engine, arguments, &options, folder);
+        return batch::compile(engine, pool, arguments, &options, folder);
     }
 
     if let Some(folder) = arguments.inputs.iter().find(|path| path.is_dir()) {
@@ -99,10 +106,14 @@ fn compile(arguments: &Compile) -> Result<ExitCode> {
     if files::is_standard(path) && arguments.depfile.is_some() {
         return Err(usage("--depfile needs the name of a file from -o, or else --out-dir".to_owned()));
     }
+    if arguments.split_kernels && (files::is_standard(path) || path.file_name().is_none() || path.is_dir()) {
+        return Err(usage("--split-kernels needs the name of its manifest from -o, or else --out-dir".to_owned()));
+    }
     if files::is_standard(path) && arguments.emit == Form::Cubin && std::io::stdout().is_terminal() {
         return Err(usage("a cubin is not text; name a file for it with -o".to_owned()));
     }
-    let stages = Stages::new(arguments, arguments.inputs.iter().map(PathBuf::as_path))?;
+    let mut stages = Stages::new(arguments, arguments.inputs.iter().map(PathBuf::as_path))?;
+    stages.pool = pool;
     let outputs = match &arguments.html {
         None => compile_linked(engine, arguments, &options, &stages)?,
         Some(page) => vec![html::compile(engine, arguments, &options, &stages, page)?],
@@ -111,7 +122,7 @@ fn compile(arguments: &Compile) -> Result<ExitCode> {
         outputs.iter().zip(&arguments.arch).map(|(it, &target)| stages.finish(it, target, &arguments.inputs[0]));
     for (contents, &target) in finished.collect::<Result<Vec<_>>>()?.iter().zip(&arguments.arch) {
         let path = arguments.path_for(path, target);
-        files::write(&path, contents)?;
+        stages.write(contents, &path, target)?;
         stages.depfile.add_output(&path, &arguments.inputs);
     }
     stages.depfile.write()?;
@@ -120,7 +131,8 @@ fn compile(arguments: &Compile) -> Result<ExitCode> {
         totals.add(output);
         notes += &report::notes(output, arguments.remarks);
     }
-    report::say(&(notes + &totals.tables(arguments.time_passes)));
+    let summary = if arguments.quiet { String::new() } else { stages.summary() };
+    report::say(&(notes + &totals.tables(arguments.time_passes) + &summary));
     std::mem::forget(outputs);
     Ok(ExitCode::SUCCESS)
 }
@@ -130,14 +142,14 @@ fn compile_linked(engine: &Engine, arguments: &Compile, options: &Options, stage
     let read = |path: &PathBuf| (!stages::is_source(path)).then(|| files::read(path)).transpose();
     // Never dropped, like the engine.
     let modules = arguments.inputs.iter().map(read).collect::<Result<Vec<_>>>()?.leak();
-    if let Some(inputs) = modules.iter().cloned().collect::<Option<Vec<_>>>() {
+    if let Some(inputs) = modules.iter().cloned().collect::<Option<Vec<_>>>().filter(|_| stages.cache.is_none()) {
         return engine.compile_for(&inputs, options, &arguments.arch).into_iter().collect();
     }
     let compile = |&target| {
         let options = Options { target, ..options.clone() };
         let open =
             |(module, path): (&Option<_>, &PathBuf)| module.clone().map_or_else(|| stages.open(path, &options), Ok);
-        engine.compile(&modules.iter().zip(&arguments.inputs).map(open).collect::<Result<Vec<_>>>()?, &options)
+        stages.compile(engine, &modules.iter().zip(&arguments.inputs).map(open).collect::<Result<Vec<_>>>()?, &options)
     };
     arguments.arch.iter().map(compile).collect()
 }

@@ -1,5 +1,8 @@
-//! `heddle run`: its arguments, its files, its reports, `--compare`, and the way to a GPU.
+//! `heddle run`: its arguments, its files, its reports, `--compare`, and the way to a GPU. `caching` is here too,
+//! since it runs what it splits.
 
+#[cfg(unix)]
+mod caching;
 #[path = "../common/mod.rs"]
 mod common;
 

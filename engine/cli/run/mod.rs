@@ -30,7 +30,8 @@ The kernel's arguments:
   ptr=0+16                a pointer to byte 16 of the first buffer
   '{i32=1 f32:8}'         a struct of any of these, in C layout";
 /// The flags of `heddle compile` that say what to write, and where.
-const WRITING: [&str; 7] = ["output", "out_dir", "emit", "depfile", "html", "ptxas", "ptxas_arg"];
+const WRITING: [&str; 10] =
+    ["split_kernels", "cache", "cache_size", "output", "out_dir", "emit", "depfile", "html", "ptxas", "ptxas_arg"];
 
 #[derive(Args)]
 #[command(after_help = ARGUMENTS, mut_args(adapt))]
@@ -133,8 +134,8 @@ struct Outcome {
 
 pub fn run(flags: &Run) -> Result<ExitCode> {
     let compile = &flags.compile;
-    let files = [&compile.output, &compile.out_dir, &compile.depfile, &compile.html];
-    if files.iter().any(|file| file.is_some()) || compile.emit != Form::Ptx {
+    let files = [&compile.output, &compile.out_dir, &compile.depfile, &compile.html, &compile.cache];
+    if files.iter().any(|file| file.is_some()) || compile.emit != Form::Ptx || compile.split_kernels {
         return Err(usage("heddle run writes no module; use heddle compile for that".to_owned()));
     }
     if compile.arch.len() > 1 {

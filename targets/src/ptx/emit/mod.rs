@@ -55,6 +55,12 @@ pub struct Emitted {
     pub(super) scopes: Option<Box<Scopes>>,
 }
 
+impl Emitted {
+    pub fn calls_indirectly(&self) -> bool {
+        memchr::memmem::find(&self.text, b".callprototype").is_some()
+    }
+}
+
 /// What the allocator needs to know of the function's text besides the text itself.
 #[derive(Resource, Default)]
 pub struct Listing {
