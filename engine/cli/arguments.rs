@@ -15,7 +15,7 @@ pub enum Command {
     /// Compile LLVM IR or CUDA C++ to PTX or to a cubin
     Compile(Box<Compile>),
     /// Compile a kernel, or take PTX, and launch it on the GPU or on the simulator
-    Run(crate::run::Deferred),
+    Run(Box<crate::run::Run>),
     /// Compile with the flags of LLVM's llc
     #[command(disable_help_flag = true)]
     Llc {

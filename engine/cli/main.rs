@@ -47,7 +47,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse_from(arguments::words()) {
         Command::Compile(arguments) => std::panic::catch_unwind(|| compile(&arguments))
             .unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "internal error; RUST_BACKTRACE=1 shows where"))),
-        Command::Run(arguments) => run::run(&arguments.0),
+        Command::Run(arguments) => run::run(&arguments),
         Command::Llc { words } => llc::run(words),
         Command::Reduce(arguments) => reduce::reduce(&arguments),
         Command::Doctor => doctor::run(),

@@ -9,7 +9,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{ArgMatches, Args, FromArgMatches, ValueEnum};
+use clap::{Args, ValueEnum};
 use heddle::run::{Counts, Device, Failure, FailureKind, Launch, Module, Report};
 use heddle::{Engine, Error, ErrorKind, Input, Options, Output, Result};
 
@@ -84,29 +84,6 @@ fn adapt(flag: clap::Arg) -> clap::Arg {
         "quiet" => flag.help("Show no counts"),
         id if WRITING.contains(&id) => flag.hide(true),
         _ => flag,
-    }
-}
-
-/// The flags of [`Run`], declared only when it is the command, so that they cost `heddle compile` nothing.
-pub struct Deferred(pub Box<Run>);
-
-impl Args for Deferred {
-    fn augment_args(command: clap::Command) -> clap::Command {
-        command.defer(Run::augment_args)
-    }
-
-    fn augment_args_for_update(command: clap::Command) -> clap::Command {
-        command.defer(Run::augment_args_for_update)
-    }
-}
-
-impl FromArgMatches for Deferred {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Box::from_arg_matches(matches).map(Self)
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        self.0.update_from_arg_matches(matches)
     }
 }
 
