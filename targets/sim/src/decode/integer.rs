@@ -87,20 +87,22 @@ fn dot_product(m: &Mode, [a, b, c, _]: [u64; 4]) -> u64 {
     c.wrapping_add_signed((0..m.count).map(term).sum())
 }
 
+/// A subtraction adds the complement, so it sets the flag where it does not borrow. The ISA says the opposite, which
+/// shows only if an addition reads that flag, and libNVVM's 128-bit division counts on it being as it is here.
 fn with_carry(name: &str, sets_carry: bool, m: &mut Modifiers) -> Decoded {
-    fn sum(m: &Mode, a: u64, b: u64, sign: i128, carry: u64) -> [u64; 2] {
-        let carry = if m.has(Flags::CARRY_IN) { carry & 1 } else { 0 };
-        let total = i128::from(a & m.ty.mask()) + sign * (i128::from(b & m.ty.mask()) + i128::from(carry));
+    fn sum(m: &Mode, a: u64, b: u64, without_carry: u64, carry: u64) -> [u64; 2] {
+        let carry = if m.has(Flags::CARRY_IN) { carry & 1 } else { without_carry };
+        let total = u128::from(a & m.ty.mask()) + u128::from(b & m.ty.mask()) + u128::from(carry);
         [total as u64, (total >> m.ty.bits) as u64 & 1]
     }
     m.mode.flags.set(Flags::CARRY_IN, name.ends_with('c'));
     let pair = Op::Pair;
     let (op, operands) = match name {
-        "add" | "addc" => (pair(|m, [a, b, _, carry]| sum(m, a, b, 1, carry)), "Cdssc"),
-        "sub" | "subc" => (pair(|m, [a, b, _, carry]| sum(m, a, b, -1, carry)), "Cdssc"),
+        "add" | "addc" => (pair(|m, [a, b, _, carry]| sum(m, a, b, 0, carry)), "Cdssc"),
+        "sub" | "subc" => (pair(|m, [a, b, _, carry]| sum(m, a, !b, 1, carry)), "Cdssc"),
         "mad" | "madc" => match m.one_of(&["lo", "hi"])? {
-            0 => (pair(|m, [a, b, c, carry]| sum(m, a.wrapping_mul(b), c, 1, carry)), "Cdsssc"),
-            _ => (pair(|m, [a, b, c, carry]| sum(m, high_half(m.ty, a, b), c, 1, carry)), "Cdsssc"),
+            0 => (pair(|m, [a, b, c, carry]| sum(m, a.wrapping_mul(b), c, 0, carry)), "Cdsssc"),
+            _ => (pair(|m, [a, b, c, carry]| sum(m, high_half(m.ty, a, b), c, 0, carry)), "Cdsssc"),
         },
         _ => return None,
     };

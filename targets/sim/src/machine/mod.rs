@@ -23,7 +23,7 @@ use barrier::Barriers;
 use memory::Memory;
 use warp::{Turn, Warp};
 
-/// How many rounds in a row a block may poll before others get a turn.
+/// In how many rounds a block's threads may seem to wait before other blocks get a turn.
 const PATIENCE: u32 = 16;
 /// How many warps may be under way at once, which is about what a large GPU holds.
 const MOST_WARPS: usize = 8192;
@@ -192,9 +192,10 @@ impl<'p> Machine<'p> {
                 if warps[index].ready() == 0 {
                     continue;
                 }
-                let mut turn = Turn { machine: self, warp: &mut warps[index], shared, block: *block_index, polls: 0 };
+                let mut turn =
+                    Turn { machine: self, warp: &mut warps[index], shared, block: *block_index, has_given_way: false };
                 let outcome = turn.run(step_limit);
-                (has_run, has_polled) = (true, has_polled | turn.is_polling());
+                (has_run, has_polled) = (true, has_polled | turn.has_given_way);
                 outcome
                     .and_then(|()| block.meet(self.program, index))
                     .map_err(|stop| self.blame(block, index, *stop))?;
@@ -206,7 +207,7 @@ impl<'p> Machine<'p> {
                     Err(self.deadlock(block))
                 };
             }
-            polling_rounds = if has_polled { polling_rounds + 1 } else { 0 };
+            polling_rounds += u32::from(has_polled);
         }
         Ok(false)
     }

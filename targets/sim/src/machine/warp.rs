@@ -11,7 +11,7 @@ use crate::program::{Flags, Instruction, Op, Program, Row, Special, ZERO, lanes}
 
 /// After so many instructions, a turn ends at the next jump.
 const TURN: u32 = 1 << 13;
-/// A group that reads volatile or atomic memory so often in one turn is taken to be waiting.
+/// A group that reads volatile or atomic memory so often, and then jumps back, is taken to be waiting.
 const POLLS: u32 = 32;
 
 #[derive(Default)]
@@ -36,6 +36,8 @@ pub struct Warp {
     polling: u32,
     /// These stand at `activemask`, and let others catch up first.
     pausing: u32,
+    /// How often it has polled since a group last gave way.
+    polls: u32,
     /// Whether its barrier has counted it.
     pub has_arrived: bool,
 }
@@ -46,13 +48,14 @@ pub struct Turn<'t, 'p> {
     pub warp: &'t mut Warp,
     pub shared: &'t mut [Vec<u8>],
     pub block: [u32; 3],
-    pub polls: u32,
+    pub has_given_way: bool,
 }
 
 impl Warp {
     pub fn start(&mut self, program: &Program, kernel: usize, index: usize, threads: usize) {
         (self.index, self.alive) = (index, u32::MAX >> (32 - threads));
         (self.exchanging, self.at_barrier, self.polling, self.pausing, self.has_arrived) = (0, 0, 0, 0, false);
+        self.polls = 0;
         let window = self.window_of(program, kernel);
         for lane in 0..threads {
             self.threads[lane].clear();
@@ -103,10 +106,6 @@ impl Warp {
 }
 
 impl Turn<'_, '_> {
-    pub fn is_polling(&self) -> bool {
-        self.polls >= POLLS
-    }
-
     pub fn run(&mut self, step_limit: u64) -> Result<()> {
         let mut steps = 0;
         while steps < TURN {
@@ -129,12 +128,12 @@ impl Turn<'_, '_> {
     /// Runs until the group splits, waits, or comes to `meeting`. Returns how many instructions that took.
     fn run_group(&mut self, group: u32, first: usize, meeting: u32) -> Result<u32> {
         let (program, window, size) = (self.machine.program, self.warp.window[first], u64::from(group.count_ones()));
-        let (mut pc, mut steps, polls_before) = (self.warp.pc[first], 0, self.polls);
+        let (mut pc, mut steps) = (self.warp.pc[first], 0);
         loop {
             let (instruction, rows) = (&program.code[pc as usize], &mut self.warp.rows[window..]);
             if matches!(instruction.op, Op::ActiveMask) {
-                self.warp.pausing |= group;
-                if steps > 0 {
+                if steps > 0 || self.warp.pausing & group != group {
+                    self.warp.pausing |= group;
                     break;
                 }
                 self.warp.pausing &= !group;
@@ -146,8 +145,10 @@ impl Turn<'_, '_> {
                 _ if mask == 0 => {}
                 Op::Rows(operation) => operation(rows, instruction, mask),
                 Op::Branch if mask == group => {
-                    let is_waiting = instruction.list <= pc && self.polls - polls_before >= POLLS;
-                    self.warp.polling |= if is_waiting { group } else { 0 };
+                    let is_waiting = instruction.list <= pc && self.warp.polls >= POLLS;
+                    if is_waiting {
+                        (self.warp.polling, self.warp.polls, self.has_given_way) = (self.warp.polling | group, 0, true);
+                    }
                     pc = instruction.list;
                     if is_waiting || pc >= meeting || steps >= TURN {
                         break;
@@ -181,7 +182,9 @@ impl Turn<'_, '_> {
         let (sources, [result, second]) =
             (instruction.sources.map(|row| row as usize), instruction.results.map(|row| row as usize));
         let rows = &mut self.warp.rows[window..];
-        self.polls += u32::from(mode.has(Flags::POLLS) && !matches!(instruction.op, Op::Store));
+        if mode.has(Flags::POLLS) && !matches!(instruction.op, Op::Store) {
+            self.warp.polls = POLLS.min(self.warp.polls + 1);
+        }
         match instruction.op {
             Op::Rows(operation) => operation(rows, instruction, mask),
             Op::Scalar(operation) => {

@@ -31,6 +31,7 @@ fn integers() {
         ("sad.s32 r, -3, 4, 10;", 17),
         ("add.cc.u32 a, -1, 1; addc.cc.u32 a, -1, 0; addc.u32 r, 5, a;", 6),
         ("sub.cc.u32 a, 0, 1; subc.u32 r, 5, 2;", 2),
+        ("sub.cc.u32 a, 2, 1; addc.u32 r, 0, 0;", 1),
         ("mad.lo.cc.u32 a, -1, 2, 2; madc.hi.u32 r, -1, 2, 10;", 12),
         ("dp4a.s32.u32 r, 0x01FF0203, 0x04FF0102, 1000;", 1000 + 4 - 255 + 2 + 6),
         ("dp2a.hi.u32.s32 r, 0x00020003, 0xFF040000, 0;", 10),

@@ -78,12 +78,13 @@ fn barriers_order_warps_and_leave_out_those_that_exit() {
 
 #[test]
 fn threads_and_blocks_that_spin_let_others_run() {
-    let locked = "again: atom.cas.b32 a, [state], 0, 1; setp.ne.u32 p, a, 0; @p bra again;
+    let locked = "again: call pause; atom.cas.b32 a, [state], 0, 1; setp.ne.u32 p, a, 0; @p bra again;
         ld.global.u32 r, [state+4]; add.u32 a, r, 1; st.global.u32 [state+4], a; atom.exch.b32 a, [state], 0;";
-    let mut tickets = run(".global .u32 state[2];", locked, 40).results;
+    let mut tickets = run(".global .u32 state[2]; .func pause() { ret; }", locked, 40).results;
     tickets.sort_unstable();
     assert_eq!(tickets, (0..40).collect::<Vec<_>>());
-    let gathered = "red.add.u32 [count], 1; again: ld.volatile.u32 r, [count]; setp.lt.u32 p, r, 6; @p bra again;";
+    let gathered =
+        "red.add.u32 [count], 1; again: bar.sync 0; ld.volatile.u32 r, [count]; setp.lt.u32 p, r, 6; @p bra again;";
     assert_eq!(launch(&module(".global .u32 count;", gathered), 3, 2).unwrap().results, [6; 6]);
 }
 
