@@ -89,6 +89,7 @@ impl Format {
         (self.sign() - 1) << self.padding()
     }
 
+    #[inline]
     pub fn value(self, bits: u64) -> f64 {
         match self {
             Self::F64 => return f64::from_bits(bits),

@@ -127,7 +127,12 @@ impl Type {
     /// Applies `operation` to each element of the operands, and packs the results.
     #[inline]
     pub fn map<const N: usize>(self, operands: [u64; N], operation: impl Fn([u64; N]) -> u64) -> u64 {
-        let element = |shift| (operation(operands.map(|value| value >> shift & self.mask())) & self.mask()) << shift;
-        if self.elements == 1 { element(0) } else { element(0) | element(self.bits) }
+        let mut packed = 0;
+        for shift in (0..self.elements).map(|index| index * self.bits) {
+            let mut elements = operands;
+            elements.iter_mut().for_each(|value| *value = *value >> shift & self.mask());
+            packed |= (operation(elements) & self.mask()) << shift;
+        }
+        packed
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Decoded, Modifiers, float};
 use crate::program::{Flags, Mode, Op};
-use crate::rounding::{Exact, Format, Rounding};
+use crate::rounding::{Format, Rounding};
 use crate::types::Type;
 
 const TO_INTEGER: [(&str, Rounding); 4] =
@@ -60,7 +60,12 @@ fn source(m: &Mode, a: u64) -> Option<f64> {
 }
 
 fn to_float(m: &Mode, a: u64) -> u64 {
-    flushed(m, m.ty, float::round(m, source(m, a).map_or_else(|| m.from.integer(a).into(), Exact::from)))
+    let bits = match source(m, a) {
+        Some(value) => float::round_value(m, value),
+        None if m.from.bits <= 32 => float::round_value(m, m.from.extend(a) as i64 as f64),
+        None => float::round(m, m.from.integer(a).into()),
+    };
+    flushed(m, m.ty, bits)
 }
 
 fn to_integer(m: &Mode, [a, ..]: [u64; 4]) -> u64 {

@@ -90,6 +90,8 @@ macro_rules! native {
                 "div" => rows!(|_, a, b, _| put(get(a) / get(b))),
                 "fma" | "mad" => Op::Scalar(|_, [a, b, c, _]| put(get(a).mul_add(get(b), get(c)))),
                 "sqrt" => Op::Scalar(|_, [a, ..]| put(get(a).sqrt())),
+                "neg" => rows!(|m, a, _, _| a ^ m.ty.top_bit()),
+                "abs" => rows!(|m, a, _, _| a & !m.ty.top_bit()),
                 _ => return None,
             })
         }
@@ -99,11 +101,13 @@ macro_rules! native {
 native!(native_single, f32, i32::MAX as u64);
 native!(native_double, f64, i64::MAX as u64);
 
+#[inline]
 fn flushed(m: &Mode, ty: Type, bits: u64) -> u64 {
     ty.format().filter(|_| m.has(Flags::FLUSH)).map_or(bits, |format| format.flush(bits))
 }
 
 /// The value of an operand of type `ty`.
+#[inline]
 pub fn read(m: &Mode, ty: Type, bits: u64) -> f64 {
     ty.format().map_or(f64::NAN, |format| format.value(flushed(m, ty, bits)))
 }
@@ -123,12 +127,23 @@ pub fn round(m: &Mode, exact: Exact) -> u64 {
     }
 }
 
+/// The same for a value that needs no more than an `f64`, which the host can often round.
+#[inline]
+pub fn round_value(m: &Mode, value: f64) -> u64 {
+    let is_plain = m.rounding == Rounding::Nearest && (m.flags - Flags::FLUSH).is_empty() && !value.is_nan();
+    match m.ty {
+        Type::F32 if is_plain => (value as f32).to_bits().into(),
+        Type::F64 if is_plain => value.to_bits(),
+        _ => round(m, value.into()),
+    }
+}
+
 fn exactly<const N: usize>(m: &Mode, operands: [u64; N], operation: impl Fn([f64; N]) -> Exact) -> u64 {
     m.ty.map(operands, |operands| flushed(m, m.ty, round(m, operation(operands.map(|bits| read(m, m.ty, bits))))))
 }
 
 fn nearly(m: &Mode, a: u64, function: fn(f64) -> f64) -> u64 {
-    exactly(m, [a], |[a]| function(a).into())
+    m.ty.map([a], |[a]| flushed(m, m.ty, round_value(m, function(read(m, m.ty, a)))))
 }
 
 /// The approximations on `f64` that see and give only the upper word.
@@ -144,6 +159,10 @@ fn approximate_quotient(a: f64, b: f64) -> Exact {
 
 /// `min`, or with `Flags::HIGH`, `max`.
 pub fn extreme(m: &Mode, a: u64, b: u64) -> u64 {
+    let (x, y) = (f32::from_bits(a as u32), f32::from_bits(b as u32));
+    if m.ty == Type::F32 && (m.flags - Flags::HIGH).is_empty() && !x.is_nan() && !y.is_nan() {
+        return if x.total_cmp(&y).is_gt() == m.has(Flags::HIGH) { a } else { b };
+    }
     m.ty.map([a, b], |[a, b]| {
         let sign = if m.has(Flags::XOR_SIGN) { (a ^ b) & m.ty.top_bit() } else { 0 };
         let kept = if m.has(Flags::ABSOLUTE) { !m.ty.top_bit() } else { u64::MAX };

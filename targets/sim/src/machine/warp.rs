@@ -181,18 +181,19 @@ impl Turn<'_, '_> {
         let (program, mode, first) = (self.machine.program, &instruction.mode, mask.trailing_zeros() as usize);
         let (sources, [result, second]) =
             (instruction.sources.map(|row| row as usize), instruction.results.map(|row| row as usize));
-        let rows = &mut self.warp.rows[window..];
+        let ([a, b, c, d], rows) = (sources, &mut self.warp.rows[window..]);
+        let operands = |rows: &[Row], lane: usize| [rows[a][lane], rows[b][lane], rows[c][lane], rows[d][lane]];
         if mode.has(Flags::POLLS) && !matches!(instruction.op, Op::Store) {
             self.warp.polls = POLLS.min(self.warp.polls + 1);
         }
         match instruction.op {
             Op::Rows(operation) => operation(rows, instruction, mask),
             Op::Scalar(operation) => {
-                lanes(mask).for_each(|lane| rows[result][lane] = operation(mode, sources.map(|row| rows[row][lane])));
+                lanes(mask).for_each(|lane| rows[result][lane] = operation(mode, operands(rows, lane)));
             }
             Op::Pair(operation) => {
                 for lane in lanes(mask) {
-                    [rows[result][lane], rows[second][lane]] = operation(mode, sources.map(|row| rows[row][lane]));
+                    [rows[result][lane], rows[second][lane]] = operation(mode, operands(rows, lane));
                 }
             }
             Op::Pack | Op::Unpack => repack(rows, instruction, program.list(instruction, mode.count.into()), mask),
