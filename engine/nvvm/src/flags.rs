@@ -29,6 +29,10 @@ pub fn parse(words: &[Cow<str>]) -> Result<Options, Refusal> {
     if let Some(second) = words.iter().filter(|word| word.starts_with("-arch=")).nth(1) {
         return Err(wrong(&format!("{second} defined more than once")));
     }
+    // Code that is to be debugged rounds each operation, as NVIDIA's does.
+    if options.level == Level::O0 {
+        options.contraction = Contraction::Off;
+    }
     Ok(options)
 }
 

@@ -43,7 +43,7 @@ unsafe extern "C" fn nvvmIRVersion(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nvvmLLVMVersion(arch: *const c_char, major: *mut c_int) -> Status {
-    match unsafe { text(arch) }.and_then(|arch| flags::target(&arch)).filter(|_| !major.is_null()) {
+    match unsafe { text(arch) }.and_then(|arch| flags::target(&arch)) {
         Some(target) => unsafe { give_numbers([(major, if target.sm < 100 { 7 } else { 22 })]) },
         None => Status::InvalidInput,
     }

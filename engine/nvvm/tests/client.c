@@ -71,7 +71,7 @@ static void versions_and_names(void) {
   CHECK(nvvmLLVMVersion("sm_90", n) == NVVM_ERROR_INVALID_INPUT);
   CHECK(nvvmLLVMVersion("compute_99", n) == NVVM_ERROR_INVALID_INPUT);
   CHECK(nvvmLLVMVersion(NULL, n) == NVVM_ERROR_INVALID_INPUT);
-  CHECK(nvvmLLVMVersion("compute_90", NULL) == NVVM_ERROR_INVALID_INPUT);
+  CHECK(nvvmLLVMVersion("compute_107f", NULL) == NVVM_SUCCESS);
   CHECK(!strcmp(nvvmGetErrorString(NVVM_SUCCESS), "NVVM_SUCCESS"));
   CHECK(!strcmp(nvvmGetErrorString(NVVM_ERROR_COMPILATION), "NVVM_ERROR_COMPILATION"));
   CHECK(!strcmp(nvvmGetErrorString((nvvmResult)10), "NVVM_ERROR not found"));
@@ -113,7 +113,7 @@ static void options(void) {
   CHECK(!ptx_has(program, "fma.") && ptx_has(program, ".maxnreg 40") && ptx_has(program, ".version 8.8"));
   CHECK(nvvmCompileProgram(program, WORDS("-opt=0", "-g", "-generate-line-info", "-numba-debug", "-nvvm-latest",
                                           "-split-compile=4", "-jump-table-density=50")) == NVVM_SUCCESS);
-  CHECK(ptx_has(program, "call"));
+  CHECK(ptx_has(program, "call") && !ptx_has(program, "fma."));
 
   const char *wrong[] = {"-x", "--arch=compute_90", "-arch=sm_90", "-arch=compute_91", "-opt=4", "-ftz=2", "-maxreg=a"};
   for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {
