@@ -25,7 +25,7 @@ use crate::visit::{Journal, Visit};
 use crate::worker::Worker;
 use crate::{Emit, Output, calls, kernel, profile};
 
-/// How far a symbol has come.
+/// How far a symbol has come. Most are a library's and are never reached, so what is large is boxed.
 #[derive(Default)]
 struct Unit {
     /// Whether the first wave has reached it.
@@ -33,12 +33,12 @@ struct Unit {
     /// Whether the third has.
     live: AtomicBool,
     /// A function that waits for the second wave.
-    cleaned: Mutex<Option<Body>>,
+    cleaned: Mutex<Option<Box<Body>>>,
     /// The defined functions that it calls directly, sorted.
     callees: OnceLock<Vec<SymbolId>>,
     /// How many of them it still waits for.
     waiting: AtomicU32,
-    finished: OnceLock<Finished>,
+    finished: OnceLock<Box<Finished>>,
 }
 
 enum Finished {
@@ -104,7 +104,8 @@ pub fn verify(plan: &Plan, program: Program, tasks: Tasks) -> Result<()> {
 
 impl<'c> Driver<'c> {
     fn new(plan: &'c Plan<'c>, program: Program, has_library: bool, journal: &'c Journal) -> Self {
-        let units = program.symbols.keys().map(|symbol| (symbol, Unit::default())).collect();
+        let mut units = SecondaryMap::with_capacity(program.symbols.len());
+        units.extend(program.symbols.keys().map(|symbol| (symbol, Unit::default())));
         Self { plan, program: Arc::new(program), journal, units, has_library, instructions: 0.into() }
     }
 
@@ -204,7 +205,7 @@ impl<'c> Driver<'c> {
             self.claim(body.symbols(), |unit| &unit.reached, next);
             if waits {
                 self.units[symbol].callees.get_or_init(|| self.callees(&body));
-                *lock(&self.units[symbol].cleaned) = Some(body);
+                *lock(&self.units[symbol].cleaned) = Some(Box::new(body));
             } else {
                 self.program.symbols[symbol].simplified.get_or_init(|| body);
             }
@@ -309,7 +310,7 @@ impl<'c> Driver<'c> {
                 Emit::Ptx => Finished::Ptx(std::mem::take(&mut *visit.worker.world().resource_mut())),
                 Emit::Llvm => Finished::Llvm(visit.store()?),
             };
-            match self.units[symbol].finished.get_or_init(|| finished) {
+            match &**self.units[symbol].finished.get_or_init(|| Box::new(finished)) {
                 Finished::Ptx(emitted) => self.claim(emitted.references.iter().copied(), |unit| &unit.live, next),
                 Finished::Llvm(body) => self.claim(body.symbols(), |unit| &unit.live, next),
             }
@@ -337,7 +338,7 @@ impl<'c> Driver<'c> {
         for (symbol, unit) in self.units.iter().filter(|(_, unit)| unit.live.load(Relaxed)) {
             let entry = &self.program.symbols[symbol];
             kernels.extend((entry.kind == SymbolKind::Kernel && entry.defined).then_some(symbol));
-            match unit.finished.get() {
+            match unit.finished.get().map(Box::as_ref) {
                 Some(Finished::Ptx(function)) => emitted.push((symbol, function)),
                 Some(Finished::Llvm(body)) => bodies.push((symbol, body)),
                 None if entry.kind == SymbolKind::Variable => variables.push(symbol),

@@ -31,6 +31,7 @@ pub fn link(
     } else {
         Vec::new()
     };
+    linker.exported.reserve(libraries.iter().map(|module| module.contents.entries.len()).sum());
     libraries.iter().try_for_each(|module| linker.add(module))?;
 
     let short_spaces = pointer_layout(inputs)?;
