@@ -1,6 +1,7 @@
 //! Heddle compiles LLVM IR to PTX.
 //!
-//! Make one [`Engine`] and keep it: it holds the threads, their warm buffers and the index of libdevice.
+//! Make one [`Engine`] and keep it: it holds warm buffers, the index of libdevice, and any threads that you ask for.
+//! [`build`] makes kernels without LLVM text, [`tools`] runs clang and ptxas, and [`run`] launches a kernel.
 //!
 //! ```
 //! use heddle::{Engine, Input, Options};
@@ -14,6 +15,7 @@
 
 #![warn(missing_docs)]
 
+pub mod build;
 mod calls;
 mod cancel;
 mod driver;

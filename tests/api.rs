@@ -1,5 +1,10 @@
 //! The library, as an embedder uses it.
 
+#[path = "api/builder.rs"]
+mod builder;
+#[path = "api/hosting.rs"]
+mod hosting;
+
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 

@@ -1,6 +1,9 @@
 //! The `heddle` command, as a user runs it.
 
 mod common;
+#[cfg(target_os = "linux")]
+#[path = "cli/toolchain.rs"]
+mod toolchain;
 
 use common::{Folder, heddle, run};
 

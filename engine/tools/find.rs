@@ -68,8 +68,7 @@ impl Tool {
         let named = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX"];
         let mut named = named.into_iter().filter_map(variable).chain(prefixes.iter().cloned());
         let path = std::env::var_os("PATH").unwrap_or_default();
-        // An empty or relative entry would run whatever lies beside the sources.
-        let bins = || std::env::split_paths(&path).filter(|bin| bin.is_absolute());
+        let bins = || std::env::split_paths(&path);
         let found = named.find_map(|root| self.under(&root));
         let found = found.or_else(|| bins().find_map(|bin| self.program_in(&bin))).or_else(|| {
             let tools = bins().flat_map(|bin| ["nvcc", "python3"].map(|tool| bin.join(format!("{tool}{EXE_SUFFIX}"))));

@@ -1,0 +1,102 @@
+//! Where a thread is in its launch, and how threads work together.
+
+use super::body::Body;
+use super::value::{Type, Value};
+
+/// An axis of a block or of the grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Axis {
+    /// The first.
+    X,
+    /// The second.
+    Y,
+    /// The third.
+    Z,
+}
+
+/// Which thread of the warp [`Body::shuffle`] reads from. Where there is none, a thread keeps its own value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Shuffle {
+    /// The lane with this number.
+    Index,
+    /// The one so many lanes before.
+    Up,
+    /// The one so many lanes after.
+    Down,
+    /// The one whose number differs in these bits.
+    Xor,
+}
+
+impl Body<'_> {
+    /// `threadIdx`, as a `u32`.
+    #[track_caller]
+    pub fn thread_index(&self, axis: Axis) -> Value {
+        self.special("tid", axis)
+    }
+
+    /// `blockIdx`, as a `u32`.
+    #[track_caller]
+    pub fn block_index(&self, axis: Axis) -> Value {
+        self.special("ctaid", axis)
+    }
+
+    /// `blockDim`, as a `u32`.
+    #[track_caller]
+    pub fn block_size(&self, axis: Axis) -> Value {
+        self.special("ntid", axis)
+    }
+
+    /// `gridDim`, as a `u32`.
+    #[track_caller]
+    pub fn grid_size(&self, axis: Axis) -> Value {
+        self.special("nctaid", axis)
+    }
+
+    /// `blockIdx * blockDim + threadIdx`, as a `u32`.
+    #[track_caller]
+    pub fn global_index(&self, axis: Axis) -> Value {
+        self.add(self.mul(self.block_index(axis), self.block_size(axis)), self.thread_index(axis))
+    }
+
+    /// Promises that this kernel is launched with at most so many threads in a block, from 1 to 1024.
+    #[track_caller]
+    pub fn set_max_threads(&self, threads: u32) {
+        if !self.is_kernel || !(1..=1024).contains(&threads) {
+            self.refuse("only a kernel has a largest block, of 1 to 1024 threads".to_owned());
+        }
+        self.state.borrow_mut().max_threads = Some(threads);
+    }
+
+    /// `__syncthreads`: waits for all threads of the block, and shows each what the others have stored.
+    #[track_caller]
+    pub fn barrier(&self) {
+        self.intrinsic("nvvm.barrier0", &[], None);
+    }
+
+    /// Another thread's `value`, which has 32 bits. `lane` is a `u32`. The whole warp must come here.
+    #[track_caller]
+    pub fn shuffle(&self, from: Shuffle, value: Value, lane: impl Into<Value>) -> Value {
+        let (mode, bound) = match from {
+            Shuffle::Index => ("idx", 31u32),
+            Shuffle::Up => ("up", 0),
+            Shuffle::Down => ("down", 31),
+            Shuffle::Xor => ("bfly", 31),
+        };
+        let arguments =
+            [u32::MAX.into(), self.reinterpret(value, Type::U32), self.expect(lane, Type::U32), bound.into()];
+        self.reinterpret(self.intrinsic(&format!("nvvm.shfl.sync.{mode}.i32"), &arguments, Some(Type::U32)), value.ty)
+    }
+
+    /// A `u32` with a bit for each lane in which `condition` holds. The whole warp must come here.
+    #[track_caller]
+    pub fn ballot(&self, condition: Value) -> Value {
+        self.intrinsic("nvvm.vote.ballot.sync", &[u32::MAX.into(), self.expect(condition, Type::BOOL)], Some(Type::U32))
+    }
+
+    #[track_caller]
+    fn special(&self, register: &str, axis: Axis) -> Value {
+        let axis = ["x", "y", "z"][axis as usize];
+        self.intrinsic(&format!("nvvm.read.ptx.sreg.{register}.{axis}"), &[], Some(Type::U32))
+    }
+}
