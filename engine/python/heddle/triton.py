@@ -1,0 +1,75 @@
+"""Makes Triton compile through Heddle, from the LLVM IR that its MLIR passes leave, to PTX.
+
+Triton still runs its own ptxas. Other back ends than NVIDIA's are not touched.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ._compile import Source, compile
+from ._install import identity
+from ._switch import Replacements, Switch, check_version
+
+__all__ = ["disable", "enable", "is_enabled"]
+
+_switch = Switch()
+
+
+def enable(*, force: bool = False) -> None:
+    """From now on kernels compile through Heddle. `force` skips the version check."""
+    _switch.turn_on(lambda: _replacements(force))
+
+
+def disable() -> None:
+    """Undoes `enable`. Kernels that are compiled already stay as they are."""
+    _switch.turn_off()
+
+
+def is_enabled() -> bool:
+    """False after `enable` only where `HEDDLE_DISABLE=1` is set."""
+    return _switch.is_on()
+
+
+def _replacements(force: bool) -> Replacements:
+    import triton
+    from triton.backends.nvidia import compiler
+
+    check_version("Triton", triton.__version__, "3.6", force)
+    cache_key = compiler.CUDABackend.hash
+    return [
+        (compiler, "llvm", _WithoutPasses(compiler.llvm)),
+        (compiler.CUDABackend, "make_ptx", _make_ptx),
+        (compiler.CUDABackend, "hash", lambda self: f"{cache_key(self)}-{identity()}"),
+    ]
+
+
+class _WithoutPasses:
+    """Triton's LLVM, as its `llir` stage sees it. Heddle does the linking and the optimising, in the next stage."""
+
+    def __init__(self, llvm: object) -> None:
+        self._llvm = llvm
+
+    def __getattr__(self, name: str) -> Any:
+        skipped = name in ("link_extern_libs", "optimize_module")
+        return (lambda *_, **__: None) if skipped else getattr(self._llvm, name)
+
+
+def _make_ptx(_backend: object, ir: str, metadata: dict[str, Any], options: Any, capability: int) -> str:
+    from triton import knobs
+    from triton.backends.nvidia import compiler
+
+    libraries = {name: Path(path) for name, path in options.extern_libs}
+    result = compile(
+        Source("<llir>", ir),
+        arch=compiler.sm_arch_from_capability(capability),
+        # Triton writes its inline assembly for this version.
+        ptx_version=compiler.get_ptx_version_from_options(options, capability),
+        fp_contract="fast" if options.enable_fp_fusion else "off",
+        libdevice=libraries.pop("libdevice"),
+        libraries=list(libraries.values()),
+    )
+    (kernel,) = result.kernels
+    metadata["name"] = kernel.name
+    if knobs.nvidia.dump_nvptx:
+        print(result.text)
+    return result.text

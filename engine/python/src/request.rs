@@ -1,0 +1,125 @@
+//! What Python asks for, as Heddle's inputs and options.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use heddle::tools::{Clang, Ptxas};
+use heddle::{Contraction, Emit, Error, ErrorKind, Input, Level, Options, Result};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+
+use crate::engine::Library;
+
+#[derive(FromPyObject)]
+pub enum Source {
+    Memory(String, PyBackedBytes),
+    File(PathBuf),
+}
+
+impl Source {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Memory(name, _) => name.clone(),
+            Self::File(path) => path.display().to_string(),
+        }
+    }
+
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Memory(_, bytes) => bytes.len() as u64,
+            Self::File(path) => path.metadata().map_or(0, |file| file.len()),
+        }
+    }
+
+    /// Only `clang` tells a file of CUDA C++ from one of IR.
+    pub fn open(&self, clang: Option<&Clang>, options: &Options) -> Result<Input> {
+        let unreadable = |error| Error::new(ErrorKind::Io, format!("cannot read it: {error}")).in_file(&self.name());
+        match (self, clang) {
+            (Self::Memory(name, bytes), _) => Ok(Input::new(name, bytes.to_vec())),
+            (Self::File(path), Some(clang)) if path.extension().is_some_and(|it| it == "cu") => {
+                Ok(clang.translate(path, options)?.input)
+            }
+            (Self::File(path), _) => Ok(Input::new(self.name(), std::fs::read(path).map_err(unreadable)?)),
+        }
+    }
+}
+
+/// `heddle.Options`, with every key present and the tools that it needs found.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Request {
+    arch: String,
+    opt: String,
+    emit: String,
+    fp_contract: String,
+    ftz: bool,
+    prec_div: bool,
+    prec_sqrt: bool,
+    line_info: bool,
+    ptx_version: Option<u16>,
+    max_regs: Option<u32>,
+    launches: Vec<String>,
+    keep: Vec<String>,
+    libraries: Vec<Py<Library>>,
+    disable: Vec<String>,
+    set: Vec<(String, String)>,
+    verify_each: bool,
+    remarks: bool,
+    stats: bool,
+    clang: Option<(PathBuf, Option<PathBuf>)>,
+    clang_args: Vec<OsString>,
+    ptxas: Option<PathBuf>,
+    ptxas_args: Vec<OsString>,
+}
+
+fn wrong(message: String) -> Error {
+    Error::new(ErrorKind::Options, message)
+}
+
+pub fn one_of<T: Copy>(what: &str, word: &str, choices: &[(&str, T)]) -> Result<T> {
+    let words = || choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", ");
+    let found = choices.iter().find(|(other, _)| *other == word);
+    found.map(|&(_, choice)| choice).ok_or_else(|| wrong(format!("{what} is one of {}, and not {word}", words())))
+}
+
+impl Request {
+    pub fn options(&self) -> Result<Options> {
+        let levels = [("0", Level::O0), ("1", Level::O1), ("2", Level::O2), ("3", Level::O3), ("s", Level::Os)];
+        let contractions = [("off", Contraction::Off), ("on", Contraction::On), ("fast", Contraction::Fast)];
+        let options = Options {
+            target: self.arch.parse().map_err(wrong)?,
+            level: one_of("opt", &self.opt, &levels)?,
+            emit: one_of("emit", &self.emit, &[("ptx", Emit::Ptx), ("cubin", Emit::Ptx), ("llvm", Emit::Llvm)])?,
+            contraction: one_of("fp_contract", &self.fp_contract, &contractions)?,
+            ftz: self.ftz,
+            precise_division: self.prec_div,
+            precise_sqrt: self.prec_sqrt,
+            line_info: self.line_info,
+            ptx_version: self.ptx_version,
+            max_regs: self.max_regs,
+            launches: self.launches.iter().map(|launch| launch.parse().map_err(wrong)).collect::<Result<_>>()?,
+            keep: self.keep.clone(),
+            libraries: self.libraries.iter().map(|library| library.get().id).collect(),
+            disable: self.disable.clone(),
+            set: self.set.clone(),
+            verify_each: self.verify_each,
+            remarks: self.remarks,
+            stats: self.stats,
+            ..Options::default()
+        };
+        options.check().map(|()| options)
+    }
+
+    pub fn clang(&self) -> Option<Clang> {
+        let (program, headers) = self.clang.clone()?;
+        let mut clang = Clang::new(program);
+        (clang.headers, clang.arguments) = (headers, self.clang_args.clone());
+        Some(clang)
+    }
+
+    pub fn ptxas(&self) -> Option<Ptxas> {
+        let mut ptxas = Ptxas::new(self.ptxas.as_ref()?);
+        ptxas.arguments.clone_from(&self.ptxas_args);
+        Some(ptxas)
+    }
+}
