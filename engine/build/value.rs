@@ -178,4 +178,5 @@ macro_rules! constants {
 }
 
 constants!(bool BOOL, i8 I8, i16 I16, i32 I32, i64 I64, u8 U8, u16 U16, u32 U32, u64 U64 => number number as u64);
-constants!(f32 F32, f64 F64 => number f64::from(number).to_bits());
+constants!(f32 F32 => number f64::from(number).to_bits());
+constants!(f64 F64 => number number.to_bits());

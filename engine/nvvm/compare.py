@@ -1,4 +1,4 @@
-"""Times Heddle's libNVVM beside NVIDIA's on a small Numba kernel, with the calls that Numba makes.
+"""Times Heddle's libNVVM beside NVIDIA's on small Numba kernels, with the calls that Numba makes.
 
 engine/python/test --setup
 target/python/bin/python engine/nvvm/compare.py target/release/libnvvm.so
@@ -6,9 +6,10 @@ target/python/bin/python engine/nvvm/compare.py target/release/libnvvm.so
 
 import ctypes
 import math
-import statistics
 import sys
 import time
+from collections.abc import Callable
+from statistics import median
 from unittest import mock
 
 from cuda.pathfinder import load_nvidia_dynamic_lib
@@ -19,16 +20,15 @@ ROUNDS = 40
 OPTIONS = (ctypes.c_char_p * 2)(b"-opt=3", b"-arch=compute_90")
 
 
-def sines(numbers):  # type: ignore[no-untyped-def]
-    i = cuda.grid(1)
-    if i < numbers.size:
-        numbers[i] = math.sin(numbers[i])
+def modules_of_kernel(function: Callable[[float], float]) -> list[bytes]:
+    def kernel(numbers: list[float]) -> None:
+        i = cuda.grid(1)
+        if i < len(numbers):
+            numbers[i] = function(numbers[i])
 
-
-def modules_of_kernel() -> list[bytes]:
     add = nvvm.CompilationUnit.add_module
     with mock.patch.object(nvvm.CompilationUnit, "add_module", autospec=True, side_effect=add) as added:
-        cuda.compile_ptx(sines, (float32[::1],), cc=(9, 0))
+        cuda.compile_ptx(kernel, (float32[::1],), cc=(9, 0))
     return [call.args[1] for call in added.call_args_list]
 
 
@@ -51,15 +51,13 @@ def milliseconds(library: ctypes.CDLL, modules: list[bytes], libdevice: bytes) -
 
 
 def main(path: str) -> None:
-    modules, libdevice = modules_of_kernel(), nvvm.LibDevice().get()
-    print(f"{len(modules)} modules, {sum(map(len, modules))} bytes; medians of {ROUNDS} rounds")
-    medians = []
-    for library in (load_nvidia_dynamic_lib("nvvm").abs_path, path):
-        loaded = ctypes.CDLL(library)
-        times = [milliseconds(loaded, modules, libdevice) for _ in range(ROUNDS)]
-        medians.append(statistics.median(times))
-        print(f"{medians[-1]:8.2f} ms, and {times[0]:.2f} ms for the first round: {library}")
-    print(f"{medians[0] / medians[1]:8.1f} times as fast")
+    libraries = [ctypes.CDLL(library) for library in (load_nvidia_dynamic_lib("nvvm").abs_path, path)]
+    libdevice = nvvm.LibDevice().get()
+    print(f"milliseconds, as the median of {ROUNDS} rounds\nfunction   NVIDIA   Heddle    ratio")
+    for function in (math.exp, math.log, math.sin):
+        modules = modules_of_kernel(function)
+        theirs, ours = (median(milliseconds(it, modules, libdevice) for _ in range(ROUNDS)) for it in libraries)
+        print(f"{function.__name__:8}{theirs:9.2f}{ours:9.2f}{theirs / ours:9.1f}")
 
 
 if __name__ == "__main__":

@@ -150,7 +150,8 @@ fn misuse_is_an_error_that_gives_the_place_of_the_call() {
     let other = Module::new("other");
     let (foreign, function) =
         (other.kernel("k", &[Type::F32], |f| (f.parameter(0), f.block())), other.import("g", &[], None));
-    let cases: [(&str, &dyn Fn(&Module, &Body)); 19] = [
+    type Misuse<'a> = &'a dyn Fn(&Module, &Body);
+    let cases: [(&str, Misuse); 19] = [
         ("type u32 is needed, not of i32", &|_, f| _ = f.add(f.thread_index(Axis::X), 1)),
         ("type f32 is needed, not of f64", &|_, f| f.store(f.parameter(0), 1.0)),
         ("type bool is needed", &|_, f| f.if_then(1.into(), || {})),
