@@ -1,8 +1,8 @@
 """Real Triton through `heddle.triton.enable()`, up to the cubin. The PTX is run on the simulator."""
 
-import heddle
 import re
 
+import heddle
 import numpy as np
 import pytest
 import triton
