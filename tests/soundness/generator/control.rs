@@ -2,9 +2,9 @@
 
 use super::{REGION, Type, Writer, put, value};
 
-pub const STATEMENTS: usize = 15;
+pub const STATEMENTS: usize = 17;
 /// How often each arm of `statement` is taken. Each module leaves some out and favours others.
-pub const WEIGHTS: [u32; STATEMENTS] = [8, 6, 3, 2, 2, 1, 2, 1, 4, 1, 6, 2, 2, 3, 1];
+pub const WEIGHTS: [u32; STATEMENTS] = [8, 6, 3, 2, 2, 1, 2, 1, 4, 1, 6, 2, 2, 3, 1, 2, 6];
 /// Loops stop nesting where their body would run more often than this.
 const MOST_TRIPS: usize = 48;
 
@@ -28,12 +28,18 @@ impl Writer {
             12 if !self.helpers.is_empty() => self.call_helper(),
             13 if self.scope.is_uniform => self.exchange(),
             14 => self.assumption(),
+            15 => self.guarded(),
+            16 => self.crowd(),
             _ => self.assignment(),
         }
     }
 
     pub(super) fn block(&mut self) {
         self.nested(|writer| {
+            // A value from just before the block, which may have no other use.
+            if let Some((ty, recent)) = writer.scope.values.last().cloned().filter(|_| writer.chance(3)) {
+                writer.observe(ty, recent);
+            }
             for _ in 0..writer.random.usize(1..=writer.budget.clamp(1, 4)) {
                 if writer.budget > 0 { writer.statement() } else { writer.assignment() }
             }
@@ -44,11 +50,25 @@ impl Writer {
         let ((ty, slot), depth) = (self.pick(&self.variables.clone()), self.random.u32(..4));
         let new = self.expression(ty, depth);
         put!(self, "store {ty} {new}, ptr {slot}");
+        if self.chance(2) {
+            self.observe(ty, new);
+        }
+    }
+
+    /// Mixes a value into the checksum, so that a wrong one reaches the output.
+    pub(super) fn observe(&mut self, ty: Type, x: String) {
+        let bits = self.low_bits(ty, x);
+        let old = value!(self, "load i32, ptr %checksum");
+        let shifted = value!(self, "mul i32 {old}, 33");
+        let new = value!(self, "xor i32 {shifted}, {bits}");
+        put!(self, "store i32 {new}, ptr %checksum");
     }
 
     /// Lets later code use a value, and often sends it to the output too.
     pub(super) fn keep(&mut self, ty: Type, kept: String) {
-        if let Some((_, slot)) = self.variables.iter().find(|(of, _)| *of == ty).cloned() {
+        if self.chance(2) {
+            self.observe(ty, kept.clone());
+        } else if let Some((_, slot)) = self.variables.iter().find(|(of, _)| *of == ty).cloned() {
             put!(self, "store {ty} {kept}, ptr {slot}");
         }
         self.scope.values.push((ty, kept));
@@ -56,8 +76,12 @@ impl Writer {
 
     fn branch(&mut self) {
         let is_uniform = self.chance(4);
+        let known = self.scope.values.len();
         let test =
             if is_uniform { value!(self, "icmp ugt i32 %n, {}", self.random.u32(..12)) } else { self.condition() };
+        if self.chance(2) {
+            self.scope.values.truncate(known);
+        }
         let [then, otherwise, join] = ["then", "else", "join"].map(|prefix| self.name(prefix));
         let arms = if self.chance(2) { vec![&then, &otherwise] } else { vec![&then] };
         put!(self, "br i1 {test}, label %{then}, label %{}", arms.get(1).unwrap_or(&&join));

@@ -29,7 +29,7 @@ impl Writer {
     /// Gives a new region its first contents.
     pub(super) fn fill(&mut self, region: &Region) {
         let (to, length) = ((region.pointer.clone(), region.align), REGION.to_string());
-        if self.chance(2) {
+        if self.chance(4) {
             return self.set_bytes(to, &length);
         }
         let from = self.region(false);
@@ -139,6 +139,34 @@ impl Writer {
         waiting.iter().for_each(|store| self.add(store));
     }
 
+    /// A run of reads and writes of all kinds, at fixed places in a few bytes of one region.
+    pub(super) fn crowd(&mut self) {
+        let (region, other, unit) = (self.region(true), self.region(false), self.pick(&[1, 4, 4, 4, 8]));
+        for _ in 0..self.random.usize(3..7) {
+            let [here, there] = [&region, &other].map(|region| {
+                let offset = unit * self.random.usize(..4);
+                let pointer = value!(self, "getelementptr inbounds i8, ptr {}, i64 {offset}", region.pointer);
+                (pointer, 1 << (region.align | offset).trailing_zeros())
+            });
+            let (length, ty) =
+                ((unit * self.random.usize(1..5)).to_string(), Type::int(8 * (unit * self.pick(&[1, 1, 1, 2])) as u32));
+            let copy = if other.is_writable { "memmove" } else { "memcpy" };
+            match self.random.u32(..10) {
+                0 => self.set_bytes(here, &length),
+                1 | 2 => self.copy_bytes(copy, here, there, &length),
+                3 if other.is_writable => self.copy_bytes(copy, there, here, &length),
+                3..6 => {
+                    let loaded = value!(self, "load {ty}, ptr {}, align {}", here.0, here.1);
+                    if self.chance(2) { self.keep(ty, loaded) } else { self.scope.values.push((ty, loaded)) }
+                }
+                _ => {
+                    let stored = if self.chance(2) { self.constant(ty) } else { self.expression(ty, 0) };
+                    put!(self, "store {ty} {stored}, ptr {}, align {}", here.0, here.1);
+                }
+            }
+        }
+    }
+
     pub(super) fn block_operation(&mut self) {
         let (most, region) = (self.pick(&[1, 3, 4, 7, 8, 12, 16, 24, 32, 40]), self.region(true));
         let to = self.address(&region, most);
@@ -162,6 +190,28 @@ impl Writer {
         self.declarations.insert(format!("void @llvm.{name}.p0.p0.i32(ptr, ptr, i32, i1)"));
         let [to, from] = [to, from].map(|(pointer, align)| format!("ptr align {align} {pointer}"));
         put!(self, "call void @llvm.{name}.p0.p0.i32({to}, {from}, i32 {length}, i1 false)");
+    }
+
+    /// An access that would be far out of bounds, but for the test before it.
+    pub(super) fn guarded(&mut self) {
+        let (region, x) = (self.region(true), self.pick(&["%n", "%n", "%thread"]));
+        let x = if self.scope.values.iter().any(|(_, known)| known == x) { x } else { "%n" };
+        let (limit, inside, after) = (self.random.u32(1..30), self.name("guarded"), self.name("after"));
+        let excess = value!(self, "udiv i32 {x}, {limit}");
+        let is_safe = value!(self, "icmp ult i32 {x}, {limit}");
+        put!(self, "br i1 {is_safe}, label %{inside}, label %{after}");
+        self.start(&inside);
+        self.nested(|writer| {
+            let far = value!(writer, "mul i32 {excess}, 12345678");
+            let pointer = value!(writer, "getelementptr inbounds i32, ptr {}, i32 {far}", region.pointer);
+            let loaded = value!(writer, "load i32, ptr {pointer}");
+            if writer.chance(2) {
+                let next = value!(writer, "add i32 {loaded}, 1");
+                put!(writer, "store i32 {next}, ptr {pointer}");
+            }
+            writer.keep(Type::I32, loaded);
+        });
+        self.go_on_at(&after);
     }
 
     pub(super) fn atomic(&mut self) {
@@ -202,16 +252,23 @@ impl Writer {
 
     /// A block with an array of its own.
     pub(super) fn scoped_array(&mut self) {
-        let array = self.stack_array();
+        // Arrays of several sizes, whose region is at their end.
+        let (start, align) = (self.pick(&[0, 0, 16, 64]), self.pick(&[4, 16]));
+        let slot = self.slot(&format!("[{} x i8], align {align}", start + REGION));
+        let array = Region { pointer: self.name("%array"), align, is_writable: true };
         let mark = |writer: &mut Self, edge: &str| {
             writer.declarations.insert(format!("void @llvm.lifetime.{edge}.p0(ptr)"));
-            put!(writer, "call void @llvm.lifetime.{edge}.p0(ptr {})", array.pointer);
+            put!(writer, "call void @llvm.lifetime.{edge}.p0(ptr {slot})");
         };
         mark(self, "start");
+        put!(self, "{} = getelementptr inbounds i8, ptr {slot}, i64 {start}", array.pointer);
         self.fill(&array);
         self.nested(|writer| {
             writer.scope.regions.extend([array.clone(), array.clone(), array.clone()]);
             writer.block();
+            let (pointer, align) = writer.address(&array, 8);
+            let left = value!(writer, "load i64, ptr {pointer}, align {align}");
+            writer.observe(Type::I64, left);
         });
         mark(self, "end");
     }

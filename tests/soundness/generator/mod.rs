@@ -147,6 +147,8 @@ impl Writer {
         }
         let size = self.random.usize(..5);
         self.function_body(size);
+        let checksum = value!(self, "load i32, ptr %checksum");
+        put!(self, "store i32 {checksum}, ptr %b");
         let result = self.expression(ty, 2);
         put!(self, "ret {ty} {result}");
         self.helpers.push((name.clone(), ty));
@@ -170,6 +172,8 @@ impl Writer {
             put!(self, "store {ty} {first}, ptr {slot}");
             self.variables.push((ty, slot));
         }
+        self.slots += "  %checksum = alloca i32\n";
+        put!(self, "store i32 0, ptr %checksum");
         let end = self.name("end");
         self.scope.exits.extend((!self.scope.is_uniform).then(|| end.clone()));
         self.budget = statements;
@@ -179,6 +183,7 @@ impl Writer {
             }
         });
         self.go_on_at(&end);
+        self.variables.push((Type::I32, "%checksum".to_owned()));
     }
 
     fn finish(&mut self, header: &str) -> String {

@@ -133,6 +133,19 @@ impl Writer {
         value!(self, "select {} {is_nan}, {ty} zeroinitializer, {ty} {x}", ty.truths())
     }
 
+    /// All the bits of a value, folded into 32.
+    pub(super) fn low_bits(&mut self, ty: Type, x: String) -> String {
+        let (whole, mut x) = (Type::int(ty.bits * ty.lanes), self.without_nan(ty, x));
+        if ty != whole {
+            x = value!(self, "bitcast {ty} {x} to {whole}");
+        }
+        for shift in [128, 64, 32].into_iter().filter(|&shift| shift < whole.bits) {
+            let high = value!(self, "lshr {whole} {x}, {shift}");
+            x = value!(self, "add {whole} {x}, {high}");
+        }
+        self.convert(whole, x, Type::I32)
+    }
+
     /// Sometimes it repeats the choices of an earlier expression, which gives the passes something to merge.
     pub(super) fn expression(&mut self, ty: Type, depth: u32) -> String {
         let seed = match self.random.choice(&self.seeds).filter(|_| self.random.u32(..5) == 0) {
@@ -168,7 +181,8 @@ impl Writer {
             4..10 if ty.bits == 1 => self.comparison(ty, depth),
             6 | 7 => self.integer_intrinsic(ty, depth),
             8 if ty.bits >= 8 => self.exact_operation(ty, depth),
-            9 if ty.bits > 1 => self.division(ty, depth),
+            9 | 11 if ty.bits > 1 => self.division(ty, depth),
+            10 if ty.bits > 1 => self.bounded(ty, depth),
             _ => self.integer_operation(ty, depth),
         };
         self.scope.values.push((ty, result.clone()));
@@ -321,10 +335,23 @@ impl Writer {
         value!(self, "select {} {fits}, {ty} {flagged}, {ty} {other}", ty.truths())
     }
 
+    /// A value whose range a pass can tell.
+    fn bounded(&mut self, ty: Type, depth: u32) -> String {
+        let bits = self.pick(&[1, 4, 8, 16, 31, 32, 32]).min(ty.bits - 1);
+        let (x, narrow) = (self.operand(ty, depth), Type { bits, ..ty });
+        let low = self.convert(ty, x, narrow);
+        self.convert(narrow, low, ty)
+    }
+
     fn division(&mut self, ty: Type, depth: u32) -> String {
-        let (x, truths) = (self.operand(ty, depth), ty.truths());
+        let x = if self.chance(2) { self.bounded(ty, depth) } else { self.operand(ty, depth) };
+        let truths = ty.truths();
         // The divisor is neither 0 nor -1.
-        let y = if self.chance(2) { self.constant(ty) } else { self.operand(ty, depth) };
+        let y = match self.random.u32(..3) {
+            0 => self.constant(ty),
+            1 => self.bounded(ty, depth),
+            _ => self.operand(ty, depth),
+        };
         let next = value!(self, "add {ty} {y}, {}", ty.number(1));
         let is_unsafe = value!(self, "icmp ult {ty} {next}, {}", ty.number(2));
         let y = value!(self, "select {truths} {is_unsafe}, {ty} {}, {ty} {y}", ty.number(3));
