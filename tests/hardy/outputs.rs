@@ -72,7 +72,16 @@ fn an_interrupt_leaves_only_whole_files() {
     for signal in [libc::SIGINT, libc::SIGTERM] {
         let out = format!("out{signal}");
         fs::create_dir(folder.path().join(&out)).unwrap();
-        let mut child = heddle(folder.path(), &["compile", "in", "-q", "-j", "2", "--out-dir", &out]).spawn().unwrap();
+        let mut command = heddle(folder.path(), &["compile", "in", "-q", "-j", "2", "--out-dir", &out]);
+        // A shell's background jobs ignore SIGINT, and their children inherit that.
+        // SAFETY: `signal` may be called between a fork and an exec.
+        unsafe {
+            command.pre_exec(move || {
+                libc::signal(signal, libc::SIG_DFL);
+                Ok(())
+            })
+        };
+        let mut child = command.spawn().unwrap();
         // The signal comes while a file is being written.
         while folder.names(&out).iter().all(|name| name.ends_with(".ptx")) {
             assert!(child.try_wait().unwrap().is_none(), "no file was seen half written");

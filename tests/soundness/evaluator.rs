@@ -170,6 +170,8 @@ impl<'t> Function<'t> {
                 ("ret", [result, ..]) => return result,
                 ("assume", [Bits(1), ..]) => Poison,
                 ("assume", _) | ("udiv" | "sdiv" | "urem" | "srem", [_, Poison | Bits(0), _]) => Undefined,
+                // Poison may be the least number, which has no quotient by -1.
+                ("sdiv" | "srem", [Poison, Bits(divisor), _]) if signed(divisor, step.width) == -1 => Undefined,
                 ("select", [Bits(test), one, other]) => [other, one][test as usize],
                 // To Heddle, poison is some value, so a truth that decides the result hides it as a select does.
                 ("and", [Bits(0), Poison, _] | [Poison, Bits(0), _]) if step.width == 1 => Bits(0),
