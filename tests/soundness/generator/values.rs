@@ -4,7 +4,7 @@ use std::fmt;
 
 use fastrand::Rng;
 
-use super::{Writer, put, value};
+use super::{REGION, Writer, put, value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Type {
@@ -35,9 +35,10 @@ impl Type {
         }
     }
 
-    /// The bytes that it takes in memory, unless some of their bits would be unspecified.
+    /// The bytes that it takes in memory, unless some of their bits would be unspecified or no region can hold them.
     pub fn bytes(self) -> Option<usize> {
-        self.bits.is_multiple_of(8).then_some((self.bits * self.lanes / 8) as usize)
+        let bytes = (self.bits * self.lanes / 8) as usize;
+        (self.bits.is_multiple_of(8) && bytes <= REGION).then_some(bytes)
     }
 
     fn lane(self) -> Self {
