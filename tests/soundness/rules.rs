@@ -260,6 +260,9 @@ impl Cases {
     }
 
     fn flush(&mut self) {
+        if self.waiting.is_empty() {
+            return;
+        }
         let options = Options { emit: Emit::Llvm, passes: Some(vec!["gvn".to_owned()]), ..Options::default() };
         let output = self.engine.compile(&[Input::new("rules.ll", self.waiting.concat())], &options).unwrap().text;
         let rewritten: Vec<_> = output.split("\ndefine ").skip(1).collect();
