@@ -134,3 +134,14 @@ define i1 @f(float %x) {
   %r = fcmp oeq float %c, %c
   ret i1 %r
 }
+
+; ---
+; Where both are true, the select does not use the `or` that they break.
+; flags: --passes gvn,dce --emit llvm
+; has: or disjoint
+; has: or i1
+define i1 @f(i1 %x, i1 %y) {
+  %either = or disjoint i1 %x, %y
+  %r = select i1 %x, i1 true, i1 %either
+  ret i1 %r
+}

@@ -194,6 +194,8 @@ impl Sweep<'_> {
                     return to(Inst::new(Sub, ty, [one, other.args[1]]));
                 }
                 (Xor, Xor) if holds_one() => return to(other.args[usize::from(other.args[0] == one)]),
+                // On truths this can stand for a select, which is right even where `other` breaks its promise.
+                (Or, Or) if ty == Type::I1 && other.has(Flags::DISJOINT) => {}
                 (And, And) | (Or, Or) if holds_one() => return to(whole),
                 (And, Or) | (Or, And) if holds_one() => return to(one),
                 (Or, Shl | And) => {
