@@ -32,6 +32,8 @@ def build(tools: Tools, arch: str) -> Path:
         front_end = [
             *(tools.clang, "-x", "cuda", "-std=c++17", "-w", "-O3", "-Xclang", "-disable-llvm-passes"),
             *("--cuda-device-only", f"--cuda-gpu-arch={arch}", f"--cuda-path={toolkit(tools.work)}", "-nocudalib"),
+            # Without libdevice, clang takes the toolkit for one too old for the launches in the host code.
+            *("-Xclang", "-target-sdk-version=12.9"),
         ]
         for source in sorted(sources(tools.work).glob("*.cu")):
             print(f"making IR of {source.name}", flush=True)
