@@ -172,3 +172,18 @@ fn a_long_chain_of_insertions_is_not_quadratic() {
         compile(&text, &Options { emit: Emit::Llvm, ..Options::default() }).unwrap().text.contains("ret i32 31337")
     );
 }
+
+/// A function this large keeps its expressions in two kinds of slot.
+#[test]
+fn equal_expressions_merge_in_a_large_function() {
+    let step = |n: usize| {
+        let twice = |op: &str| format!("%{op}{n} = {op} i32 %v{n}, %x\n%{op}{n}b = {op} i32 %v{n}, %x\n");
+        let join = format!("%p{n} = sub i32 %mul{n}, %udiv{n}b\n%q{n} = sub i32 %udiv{n}, %mul{n}b\n");
+        format!("{}{}{join}%v{} = xor i32 %p{n}, %q{n}\n", twice("mul"), twice("udiv"), n + 1)
+    };
+    let steps: String = (0..5000).map(step).collect();
+    let options = Options { emit: Emit::Llvm, passes: Some(vec!["gvn".to_owned()]), ..Options::default() };
+    let text =
+        compile(&format!("define i32 @f(i32 %v0, i32 %x) {{\n{steps}ret i32 %v5000\n}}"), &options).unwrap().text;
+    assert_eq!(["= mul", "= udiv", "= sub"].map(|op| text.matches(op).count()), [5000, 5000, 10_000]);
+}

@@ -178,9 +178,7 @@ impl<'s> Sweep<'s> {
         facts.grow(f.value_count(), Facts::default());
         f.state.sweeps += 1;
         scratch.sweep = f.state.sweeps;
-        scratch
-            .expressions
-            .reset(f.value_count().saturating_sub(f.state.gaps) * 2, f.settings().number(&ROTATION) as u32);
+        scratch.expressions.reset(&f, f.settings().number(&ROTATION) as u32);
         scratch.conditions.reset(&f);
         scratch.reached.clear();
         scratch.reached.grow(f.block_count());
@@ -231,16 +229,17 @@ impl<'s> Sweep<'s> {
     /// Makes an instruction's operands name their leaders. A floating value is numbered when it is first met.
     #[inline(always)]
     fn number_operands(&mut self, value: Value) {
-        let inst = self.f[value];
+        let inst = &self.f[value];
         if inst.is_list() {
             for at in inst.operand_span() {
                 self.f.state.pool[at] = self.leader_of(self.f.state.pool[at]);
             }
             return;
         }
-        for at in 0..inst.op.operand_count() as usize {
-            let leader = self.leader_of(inst.args[at]);
-            if leader != inst.args[at] {
+        let (args, count) = (inst.args, inst.op.operand_count());
+        for (at, operand) in args.into_iter().enumerate().take(count.into()) {
+            let leader = self.leader_of(operand);
+            if leader != operand {
                 self.f.inst_mut(value).args[at] = leader;
             }
         }

@@ -1,8 +1,13 @@
 //! The table of expressions seen so far, each with its leader: the value that stands for all equal to it.
+//!
+//! In a large function each probe of a hash table would miss the cache. There, each value also has a slot of its own,
+//! for the first expression whose newest operand it is. A sweep goes through those nearly in order.
 
 use heddle_components::prelude::*;
 
 const GOLDEN: u32 = 0x9e37_79b9;
+/// With fewer values, the hash table stays in the cache.
+const MANY_VALUES: usize = 1 << 14;
 
 #[derive(Clone, Copy, Default)]
 struct Slot {
@@ -11,10 +16,20 @@ struct Slot {
     leader: Value,
 }
 
+impl Slot {
+    /// Whether it is empty, or holds this expression.
+    #[inline(always)]
+    fn fits(self, f: &Func, hash: u32, inst: &Inst) -> bool {
+        self.leader.is_none() || (self.hash == hash && same(f, &f[self.leader], inst))
+    }
+}
+
 #[derive(Default)]
 pub struct Expressions {
     slots: Vec<Slot>,
     spare: Vec<Slot>,
+    /// By value, for those that the function had at the start. Empty unless it is large.
+    own: Vec<Slot>,
     filled: usize,
     rotation: u32,
 }
@@ -23,13 +38,18 @@ pub struct Expressions {
 #[derive(Clone, Copy)]
 pub struct Probe {
     index: usize,
+    is_own: bool,
     hash: u32,
     pub leader: Value,
 }
 
 impl Expressions {
-    /// Empties the table, with room for about `expected` entries and never fewer than 16 slots.
-    pub fn reset(&mut self, expected: usize, rotation: u32) {
+    /// Empties the table, and sizes it for `f`, with never fewer than 16 slots.
+    pub fn reset(&mut self, f: &Func, rotation: u32) {
+        let live = f.value_count().saturating_sub(f.state.gaps);
+        let (own, expected) = if live < MANY_VALUES { (0, live * 2) } else { (f.value_count(), live / 2) };
+        self.own.clear();
+        self.own.resize(own, Slot::default());
         self.slots.clear();
         self.slots.resize(expected.next_power_of_two().max(16), Slot::default());
         (self.filled, self.rotation) = (0, rotation);
@@ -59,11 +79,18 @@ impl Expressions {
         } else {
             hash = self.mix(self.mix(hash, inst.args[0].0), inst.args[1].0 ^ inst.args[2].0.rotate_left(16));
         }
+        if !self.own.is_empty()
+            && let Some(index) = newest_operand(inst)
+            && let Some(&slot) = self.own.get(index)
+            && slot.fits(f, hash, inst)
+        {
+            return Probe { index, is_own: true, hash, leader: slot.leader };
+        }
         let mut index = self.home(hash);
         loop {
             let slot = self.slots[index];
-            if slot.leader.is_none() || (slot.hash == hash && same(f, &f[slot.leader], inst)) {
-                return Probe { index, hash, leader: slot.leader };
+            if slot.fits(f, hash, inst) {
+                return Probe { index, is_own: false, hash, leader: slot.leader };
             }
             index = (index + 1) & (self.slots.len() - 1);
         }
@@ -72,7 +99,12 @@ impl Expressions {
     /// Makes `value` the leader, in place of any other.
     #[inline(always)]
     pub fn lead(&mut self, probe: Probe, value: Value) {
-        self.slots[probe.index] = Slot { hash: probe.hash, leader: value };
+        let slot = Slot { hash: probe.hash, leader: value };
+        if probe.is_own {
+            self.own[probe.index] = slot;
+            return;
+        }
+        self.slots[probe.index] = slot;
         self.filled += usize::from(probe.leader.is_none());
         if self.filled * 4 >= self.slots.len() * 3 {
             self.grow();
@@ -92,6 +124,12 @@ impl Expressions {
             self.slots[index] = slot;
         }
     }
+}
+
+#[inline(always)]
+fn newest_operand(inst: &Inst) -> Option<usize> {
+    let operands = if inst.is_list() { &[] } else { inst.operands(&[]) };
+    operands.iter().map(|operand| operand.index()).max()
 }
 
 #[inline(always)]
