@@ -274,7 +274,7 @@ impl<'a> Func<'a> {
     }
 
     /// With repeats, where several edges lead to one block.
-    #[inline]
+    #[inline(always)]
     pub fn successors(&self, block: Block) -> &[Block] {
         self.blocks_of(self.terminator(block))
     }

@@ -342,11 +342,12 @@ impl Inst {
     }
 
     /// The targets of a terminator, repeats included, or the predecessors of a phi.
-    #[inline]
+    #[inline(always)]
     pub fn blocks<'a>(&'a self, pool: &'a [Value]) -> &'a [Block] {
+        // Which of the two branches it is cannot be predicted, so that is worked into the range.
+        let forks = usize::from(self.op == Op::CondBr);
         bytemuck::cast_slice(match self.op {
-            Op::Br => &self.args[..1],
-            Op::CondBr => &self.args[1..],
+            Op::Br | Op::CondBr => &self.args[forks..1 + 2 * forks],
             Op::Phi | Op::Switch => &pool[self.block_span()],
             _ => &[],
         })

@@ -36,6 +36,11 @@ impl Closer {
             for &block in &cfg.order {
                 let mut walk = f.walk(block);
                 while let Some(user) = walk.next(f) {
+                    // Most operands are from their user's own block, or float.
+                    let is_near = |&it: &Value| (f.block_of(it) == block) | (f.block_of(it) == Block::NONE);
+                    if f[user].op != Op::Phi && f.operands(user).iter().fold(true, |all, it| all & is_near(it)) {
+                        continue;
+                    }
                     for index in 0..f.operands(user).len() {
                         let at = if f[user].op == Op::Phi { f.blocks_of(user)[index] } else { block };
                         while let operand = f.operands(user)[index]
