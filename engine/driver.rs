@@ -80,10 +80,14 @@ pub fn compile(plan: &Plan, program: Program, has_library: bool, journal: &Journ
         .wave(tasks, ready, Order::CalleesFirst, |worker, symbol, next| driver.inline(worker, symbol, &callers, next));
     journal.check()?;
 
-    if plan.options.level != Level::O0 && plan.options.passes.is_none() && plan.options.bisect.is_none() {
-        survey_callers(&driver.program, &roots);
-        let reached = driver.units.iter().filter(|(_, unit)| unit.reached.load(Relaxed));
-        find_unwritten(&driver.program, &reached.map(|(symbol, _)| symbol).collect::<Vec<_>>());
+    if plan.options.level != Level::O0 && plan.options.passes.is_none() {
+        if journal.may_optimise(plan, || "the survey of what callers pass".to_owned()) {
+            survey_callers(&driver.program, &roots);
+        }
+        if journal.may_optimise(plan, || "the search for variables that nothing writes".to_owned()) {
+            let reached = driver.units.iter().filter(|(_, unit)| unit.reached.load(Relaxed));
+            find_unwritten(&driver.program, &reached.map(|(symbol, _)| symbol).collect::<Vec<_>>());
+        }
     }
     let mut first = Vec::new();
     driver.claim(roots, |unit| &unit.live, &mut first);

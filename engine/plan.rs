@@ -51,6 +51,9 @@ impl<'o> Plan<'o> {
         for name in options.print_after.iter().filter(|name| *name != "all").chain(&options.disable) {
             slot(name)?;
         }
+        if let Some(name) = options.disable.iter().find(|name| analysis_index(name).is_some()) {
+            return Err(wrong(format!("`{name}` is an analysis that passes need, and cannot be disabled")));
+        }
         let is_in = |names: &[String], name: &str| names.iter().any(|listed| listed == name);
         let steps = |rows: Vec<Row>| -> Result<Vec<Step>> {
             let mut steps = Vec::new();
@@ -68,7 +71,7 @@ impl<'o> Plan<'o> {
                 let only_for_reflect = matches!(need, Need::ForReflect) && options.level == Level::O0;
                 steps.push(Step {
                     slot: slot(pass.name)?,
-                    needs: pass.needs.iter().map(|need| slot(need)).collect::<Result<_>>()?,
+                    needs: needs_of(pass).map(slot).collect::<Result<_>>()?,
                     optional: !matches!(need, Need::Required) && !only_for_reflect,
                     only_for_reflect,
                     condition: if let Need::While(_, condition) = need { condition } else { |_| true },
@@ -95,7 +98,7 @@ impl<'o> Plan<'o> {
         if options.emit == Emit::Ptx {
             optimise.extend(ptx::PASSES.iter().map(|&pass| Row(pass, Need::Required)));
         }
-        Ok(Self {
+        let plan = Self {
             options,
             settings: Arc::new(settings(options, &passes)?),
             verify: slot(pipeline::VERIFY.name)?,
@@ -104,8 +107,27 @@ impl<'o> Plan<'o> {
             inline: steps(inline)?,
             optimise: steps(optimise)?,
             passes,
-        })
+        };
+        if let Some(name) = options.print_after.iter().find(|name| *name != "all" && !plan.has_step(name)) {
+            return Err(wrong(format!("nothing can be printed after `{name}`, since these options do not run it")));
+        }
+        Ok(plan)
     }
+
+    fn has_step(&self, name: &str) -> bool {
+        let mut steps = self.clean.iter().chain(&self.inline).chain(&self.optimise);
+        steps.any(|step| self.passes[step.slot].name == name)
+    }
+}
+
+fn analysis_index(name: &str) -> Option<usize> {
+    heddle_systems::ANALYSES.iter().position(|analysis| analysis.name == name)
+}
+
+/// An analysis that `Options::passes` names may read any of those that are listed before it.
+fn needs_of(pass: &Pass) -> impl Iterator<Item = &'static str> {
+    let earlier = &heddle_systems::ANALYSES[..analysis_index(pass.name).unwrap_or(0)];
+    earlier.iter().map(|analysis| analysis.name).chain(pass.needs.iter().copied())
 }
 
 /// Whether every other pass counts on this one having run.
@@ -148,6 +170,16 @@ fn settings(options: &Options, passes: &[&'static Pass]) -> Result<Settings> {
         return Err(wrong(format!("there is no target {}", options.target)));
     }
     heddle_targets::ptx::check_options(options.target, options.ptx_version, options.max_regs)?;
+    if options.emit == Emit::Llvm {
+        let for_ptx = [
+            (options.max_regs.is_some(), "--max-regs"),
+            (options.ptx_version.is_some(), "--ptx-version"),
+            (options.split_kernels, "--split-kernels"),
+        ];
+        if let Some((_, flag)) = for_ptx.iter().find(|(is_set, _)| *is_set) {
+            return Err(wrong(format!("{flag} applies to PTX, and not to LLVM IR")));
+        }
+    }
     options.launches.iter().try_for_each(|launch| launch.check().map_err(wrong))?;
     let knob = |(name, value): &(String, String)| {
         let own = NVVM_NAMES.iter().find(|(theirs, _)| name.strip_prefix("-nvvm-") == Some(theirs));

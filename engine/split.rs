@@ -75,7 +75,7 @@ fn is_state(program: &Program, symbol: SymbolId) -> bool {
 
 fn references(program: &Program, functions: &[(SymbolId, &Emitted)], symbols: &[SymbolId]) -> Vec<Vec<usize>> {
     let nodes: SecondaryMap<SymbolId, usize> = symbols.iter().copied().zip(0..).collect();
-    let calls_indirectly: Vec<_> = functions.iter().map(|(_, emitted)| emitted.calls_indirectly()).collect();
+    let calls_indirectly: Vec<_> = functions.iter().map(|(_, emitted)| emitted.calls_indirectly).collect();
     let addresses_matter = calls_indirectly.contains(&true);
     let edges_of = |(node, &symbol): (usize, &SymbolId)| {
         let initializer = program.variable(symbol).and_then(|info| info.initializer.as_ref());

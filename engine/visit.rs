@@ -54,6 +54,17 @@ impl Journal {
         errors.into_iter().min_by_key(|(symbol, _)| *symbol).map_or(Ok(()), |(_, error)| Err(error))
     }
 
+    /// Counts one run of an optimisation toward `Options::bisect`, and says whether it is to be made.
+    #[inline]
+    pub fn may_optimise(&self, plan: &Plan, describe: impl FnOnce() -> String) -> bool {
+        let Some(limit) = plan.options.bisect else { return true };
+        let allowed = self.optional_runs.fetch_add(1, Relaxed) < limit;
+        if allowed {
+            lock(&self.entries).last_optional_run = format!("; the last was {}", describe());
+        }
+        allowed
+    }
+
     pub fn time(&self, name: &'static str, started: Instant, instructions: u64) {
         self.add_timings(&[Timing { name, time: started.elapsed(), runs: 1, instructions }]);
     }
@@ -263,12 +274,7 @@ impl<'t> Visit<'t> {
     }
 
     fn may_optimise(&self, pass: &Pass) -> bool {
-        let Some(limit) = self.plan.options.bisect else { return true };
-        let allowed = self.journal.optional_runs.fetch_add(1, Relaxed) < limit;
-        if allowed {
-            lock(&self.journal.entries).last_optional_run = format!("; the last was {} on @{}", pass.name, self.name());
-        }
-        allowed
+        self.journal.may_optimise(self.plan, || format!("{} on @{}", pass.name, self.name()))
     }
 
     #[cold]

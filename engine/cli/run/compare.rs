@@ -65,7 +65,7 @@ fn bisect(session: &Session, options: &Options, reference: &Outcome) -> Result<S
     }
     let (differs, mut log) = attempt(u64::MAX)?;
     if !differs {
-        return Ok("they agree under --bisect, so the cause is in the facts that are carried across calls\n".to_owned());
+        return Ok("they agree under --bisect, so the difference does not come with every run\n".to_owned());
     }
     let made = log.split_once("; bisect: made ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
     let (mut good, mut bad) = (0, made.unwrap_or(0u64));

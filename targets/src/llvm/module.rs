@@ -44,6 +44,8 @@ pub(super) struct Contents {
     /// Some compile unit asks for full debug information.
     pub full_debug: bool,
     pub has_triple: bool,
+    /// The caller has given the triple and the data layout, so the module's own are passed over.
+    pub is_retargeted: bool,
     pub nvvm_ir_version: Option<(u32, u32)>,
 }
 
@@ -70,10 +72,22 @@ pub(super) enum EntryKind {
 impl Module {
     /// Indexes an input, which is told to be text or bitcode by its first bytes. `name` is for messages.
     pub fn open(name: &str, bytes: Bytes) -> Result<Self> {
+        Self::scan(name, bytes, Contents::default())
+    }
+
+    /// As [`open`](Self::open), with this triple and data layout in place of the module's own.
+    pub fn open_for(name: &str, bytes: Bytes, triple: &str, layout: &str) -> Result<Self> {
+        let mut contents = Contents::default();
+        contents.set_triple(triple.as_bytes())?;
+        contents.set_layout(layout.as_bytes())?;
+        contents.is_retargeted = true;
+        Self::scan(name, bytes, contents)
+    }
+
+    fn scan(name: &str, bytes: Bytes, mut contents: Contents) -> Result<Self> {
         let bytes = from_utf16((*bytes).as_ref()).unwrap_or(bytes);
         let bytes = from_carriage_returns((*bytes).as_ref()).unwrap_or(bytes);
         let data = (*bytes).as_ref();
-        let mut contents = Contents::default();
         let format = if data.len() > INPUT_BYTES {
             Err(Error::limit("an input may be at most 2 GiB long"))
         } else if bitcode::is_bitcode(data) {
@@ -211,7 +225,7 @@ impl Contents {
     }
 
     pub fn set_layout(&mut self, layout: &[u8]) -> Result<()> {
-        if layout.is_empty() {
+        if layout.is_empty() || self.is_retargeted {
             return Ok(());
         }
         let layout = String::from_utf8_lossy(layout);
@@ -234,6 +248,9 @@ impl Contents {
     }
 
     pub fn set_triple(&mut self, triple: &[u8]) -> Result<()> {
+        if self.is_retargeted {
+            return Ok(());
+        }
         self.has_triple = !triple.is_empty();
         if triple.is_empty() || triple.starts_with(b"nvptx64") {
             return Ok(());

@@ -33,38 +33,114 @@ pub struct KernelUsage {
     pub occupancy: u32,
 }
 
+impl KernelUsage {
+    fn add(&mut self, other: &Self) {
+        self.pressure = self.pressure.max(other.pressure);
+        self.spills = self.spills.saturating_add(other.spills);
+        self.reloads = self.reloads.saturating_add(other.reloads);
+        self.local_bytes += other.local_bytes;
+        self.shared_bytes = self.shared_bytes.saturating_add(other.shared_bytes);
+    }
+}
+
+/// A set of the kernels in one batch. They are followed together, so that a callee of many is visited once.
+type Kernels = u128;
+
 /// One for each kernel among `functions`, in their order.
 pub fn kernel_usage(program: &Program, functions: &[(SymbolId, &Emitted)]) -> Vec<KernelUsage> {
-    let bodies: SecondaryMap<SymbolId, &Emitted> = functions.iter().copied().collect();
+    let graph = Graph { program, bodies: functions.iter().copied().collect() };
+    let kernels: Vec<_> = functions.iter().map(|&(symbol, _)| symbol).filter(|&it| graph.is_kernel(it)).collect();
+    let mut totals = vec![KernelUsage::default(); kernels.len()];
     let mut reached_by = SecondaryMap::new();
-    let kernels = functions.iter().filter(|&&(symbol, _)| program.symbols[symbol].kind == SymbolKind::Kernel);
-    let describe = |&(kernel, _): &(SymbolId, _)| {
-        let mut total = KernelUsage::default();
-        let mut stack = vec![kernel];
-        while let Some(id) = stack.pop() {
-            let symbol = &program.symbols[id];
-            if reached_by.insert(id, kernel) == Some(kernel) || (id != kernel && symbol.kind == SymbolKind::Kernel) {
+    let batch_size = Kernels::BITS as usize;
+    for (batch, totals) in kernels.chunks(batch_size).zip(totals.chunks_mut(batch_size)) {
+        let everyone = Kernels::MAX >> (batch_size - batch.len());
+        let mut common = KernelUsage::default();
+        for symbol in graph.reach(batch, &mut reached_by) {
+            let own = graph.own_usage(symbol);
+            let mut users = reached_by.remove(symbol).unwrap_or(0);
+            if users == everyone {
+                common.add(&own);
                 continue;
             }
-            if let Some(Emitted { usage, references, .. }) = bodies.get(id) {
-                total.pressure = total.pressure.max(usage.pressure);
-                total.spills += usage.spills;
-                total.reloads += usage.reloads;
-                total.local_bytes += usage.local_bytes;
-                stack.extend(references);
-            } else if symbol.space == Space::SHARED {
-                total.shared_bytes =
-                    total.shared_bytes.saturating_add(program.variable(id).map_or(0, |info| info.size));
+            while users != 0 {
+                totals[users.trailing_zeros() as usize].add(&own);
+                users &= users - 1;
             }
         }
+        totals.iter_mut().for_each(|total| total.add(&common));
+    }
+    for (&kernel, total) in kernels.iter().zip(&mut totals) {
         let bounds = program.function(kernel).map(|info| info.bounds).unwrap_or_default();
         let threads =
             bounds.required_threads.or(bounds.max_threads).map(|axes| axes.into_iter().fold(1, u32::saturating_mul));
         total.occupancy =
             occupancy(program.settings.target, total.pressure, total.shared_bytes, threads.unwrap_or(256));
-        total
-    };
-    kernels.map(describe).collect()
+    }
+    totals
+}
+
+/// Which symbols each function names.
+struct Graph<'g> {
+    program: &'g Program,
+    bodies: SecondaryMap<SymbolId, &'g Emitted>,
+}
+
+impl Graph<'_> {
+    fn is_kernel(&self, symbol: SymbolId) -> bool {
+        self.program.symbols[symbol].kind == SymbolKind::Kernel
+    }
+
+    /// Another kernel is only launched, and takes its own resources.
+    fn successors(&self, symbol: SymbolId) -> impl Iterator<Item = SymbolId> {
+        let named = self.bodies.get(symbol).map_or(&[][..], |body| &body.references);
+        named.iter().copied().filter(|&it| !self.is_kernel(it))
+    }
+
+    fn own_usage(&self, symbol: SymbolId) -> KernelUsage {
+        if let Some(body) = self.bodies.get(symbol) {
+            let Usage { pressure, spills, reloads, local_bytes } = body.usage;
+            return KernelUsage { pressure, spills, reloads, local_bytes, ..KernelUsage::default() };
+        }
+        let is_shared = self.program.symbols[symbol].space == Space::SHARED;
+        let shared_bytes = self.program.variable(symbol).filter(|_| is_shared).map_or(0, |info| info.size);
+        KernelUsage { shared_bytes, ..KernelUsage::default() }
+    }
+
+    /// Lists what the kernels of `batch` reach, and notes in `reached_by`, which is empty, which of them reach each.
+    fn reach(&self, batch: &[SymbolId], reached_by: &mut SecondaryMap<SymbolId, Kernels>) -> Vec<SymbolId> {
+        let mut postorder = Vec::new();
+        let mut path = Vec::new();
+        for (index, &kernel) in batch.iter().enumerate() {
+            reached_by.insert(kernel, 1 << index);
+            path.push((kernel, self.successors(kernel)));
+            while let Some((symbol, successors)) = path.last_mut() {
+                if let Some(next) = successors.find(|&it| !reached_by.contains_key(it)) {
+                    reached_by.insert(next, 0);
+                    path.push((next, self.successors(next)));
+                } else {
+                    postorder.push(*symbol);
+                    path.pop();
+                }
+            }
+        }
+        // Callers come off the stack first, so only recursion makes a symbol pass its kernels on twice.
+        let mut pending = postorder.clone();
+        let mut passed_on = FastMap::default();
+        while let Some(symbol) = pending.pop() {
+            let users = reached_by[symbol];
+            if passed_on.insert(symbol, users) == Some(users) {
+                continue;
+            }
+            for next in self.successors(symbol) {
+                if users & !reached_by[next] != 0 {
+                    reached_by[next] |= users;
+                    pending.extend(passed_on.contains_key(&next).then_some(next));
+                }
+            }
+        }
+        postorder
+    }
 }
 
 /// A multiprocessor has 65,536 registers, which warps take 256 at a time.

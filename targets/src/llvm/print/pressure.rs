@@ -1,58 +1,163 @@
 //! How many 32-bit registers the values that are live after each instruction would take. Truths take none.
+//!
+//! Liveness is found by walking up from the uses, for a batch of values of one size at a time. Values that are live
+//! together then share the walk.
+
+use std::collections::BinaryHeap;
 
 use heddle_components::prelude::*;
 
+/// A set of the values in one batch.
+type Values = u128;
+
+#[derive(Clone, Copy)]
+struct Use {
+    value: Value,
+    user: Value,
+    /// For a phi, the block that the value comes from, at whose end it is needed.
+    block: Block,
+}
+
+/// The live values of the current batch, for one block.
+#[derive(Clone, Copy, Default)]
+struct Sets {
+    defined: Values,
+    live_in: Values,
+    live_out: Values,
+    /// Those whose last use in the block has been found.
+    ended: Values,
+    is_pending: bool,
+}
+
+struct Liveness<'b> {
+    body: &'b Body,
+    homes: Vec<Block>,
+    predecessors: Vec<Vec<Block>>,
+    sets: Vec<Sets>,
+    /// The blocks whose sets are not empty, with repeats.
+    touched: Vec<Block>,
+    /// The last comes first, since blocks are in reverse postorder.
+    pending: BinaryHeap<usize>,
+    /// By block, the registers that are live at its end.
+    units_out: Vec<u64>,
+    /// By instruction, the registers that it is the last to read, and those that it fills for a later use.
+    units_freed: Vec<u64>,
+    units_filled: Vec<u64>,
+}
+
 /// By value, for the instructions in blocks.
 pub fn measure(types: &Types, body: &Body) -> Vec<u64> {
-    let blocks = || (0..body.blocks.len()).map(Block::new);
     let units = |value: Value| match body[value] {
         Inst { op, .. } if op.is_floating() && op != Op::Param => 0,
         Inst { ty: Type::I1 | Type::VOID, .. } => 0,
         Inst { ty, .. } => types.size(ty).div_ceil(4),
     };
-    let (mut homes, mut predecessors) = (vec![Block::NONE; body.insts.len()], vec![Vec::new(); body.blocks.len()]);
-    // A value and a block at whose end it is live, or at whose start if the flag is set.
-    let mut uses = Vec::new();
-    for (block, &value) in blocks().flat_map(|block| body.values_of(block).iter().map(move |value| (block, value))) {
-        let (inst, operands) = (&body[value], body[value].operands(&body.pool).iter().copied());
-        homes[value.index()] = block;
-        if inst.op == Op::Phi {
-            uses.extend(operands.zip(inst.blocks(&body.pool)).map(|(operand, &from)| (operand, from, false)));
-        } else {
-            uses.extend(operands.map(|operand| (operand, block, true)));
-            inst.blocks(&body.pool).iter().for_each(|target| predecessors[target.index()].push(block));
+    let (mut liveness, mut uses) = Liveness::new(body);
+    uses.retain(|it| units(it.value) > 0);
+    // The sort is stable, so the uses of a value stay in order.
+    uses.sort_by_key(|it| (units(it.value), it.value));
+    let values: Vec<&[Use]> = uses.chunk_by(|one, other| one.value == other.value).collect();
+    for same_size in values.chunk_by(|one, other| units(one[0].value) == units(other[0].value)) {
+        for batch in same_size.chunks(Values::BITS as usize) {
+            liveness.add_batch(batch, units(batch[0][0].value));
         }
     }
 
-    // One value at a time, walk up from its uses to its definition.
-    uses.retain(|&(value, ..)| units(value) > 0);
-    uses.sort_unstable();
-    let mut live_out = vec![Vec::new(); body.blocks.len()];
-    let mut last_live_in = vec![Value::NONE; body.blocks.len()];
-    while let Some((value, block, at_start)) = uses.pop() {
-        if !at_start && live_out[block.index()].last() != Some(&value) {
-            live_out[block.index()].push(value);
-        }
-        if homes[value.index()] != block && std::mem::replace(&mut last_live_in[block.index()], value) != value {
-            uses.extend(predecessors[block.index()].iter().map(|&before| (value, before, false)));
-        }
-    }
-
-    let (mut pressure, mut live_in) = (vec![0; body.insts.len()], vec![Block::NONE; body.insts.len()]);
-    for block in blocks() {
-        live_out[block.index()].iter().for_each(|value| live_in[value.index()] = block);
-        let mut live: u64 = live_out[block.index()].iter().map(|&value| units(value)).sum();
-        for &value in body.values_of(block).iter().rev() {
-            pressure[value.index()] = live;
-            if live_in[value.index()] == block {
-                live -= units(value);
-            }
-            for &operand in body[value].operands(&body.pool).iter().filter(|_| body[value].op != Op::Phi) {
-                if std::mem::replace(&mut live_in[operand.index()], block) != block {
-                    live += units(operand);
-                }
-            }
+    let mut pressure = vec![0; body.insts.len()];
+    for (block, mut live) in liveness.units_out.into_iter().enumerate() {
+        for value in body.values_of(Block::new(block)).iter().rev().map(|value| value.index()) {
+            pressure[value] = live;
+            live = (live + liveness.units_freed[value]).saturating_sub(liveness.units_filled[value]);
         }
     }
     pressure
+}
+
+impl<'b> Liveness<'b> {
+    fn new(body: &'b Body) -> (Self, Vec<Use>) {
+        let mut liveness = Self {
+            body,
+            homes: vec![Block::NONE; body.insts.len()],
+            predecessors: vec![Vec::new(); body.blocks.len()],
+            sets: vec![Sets::default(); body.blocks.len()],
+            touched: Vec::new(),
+            pending: BinaryHeap::new(),
+            units_out: vec![0; body.blocks.len()],
+            units_freed: vec![0; body.insts.len()],
+            units_filled: vec![0; body.insts.len()],
+        };
+        let mut uses = Vec::new();
+        for block in (0..body.blocks.len()).map(Block::new) {
+            for &user in body.values_of(block) {
+                let inst = &body[user];
+                let operands = inst.operands(&body.pool).iter();
+                liveness.homes[user.index()] = block;
+                if inst.op == Op::Phi {
+                    uses.extend(operands.zip(inst.blocks(&body.pool)).map(|(&value, &block)| Use {
+                        value,
+                        user,
+                        block,
+                    }));
+                } else {
+                    uses.extend(operands.map(|&value| Use { value, user, block }));
+                    inst.blocks(&body.pool).iter().for_each(|target| liveness.predecessors[target.index()].push(block));
+                }
+            }
+        }
+        (liveness, uses)
+    }
+
+    /// `batch` has the uses of each of its values, which all take so many `units`.
+    fn add_batch(&mut self, batch: &[&[Use]], units: u64) {
+        for (index, uses) in batch.iter().enumerate() {
+            let value = uses[0].value.index();
+            self.units_filled[value] = units;
+            let home = self.homes[value];
+            if home != Block::NONE {
+                self.sets[home.index()].defined |= 1 << index;
+                self.touched.push(home);
+            }
+            for it in *uses {
+                if self.body[it.user].op == Op::Phi {
+                    self.sets[it.block.index()].live_out |= 1 << index;
+                }
+                self.need_in(it.block, 1 << index);
+            }
+        }
+        while let Some(block) = self.pending.pop() {
+            self.sets[block].is_pending = false;
+            let live = self.sets[block].live_in;
+            for index in 0..self.predecessors[block].len() {
+                let before = self.predecessors[block][index];
+                self.sets[before.index()].live_out |= live;
+                self.need_in(before, live);
+            }
+        }
+        for (index, uses) in batch.iter().enumerate() {
+            for it in uses.iter().rev() {
+                let sets = &mut self.sets[it.block.index()];
+                if (sets.live_out | sets.ended) & 1 << index == 0 {
+                    sets.ended |= 1 << index;
+                    self.units_freed[it.user.index()] += units;
+                }
+            }
+        }
+        for block in self.touched.drain(..) {
+            let sets = std::mem::take(&mut self.sets[block.index()]);
+            self.units_out[block.index()] += units * u64::from(sets.live_out.count_ones());
+        }
+    }
+
+    /// Makes live at the start of `block` those of `values` that it does not define.
+    fn need_in(&mut self, block: Block, values: Values) {
+        let sets = &mut self.sets[block.index()];
+        let added = values & !sets.defined & !sets.live_in;
+        if added != 0 {
+            sets.live_in |= added;
+            if !std::mem::replace(&mut sets.is_pending, true) {
+                self.pending.push(block.index());
+                self.touched.push(block);
+            }
+        }
+    }
 }

@@ -189,6 +189,7 @@ impl Emitter<'_, '_> {
     }
 
     fn prototype(&mut self, result: Option<Slot>, params: impl Iterator<Item = Slot>) {
+        self.emitted.calls_indirectly = true;
         let out = &mut self.out;
         put!(out, "\t$prototype: .callprototype (");
         result.iter().for_each(|slot| slot.declare(out, |out| put!(out, "_")));

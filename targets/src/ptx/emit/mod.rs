@@ -45,6 +45,8 @@ pub static PASS: Pass = Pass {
 pub struct Emitted {
     /// The symbols that its text names, in source order and without repeats.
     pub references: Vec<SymbolId>,
+    /// Whether it calls through a pointer.
+    pub calls_indirectly: bool,
     pub(super) text: Vec<u8>,
     /// The places in `text` that take a number which only the whole module knows.
     pub(super) marks: Vec<Mark>,
@@ -53,12 +55,6 @@ pub struct Emitted {
     pub(super) usage: Usage,
     /// Where the function is to be described in DWARF.
     pub(super) scopes: Option<Box<Scopes>>,
-}
-
-impl Emitted {
-    pub fn calls_indirectly(&self) -> bool {
-        memchr::memmem::find(&self.text, b".callprototype").is_some()
-    }
 }
 
 /// What the allocator needs to know of the function's text besides the text itself.
