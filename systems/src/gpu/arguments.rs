@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering;
 
 use heddle_components::prelude::*;
 
+use super::infer_spaces::leaves_object;
 use crate::analysis::ranges;
 
 /// Each round carries what is known through one more call.
@@ -29,16 +30,26 @@ pub fn survey_callers(program: &Program, roots: &[SymbolId]) {
     let mut known = FastMap::<SymbolId, Box<[ArgumentFacts]>>::default();
     for _ in 0..ROUNDS {
         let mut next = FastMap::<SymbolId, Vec<Option<ArgumentFacts>>>::default();
+        let mut strayed = Vec::new();
         for &(caller, body, call, callee) in calls.iter().filter(|&&(.., callee)| stays(callee) && !is_exposed[&callee])
         {
             let arguments = &call.operands(&body.pool)[1..];
             let agreed = next.entry(callee).or_insert_with(|| vec![None; arguments.len()]);
             for (index, (agreed, &argument)) in agreed.iter_mut().zip(arguments).enumerate() {
                 // A recursive call that stays in the object that it was given adds nothing.
-                if caller != callee || root_of(body, argument) != Value::param(index) {
+                let (root, strays) = root_of(body, argument);
+                let stays_in_object = caller == callee && root == Value::param(index);
+                if stays_in_object && strays {
+                    strayed.push((callee, index));
+                } else if !stays_in_object {
                     let facts = describe(program, caller, body, argument, known.get(&caller).map(|it| &**it));
                     *agreed = Some(agreed.map_or(facts, |so_far| so_far.either(facts)));
                 }
+            }
+        }
+        for (callee, index) in strayed {
+            if let Some(Some(agreed)) = next.get_mut(&callee).map(|all| &mut all[index]) {
+                *agreed = after_straying(*agreed);
             }
         }
         known = next
@@ -80,11 +91,19 @@ fn find_calls<'p>(program: &'p Program, roots: &[SymbolId]) -> (Vec<Call<'p>>, F
     (calls, is_exposed)
 }
 
-fn root_of(body: &Body, mut value: Value) -> Value {
+/// The pointer that `value` is an offset from, and whether the offset may leave its object.
+fn root_of(body: &Body, mut value: Value) -> (Value, bool) {
+    let mut strays = false;
     while body[value].op == Op::PtrAdd {
+        strays |= leaves_object(&body[value]);
         value = body[value].args[0];
     }
-    value
+    (value, strays)
+}
+
+/// Outside its object, only a global pointer can be cast to its space and back.
+fn after_straying(facts: ArgumentFacts) -> ArgumentFacts {
+    if facts.space == Space::GLOBAL { facts } else { ArgumentFacts::default() }
 }
 
 fn describe(
@@ -94,7 +113,9 @@ fn describe(
     argument: Value,
     own: Option<&[ArgumentFacts]>,
 ) -> ArgumentFacts {
-    let root = &body[root_of(body, argument)];
+    let (root, mut strays) = root_of(body, argument);
+    let root = &body[root];
+    strays |= root.op == Op::SpaceCast && root_of(body, root.args[0]).1;
     let in_space = |space| ArgumentFacts { space, ..ArgumentFacts::default() };
     let in_range = |range| ArgumentFacts { range, ..ArgumentFacts::default() };
     let is_byval = || {
@@ -102,7 +123,7 @@ fn describe(
             .function(caller)
             .is_none_or(|info| program.signatures[info.signature].params[root.imm as usize].byval.is_some())
     };
-    match root.op {
+    let facts = match root.op {
         Op::Alloca => in_space(Space::LOCAL),
         Op::SpaceCast => in_space(body[root.args[0]].ty.space()),
         Op::Param if is_byval() => ArgumentFacts::default(),
@@ -114,5 +135,6 @@ fn describe(
             in_range(Facts::between_unsigned(root.ty, low.into(), high.into()))
         }
         _ => ArgumentFacts::default(),
-    }
+    };
+    if strays { after_straying(facts) } else { facts }
 }

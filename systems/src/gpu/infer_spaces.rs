@@ -7,11 +7,15 @@
 //! %x = load float, ptr %p
 //! ```
 //!
-//! Spaces start at casts, stack objects, variables, a kernel's parameters and the arguments that all callers
-//! agree on, and flow through offsets, phis and
-//! selects. Null counts as generic, since it is a valid address in shared memory. Shared pointers become 32 bits
-//! wide. A use that needs a generic pointer gets a cast back.
+//! Spaces start at casts, stack objects, variables, a kernel's parameters and the arguments that all callers agree on,
+//! and flow through offsets, phis and selects. Null counts as generic, since it is a valid address in shared memory.
+//! Shared pointers become 32 bits wide. A use that needs a generic pointer gets a cast back.
+//!
+//! An offset without `inbounds` may take a pointer out of its space's window, where casts and 32-bit comparisons lose
+//! its high bits. Such a *stray* pointer still serves accesses, whose addresses are back inside the object. For any
+//! other use, it is computed a second time as a generic pointer.
 
+use fixedbitset::FixedBitSet;
 use heddle_components::prelude::*;
 use heddle_components::system;
 
@@ -38,6 +42,9 @@ struct Inference {
     stack_objects: Vec<Value>,
     /// For each source of a space, the same address in that space.
     specific: Table<Value, Value>,
+    strays: FixedBitSet,
+    /// For a stray pointer, its generic copy.
+    generic_copies: Table<Value, Value>,
 }
 
 fn infer_spaces(mut function: Function, cfg: Single<&Cfg>, mut inference: Local<Inference>) {
@@ -45,6 +52,9 @@ fn infer_spaces(mut function: Function, cfg: Single<&Cfg>, mut inference: Local<
     inference.collect(f, &cfg);
     if inference.derived.len() + inference.users.len() > 0 {
         inference.solve(f);
+        if inference.find_strays(f) {
+            inference.keep_strays_generic(f);
+        }
         inference.rewrite(f);
     }
 }
@@ -134,6 +144,66 @@ impl Inference {
         }
     }
 
+    /// Tells whether there are any. The global window is all of the generic space, so nothing strays from it.
+    fn find_strays(&mut self, f: &Func) -> bool {
+        self.strays.clear();
+        self.strays.grow(f.value_count());
+        for sweep in 1.. {
+            let mut changed = false;
+            for &value in &self.derived {
+                if self.known(value).is_none_or(|space| space == Space::GLOBAL) {
+                    continue;
+                }
+                let strays = leaves_object(&f[value])
+                    || sweep > MOST_SWEEPS && f[value].op == Op::Phi
+                    || f.operands(value).iter().any(|&operand| self.is_stray(f, operand));
+                changed |= strays && !self.strays.put(value.index());
+            }
+            if !changed || !f.state.has_cycles {
+                break;
+            }
+        }
+        !self.strays.is_clear()
+    }
+
+    /// Of a value that was there before the pass. A source strays if it is the cast of a long pointer that may.
+    fn is_stray(&self, f: &Func, value: Value) -> bool {
+        let inst = &f[value];
+        if inst.op == Op::SpaceCast {
+            let source = &f[inst.args[0]];
+            let is_inside = matches!(source.op, Op::Global | Op::Alloca | Op::PtrAdd) && !leaves_object(source);
+            return !is_inside && source.ty.bits() == 64 && source.ty.space() != Space::GLOBAL;
+        }
+        self.strays.contains(value.index())
+    }
+
+    /// Gives each use of a stray pointer that needs all of its bits a generic copy, and likewise the copies' operands.
+    fn keep_strays_generic(&mut self, f: &mut Func) {
+        self.generic_copies.reset(f.value_count(), Value::NONE);
+        let mut work = self.users.clone();
+        work.extend(self.derived.iter().filter(|&&value| self.known(value).is_none()));
+        while let Some(user) = work.pop() {
+            let inst = f[user];
+            for index in 0..f.operands(user).len() {
+                let operand = f.operands(user)[index];
+                let Some(space) = self.known(operand).filter(|_| self.strays.contains(operand.index())) else {
+                    continue;
+                };
+                let needs_high_bits = inst.op == Op::SpaceCast && inst.ty.bits() == 64;
+                if takes_space(&inst, index, space) && !needs_high_bits {
+                    continue;
+                }
+                if self.generic_copies[operand].is_none() {
+                    let copy = f.duplicate(operand);
+                    self.generic_copies[operand] = f.insert_before(operand, copy);
+                    self.users.push(self.generic_copies[operand]);
+                    work.push(self.generic_copies[operand]);
+                }
+                f.operands_mut(user)[index] = self.generic_copies[operand];
+            }
+        }
+    }
+
     fn known(&self, value: Value) -> Option<Space> {
         self.spaces.get(value).copied().filter(|&space| space != OPEN && space != Space::GENERIC)
     }
@@ -152,7 +222,7 @@ impl Inference {
         for &user in derived.iter().chain(&users) {
             let inst = f[user];
             let retyped = self.specific[user] == user;
-            let compared = if inst.op == Op::ICmp { self.common_space(&inst) } else { None };
+            let compared = if inst.op == Op::ICmp { self.common_space(f, &inst) } else { None };
             if compared == Some(Space::SHARED) && !inst.cond().is_equality() && !inst.cond().is_signed() {
                 // A pointer just before an array at the start of shared memory wraps round.
                 f.inst_mut(user).aux += Cond::Sgt as u8 - Cond::Ugt as u8;
@@ -184,7 +254,10 @@ impl Inference {
         f.count("infer-spaces.uses", inferred);
     }
 
-    fn common_space(&self, comparison: &Inst) -> Option<Space> {
+    fn common_space(&self, f: &Func, comparison: &Inst) -> Option<Space> {
+        if comparison.args[..2].iter().any(|&operand| self.is_stray(f, operand)) {
+            return None;
+        }
         self.known(comparison.args[0]).filter(|&space| self.known(comparison.args[1]) == Some(space))
     }
 
@@ -202,6 +275,11 @@ impl Inference {
         }
         self.specific[value]
     }
+}
+
+/// Whether an instruction may move a pointer out of its object.
+pub(super) fn leaves_object(inst: &Inst) -> bool {
+    inst.op == Op::PtrAdd && !inst.has(Flags::INBOUNDS)
 }
 
 fn is_derived(f: &Func, value: Value) -> bool {

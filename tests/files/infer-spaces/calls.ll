@@ -11,7 +11,7 @@ define internal void @inner(ptr %p) noinline {
 }
 
 define internal void @outer(ptr %p) noinline {
-  %q = getelementptr i32, ptr %p, i64 1
+  %q = getelementptr inbounds i32, ptr %p, i64 1
   call void @inner(ptr %q)
   ret void
 }
