@@ -123,6 +123,7 @@ fn obstacle(
         _ if symbol.kind == SymbolKind::Kernel => "it is a kernel",
         _ if symbol.linkage.is_interposable() && !asked => "a later link may replace it",
         _ if !fits => "the call's types differ from its own",
+        _ if needs_own_flushing(f, symbol, info, body) => "it treats subnormals otherwise than its caller",
         _ if !asked && settings.level == Level::O0 => "optimisation is off",
         _ if !asked && settings.level == Level::Os && body.order.len() > settings.number(&SIZE_LIMIT) => "it is large",
         _ if body.order.len() > budget => "the caller has reached inline.max-growth",
@@ -134,6 +135,26 @@ fn obstacle(
         }
         _ if !asked && body.insts.iter().any(|inst| inst.op == Op::DynAlloca) => "it has a dynamic alloca",
         _ => return None,
+    })
+}
+
+/// Whether the callee would compute something else under its caller's rule for subnormals, which holds for a whole
+/// function.
+fn needs_own_flushing(f: &Func, callee: &Symbol, info: &FunctionInfo, body: &Body) -> bool {
+    // libdevice has no rule of its own: it is written to take its caller's.
+    let takes_callers_rule = |symbol: &Symbol| symbol.name.starts_with("__nv_");
+    if f.settings().ftz || info.ftz == f.state.info.ftz || takes_callers_rule(callee) {
+        return false;
+    }
+    // Where the target lacks them, 16-bit floats are computed as `f32`.
+    let can_flush = |ty: Type| ty.scalar().is_float() && ty.scalar() != Type::F64;
+    body.insts.iter().any(|inst| match inst.op {
+        Op::Global => takes_callers_rule(&f.program.symbols[inst.symbol()]),
+        op if op.is_float_arithmetic() => can_flush(inst.ty),
+        Op::FCmp | Op::FTrunc | Op::FExt | Op::FToS | Op::FToU | Op::Rmw | Op::Intrinsic => {
+            can_flush(inst.ty) || inst.operands(&body.pool).iter().any(|&operand| can_flush(body[operand].ty))
+        }
+        _ => false,
     })
 }
 
