@@ -7,6 +7,7 @@
 
 mod access;
 mod bits;
+mod indexed;
 mod lanes;
 mod looping;
 mod parts;
@@ -27,6 +28,9 @@ pub static PASS: Pass = Pass {
     ..Pass::BASE
 };
 
+const VALUES_PER_INSTRUCTION: usize = 32;
+const SPLIT_VALUES: usize = 1 << 21;
+
 #[derive(Default)]
 struct Scratch {
     lists: Table<Value, Option<List>>,
@@ -40,13 +44,16 @@ struct Scratch {
 
 fn scalarize(mut function: Function, cfg: Single<&Cfg>, mut scratch: Local<Scratch>) {
     let (mut f, s) = (function.open(), &mut *scratch);
+    let most_values = f.value_count() * VALUES_PER_INSTRUCTION + SPLIT_VALUES;
+    indexed::move_to_stack(&mut f, &cfg);
     s.lists.reset(f.value_count(), None);
     s.store.clear();
     s.layouts.clear();
     s.phis.clear();
     s.dissolved.clear();
     s.postponed.clear();
-    let mut splitter = Splitter { b: f.at_end(Block::ENTRY, Loc(0)), s };
+    let mut splitter =
+        Splitter { b: f.at_end(Block::ENTRY, Loc(0)), s, most_values: most_values.min(limits::FUNCTION_VALUES) };
     for &block in &cfg.order {
         let mut walk = splitter.b.f.walk(block);
         while let Some(value) = walk.next(splitter.b.f) {
@@ -73,6 +80,8 @@ struct Splitter<'s, 'f, 'a> {
     /// Writes ahead of the instruction being split.
     b: Builder<'f, 'a>,
     s: &'s mut Scratch,
+    /// What the function may grow to.
+    most_values: usize,
 }
 
 impl Splitter<'_, '_, '_> {
@@ -146,8 +155,8 @@ impl Splitter<'_, '_, '_> {
 
     fn check_growth(&self) -> Result<()> {
         let size = self.b.f.value_count().max((self.s.store.size() + self.b.f.state.pool.len()) / 4);
-        if size > limits::FUNCTION_VALUES {
-            let limit = limits::FUNCTION_VALUES;
+        if size > self.most_values {
+            let limit = self.most_values;
             return Err(Error::limit(format!("split into registers, the function has more than {limit} values")));
         }
         Ok(())
