@@ -2,11 +2,18 @@
 //!
 //! A pass reports each write and read, block by block in the order of `Cfg::order`. `finish` then gives every read
 //! the value that reaches it. A phi is made only where a read needs one, so no dead phi ever exists.
+//!
+//! The places for phis are the iterated dominance frontier of the writes. That can be most of the function even for a
+//! variable that lives in a few blocks, and a live range can be most of it where the frontier is small. So the two are
+//! searched in turn, under a growing budget, and if the live range is done first it prunes the frontier.
 
 use heddle_components::id;
 use heddle_components::prelude::*;
 
 id!(Variable);
+
+/// The steps that a search may take at first, besides a few for each read and write.
+const FIRST_BUDGET: usize = 64;
 
 #[derive(Clone, Copy)]
 struct State {
@@ -40,8 +47,14 @@ pub struct Ssa {
     reads_of: Lists<Variable, (Block, Value)>,
     frontiers: Lists<Block, Block>,
     pairs: Vec<(Block, Block)>,
-    /// For each block, the last variable that has a definition there, and its index.
+    /// For each block, the last search that put a definition there, and its index.
     marks: Table<Block, (u32, u32)>,
+    /// Of the searches that set `marks` and `live_in`, the number of the latest.
+    search: u32,
+    /// For each block, the last search that found the variable live at its start, and the last that found it written.
+    live_in: Table<Block, u32>,
+    written: Table<Block, u32>,
+    live_blocks: Vec<Block>,
     definitions: Vec<Definition>,
     /// From each position in `Cfg::order` on, the nearest dominating definition.
     stretches: Vec<(u32, Option<u32>)>,
@@ -98,7 +111,8 @@ impl Ssa {
                     if !std::mem::replace(&mut has_frontiers, true) {
                         self.find_frontiers(f, cfg);
                     }
-                    self.place_definitions(cfg, variable);
+                    self.place_definitions(cfg, variable, reads);
+                    self.find_nearest_definitions(cfg);
                     self.answer(f, cfg, self.variables[variable].ty, reads);
                 }
             }
@@ -110,6 +124,9 @@ impl Ssa {
     }
 
     fn find_frontiers(&mut self, f: &Func, cfg: &Cfg) {
+        self.search = 0;
+        self.live_in.0.clear();
+        self.written.0.clear();
         self.pairs.clear();
         self.marks.reset(f.block_count(), (u32::MAX, u32::MAX));
         for &join in cfg.order.iter().filter(|&&block| cfg.predecessors(block).len() > 1) {
@@ -123,24 +140,69 @@ impl Ssa {
         self.frontiers.fill(f.block_count(), &self.pairs);
     }
 
-    /// Lists the variable's writes and their iterated frontier, and which of them is nearest to each block.
-    fn place_definitions(&mut self, cfg: &Cfg, variable: Variable) {
+    /// Lists the variable's writes, and the blocks where they meet.
+    fn place_definitions(&mut self, cfg: &Cfg, variable: Variable, reads: &[(Block, Value)]) {
+        let mut budget = FIRST_BUDGET + 4 * (self.writes_of.of(variable).len() + reads.len());
+        while !self.follow_frontiers(cfg, variable, budget, None) {
+            if self.find_live_range(cfg, variable, reads, budget) {
+                self.follow_frontiers(cfg, variable, usize::MAX, Some(self.search));
+                return;
+            }
+            budget *= 4;
+        }
+    }
+
+    /// False if it would take more than `budget` steps. `live` is the search that found the live range, if one has.
+    fn follow_frontiers(&mut self, cfg: &Cfg, variable: Variable, mut budget: usize, live: Option<u32>) -> bool {
+        self.search += 1;
         self.definitions.clear();
         for &(block, last) in self.writes_of.of(variable).iter().filter(|(block, _)| cfg.is_reachable(*block)) {
-            self.marks[block] = (variable.0, self.definitions.len() as u32);
+            self.marks[block] = (self.search, self.definitions.len() as u32);
             self.definitions.push(Definition { block, last, ..Definition::default() });
         }
         let mut done = 0;
         while let Some(&Definition { block, .. }) = self.definitions.get(done) {
             done += 1;
-            for &join in self.frontiers.of(block) {
-                if self.marks[join].0 != variable.0 {
-                    self.marks[join] = (variable.0, self.definitions.len() as u32);
+            let frontier = self.frontiers.of(block);
+            if frontier.len() > budget {
+                return false;
+            }
+            budget -= frontier.len();
+            for &join in frontier.iter().filter(|&&join| live.is_none_or(|search| self.live_in[join] == search)) {
+                if self.marks[join].0 != self.search {
+                    self.marks[join] = (self.search, self.definitions.len() as u32);
                     self.definitions.push(Definition { block: join, ..Definition::default() });
                 }
                 self.definitions[self.marks[join].1 as usize].is_join = true;
             }
         }
+        true
+    }
+
+    /// Walks back from the reads to the writes. False if it would take more than `budget` steps.
+    fn find_live_range(&mut self, cfg: &Cfg, variable: Variable, reads: &[(Block, Value)], mut budget: usize) -> bool {
+        self.search += 1;
+        self.live_in.grow(self.marks.0.len(), 0);
+        self.written.grow(self.marks.0.len(), 0);
+        self.writes_of.of(variable).iter().for_each(|&(block, _)| self.written[block] = self.search);
+        self.live_blocks.clear();
+        self.live_blocks.extend(reads.iter().map(|&(block, _)| block));
+        while let Some(block) = self.live_blocks.pop() {
+            if std::mem::replace(&mut self.live_in[block], self.search) == self.search {
+                continue;
+            }
+            let predecessors = cfg.predecessors(block);
+            if predecessors.len() > budget {
+                return false;
+            }
+            budget -= predecessors.len();
+            self.live_blocks.extend(predecessors.iter().filter(|&&from| self.written[from] != self.search));
+        }
+        true
+    }
+
+    /// Finds which of the definitions is nearest above each block.
+    fn find_nearest_definitions(&mut self, cfg: &Cfg) {
         self.definitions.sort_unstable_by_key(|definition| cfg.position(definition.block));
 
         self.stretches.clear();
