@@ -106,12 +106,19 @@ pub struct Loop {
     pub preheader: Block,
     /// The one block inside that leads to the header; otherwise `Block::NONE`.
     pub latch: Block,
-    pub innermost: bool,
+    /// How many levels of loops it holds; 0 for an innermost loop.
+    pub height: u32,
     /// Its stretch of `LoopNest::blocks`.
     pub span: (u32, u32),
 }
 
 kind!(LoopId: Loop);
+
+impl Loop {
+    pub fn is_innermost(&self) -> bool {
+        self.height == 0
+    }
+}
 
 /// Which blocks belong to which loops, from the analysis `loops`.
 #[derive(Component, Default)]

@@ -1,6 +1,7 @@
 //! The intermediate representation. `docs/architecture.md` describes its three forms.
 
 mod body;
+mod claims;
 mod inst;
 mod op;
 mod signature;

@@ -1,11 +1,14 @@
 //! The flow graph and its dominator tree.
 //!
-//! Dominators come from Cooper, Harvey and Kennedy's iteration, which needs one round unless the graph is
-//! irreducible. The pass also tidies up after those that edit branches: it empties unreachable blocks, and drops
-//! the phi entries of edges that are gone.
+//! Dominators come from one round of Cooper, Harvey and Kennedy's iteration, which is all that a reducible graph
+//! needs. Where the graph is irreducible, or the round goes over a linear budget, Lengauer and Tarjan's algorithm takes
+//! over. The pass also tidies up after those that edit branches: it empties unreachable blocks, and drops the phi
+//! entries of edges that are gone.
 
 use heddle_components::prelude::*;
 use heddle_components::system;
+
+use super::lengauer_tarjan;
 
 pub static PASS: Pass = Pass {
     name: "cfg",
@@ -20,6 +23,8 @@ fn find_dominators(mut function: Function, mut cfg: Single<&mut Cfg>, mut builde
 }
 
 const UNSEEN: u32 = u32::MAX;
+/// How many steps up the dominator tree the round may take for each edge.
+const STEPS_PER_EDGE: usize = 8;
 
 #[derive(Default)]
 pub struct Builder {
@@ -50,11 +55,14 @@ impl Builder {
         self.search(f);
         self.find_predecessors(f, cfg);
         cfg.nodes.reset(f.block_count(), DomNode { parent: Block::NONE, position: UNSEEN, size: 0 });
-        self.improve_dominators(cfg);
+        let is_done = self.intersect_predecessors(cfg);
+        if !is_done {
+            lengauer_tarjan::find_dominators(f, cfg);
+        }
         self.number_tree(cfg);
         cfg.irreducible = self.retreating.iter().any(|&(target, source)| !cfg.dominates(target, source));
-        if cfg.irreducible {
-            while self.improve_dominators(cfg) {}
+        if cfg.irreducible && is_done {
+            lengauer_tarjan::find_dominators(f, cfg);
             self.number_tree(cfg);
         }
     }
@@ -101,9 +109,9 @@ impl Builder {
         cfg.predecessors.fill(f.block_count(), &self.edges);
     }
 
-    /// One round; tells whether anything changed. Taking the latest predecessor first keeps a ladder linear.
-    fn improve_dominators(&self, cfg: &mut Cfg) -> bool {
-        let mut changed = false;
+    /// The one round; false if it ran out of budget. Taking the latest predecessor first keeps a ladder linear.
+    fn intersect_predecessors(&self, cfg: &mut Cfg) -> bool {
+        let mut budget = self.edges.len() * STEPS_PER_EDGE;
         for &block in self.postorder.iter().rev().skip(1) {
             let mut found = Block::NONE;
             for &predecessor in cfg.predecessors.of(block).iter().rev() {
@@ -115,13 +123,17 @@ impl Builder {
                     found = other;
                 }
                 while found != other {
+                    if budget == 0 {
+                        return false;
+                    }
+                    budget -= 1;
                     let lower = if self.number[found] < self.number[other] { &mut found } else { &mut other };
                     *lower = cfg.nodes[*lower].parent;
                 }
             }
-            changed |= std::mem::replace(&mut cfg.nodes[block].parent, found) != found;
+            cfg.nodes[block].parent = found;
         }
-        changed
+        true
     }
 
     fn number_tree(&mut self, cfg: &mut Cfg) {

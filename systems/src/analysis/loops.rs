@@ -40,8 +40,7 @@ impl Builder {
                 let preheader =
                     if entry != Block::NONE && f.successors(entry).len() == 1 { entry } else { Block::NONE };
                 let latch = only(predecessors.filter(inside));
-                let found =
-                    Loop { header, parent: LoopId::NONE, depth: 1, preheader, latch, innermost: true, span: (0, 1) };
+                let found = Loop { header, parent: LoopId::NONE, depth: 1, preheader, latch, height: 0, span: (0, 1) };
                 nest.innermost[header] = loops.push(found);
             }
         }
@@ -68,7 +67,7 @@ impl Builder {
             if inner != id {
                 self.around[inner] = id;
                 loops[inner].parent = id;
-                loops[id].innermost = false;
+                loops[id].height = loops[id].height.max(loops[inner].height + 1);
                 loops[id].span.1 += loops[inner].span.1;
                 self.stack.extend(cfg.predecessors(loops[inner].header));
             }

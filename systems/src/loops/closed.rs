@@ -1,30 +1,42 @@
 //! Loop-closed SSA: a value leaves its loop only through a phi in an exit block, so a pass that copies the loop
 //! has only those phis to mend. The next `gvn` removes the ones that stay trivial.
+//!
+//! Many values that leave through many exits, or out of many loops at once, take a phi for each pair. Past a linear
+//! budget the function is left as it is, and its loops are not copied.
 
 use heddle_components::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
 use crate::scalar::ssa::{Ssa, Variable};
 
+/// The work allowed for each value of the function, in phi entries and in exits looked at.
+const WORK_PER_VALUE: usize = 16;
+
 #[derive(Default)]
 pub struct Closer {
+    /// In the order of `Cfg::order`.
     exits: Lists<LoopId, Block>,
     pairs: Vec<(LoopId, Block)>,
     /// Each value's index in `closures`, plus one.
     closure_of: Table<Value, u32>,
     closures: Vec<Closure>,
     ssa: Ssa,
+    work_left: usize,
 }
 
-/// A value's phis in the exits of its innermost loop, and where there are several, the variable that joins them.
+/// How a value leaves its innermost loop.
+#[derive(Clone, Copy, Default)]
 struct Closure {
-    phis: SmallVec<[Value; 2]>,
+    /// Its latest phi in an exit that dominates a use.
+    phi: Value,
+    /// For the uses that several exits lead to, the variable that joins a phi in each.
     variable: Option<Variable>,
 }
 
 impl Closer {
-    /// False, with nothing changed, where some loop is not in simple form.
+    /// False where some loop is not in simple form, or the budget runs out. The function is still valid then.
     pub fn close(&mut self, f: &mut Func, cfg: &Cfg, nest: &LoopNest, loops: &Column<Loop>) -> bool {
+        self.work_left = (f.value_count() + 1024) * WORK_PER_VALUE;
         if !self.find_exits(cfg, nest, loops) {
             return false;
         }
@@ -47,6 +59,7 @@ impl Closer {
                             && let Some(&id) = nest.innermost.get(f.block_of(operand))
                             && id != LoopId::NONE
                             && !nest.contains(&loops[id], at)
+                            && self.work_left > 0
                         {
                             f.operands_mut(user)[index] = self.outside(f, cfg, operand, id, at);
                         }
@@ -54,10 +67,11 @@ impl Closer {
                 }
             }
             self.ssa.finish(f, cfg);
-            if !f.state.unsettled {
-                return true;
-            }
+            let has_joined = f.state.unsettled;
             f.settle();
+            if self.work_left == 0 || !has_joined {
+                return self.work_left > 0;
+            }
         }
     }
 
@@ -74,6 +88,9 @@ impl Closer {
                 return false;
             }
             while leaves(id) {
+                if self.pairs.len() > self.work_left {
+                    return false;
+                }
                 self.pairs.push((id, block));
                 id = loops[id].parent;
             }
@@ -86,23 +103,38 @@ impl Closer {
     fn outside(&mut self, f: &mut Func, cfg: &Cfg, value: Value, id: LoopId, at: Block) -> Value {
         self.closure_of.grow(f.value_count(), 0);
         if self.closure_of[value] == 0 {
-            let (home, ty) = (f.block_of(value), f.ty(value));
-            let exits = self.exits.of(id).iter().filter(|&&exit| cfg.dominates(home, exit));
-            let phis: SmallVec<[Value; 2]> =
-                exits.map(|&exit| pass_through(f, value, exit, cfg.predecessors(exit))).collect();
-            let variable = (phis.len() != 1).then(|| self.ssa.variable(ty));
-            if let Some(variable) = variable {
-                phis.iter().for_each(|&phi| self.ssa.write(variable, f.block_of(phi), phi));
-            }
-            self.closures.push(Closure { phis, variable });
+            self.closures.push(Closure::default());
             self.closure_of[value] = self.closures.len() as u32;
         }
-        let Closure { phis, variable } = &self.closures[self.closure_of[value] as usize - 1];
-        match (phis.iter().find(|&&phi| f.block_of(phi) == at), variable) {
-            (Some(&phi), _) => phi,
-            (None, Some(variable)) => self.ssa.read(f, *variable, at),
-            (None, None) => phis[0],
+        let closure = &mut self.closures[self.closure_of[value] as usize - 1];
+        let mut spend = |work: usize| self.work_left = self.work_left.saturating_sub(work);
+
+        // No exit dominates another, so only the last one before `at` can dominate that.
+        let exits = self.exits.of(id);
+        let before = exits.partition_point(|&exit| cfg.position(exit) <= cfg.position(at));
+        if let Some(&exit) = exits[..before].last()
+            && cfg.dominates(exit, at)
+        {
+            if f.block_of(closure.phi) != exit {
+                closure.phi = pass_through(f, value, exit, cfg.predecessors(exit));
+                spend(cfg.predecessors(exit).len());
+            }
+            return closure.phi;
         }
+
+        let variable = *closure.variable.get_or_insert_with(|| {
+            let variable = self.ssa.variable(f.ty(value));
+            let home = f.block_of(value);
+            for &exit in exits {
+                spend(cfg.predecessors(exit).len());
+                if cfg.dominates(home, exit) {
+                    let phi = pass_through(f, value, exit, cfg.predecessors(exit));
+                    self.ssa.write(variable, exit, phi);
+                }
+            }
+            variable
+        });
+        self.ssa.read(f, variable, at)
     }
 }
 

@@ -1,8 +1,9 @@
 //! Loop-invariant code motion, inner loops first: hoists what does not change, and keeps a location that the loop
 //! loads and stores in a register. `version` frees what only a possible overlap holds back.
 //!
-//! A load or a division moves only if it would have run, or cannot fault. Promotion adds no store to a path that
-//! had none, unless no other thread can see it. Cheap work stays in the loop once the values hoisted past it would cost the kernel occupancy.
+//! A load or a division moves only if it would have run, or cannot fault. A load that might not have run loses its
+//! claims. Promotion adds no store to a path that had none, unless no other thread can see it. Cheap work stays in the
+//! loop once the values hoisted past it would cost the kernel occupancy.
 
 use heddle_components::prelude::*;
 use heddle_components::system;
@@ -11,6 +12,7 @@ use smallvec::SmallVec;
 use super::version::{self, Versioner};
 use crate::analysis::alias::{self, Alias, Objects, Site};
 use crate::analysis::cfg;
+use crate::analysis::speculation::{may_not_continue, safe_alignment};
 use crate::scalar::ssa::Ssa;
 
 pub static PROMOTION: Knob = Knob::switch("licm.promotion", true, "Keep a location that a loop updates in a register");
@@ -103,12 +105,23 @@ impl Scope<'_> {
     }
 }
 
+/// A location that a loop will keep in a register.
+struct Promotion {
+    /// Its load in the preheader.
+    first_load: Value,
+    /// Its loads and stores in the loop.
+    accesses: Vec<Value>,
+    /// Its stores in the exits, which wait for their value.
+    exit_stores: SmallVec<[Value; 2]>,
+    /// The stack object that is now accessed where the source might not have, so perhaps outside its lifetime.
+    speculated_object: Option<Value>,
+}
+
 #[derive(Default)]
 struct Mover {
     accesses: Vec<(Value, Site)>,
     versioner: Versioner,
-    /// For each promoted location: where it is loaded first, and its loads and stores, the ones in the exits last.
-    promotions: Vec<(Value, Vec<Value>)>,
+    promotions: Vec<Promotion>,
     ssa: Ssa,
     builder: cfg::Builder,
 }
@@ -122,7 +135,7 @@ fn move_invariants(
 ) {
     let (f, loops, (cfg, nest), mover) = (&mut function.open(), loops.open(), &mut *entity, &mut *mover);
     mover.versioner.reset(f);
-    let (mut pending, mut again) = (loops.ids().rev().map(|id| loops[id]).filter(super::is_simple), None);
+    let (mut pending, mut again) = (loops.ids().rev().map(|id| loops[id]).filter(super::is_candidate), None);
     while let Some(mut the_loop) = again.take().or_else(|| pending.next()) {
         // The blocks of a loop around a versioned one are no longer all listed.
         if mover.versioner.has_changed(nest, &the_loop) {
@@ -136,7 +149,7 @@ fn move_invariants(
             if effects.intersects(Effects::READS | Effects::WRITES) {
                 mover.accesses.push((value, objects.site_of(f, value)));
             }
-            if matches!(f[value].op, Op::Call | Op::Asm | Op::Intrinsic) && may_not_return(&f[value]) {
+            if may_not_continue(&f[value]) {
                 gate = Block::NONE;
             }
         }
@@ -171,8 +184,9 @@ fn move_invariants(
     }
     if !mover.promotions.is_empty() {
         mover.builder.refresh(f, cfg);
-        for (first, accesses) in mover.promotions.drain(..) {
-            promote(f, first, &accesses, &mut mover.ssa);
+        extend_lifetimes(f, cfg, &objects, &mover.promotions);
+        for promotion in mover.promotions.drain(..) {
+            promote(f, &promotion, &mut mover.ssa);
         }
         mover.ssa.finish(f, cfg);
     }
@@ -205,11 +219,14 @@ fn hoist(f: &mut Func, scope: &Scope) {
             {
                 continue;
             }
+            let mut speculated = None;
             let can_move = match inst.op {
+                Op::Load if !inst.is_plain_access() => false,
+                Op::Load if scope.always_runs(block) => scope.is_never_written(f, value),
                 Op::Load => {
-                    inst.is_plain_access()
-                        && (scope.always_runs(block) || cannot_fault(f, inst.args[0], inst.ty.bytes()))
-                        && scope.is_never_written(f, value)
+                    speculated =
+                        safe_alignment(f, inst.args[0], inst.ty.bytes(), inst.aux).map(|align| inst.speculated(align));
+                    speculated.is_some() && scope.is_never_written(f, value)
                 }
                 _ => {
                     effects.is_speculatable() && (cost(inst) < 20 || scope.always_runs(block))
@@ -225,16 +242,15 @@ fn hoist(f: &mut Func, scope: &Scope) {
             if !is_free && !continues_chain {
                 room = room.saturating_sub(1);
             }
+            if let Some(load) = speculated {
+                f.set(value, load);
+            }
             f.move_before(value, target);
             hoisted += 1;
         }
     }
     f.state.is_numbered &= hoisted == 0;
     f.count("licm.hoisted", hoisted);
-}
-
-fn may_not_return(call: &Inst) -> bool {
-    call.effects().contains(if call.op == Op::Intrinsic { Effects::NO_RETURN } else { Effects::WRITES })
 }
 
 fn has_safe_divisor(f: &Func, inst: &Inst) -> bool {
@@ -248,25 +264,11 @@ fn has_safe_divisor(f: &Func, inst: &Inst) -> bool {
     f.signed_constant(least).is_some_and(|least| least > 0)
 }
 
-fn cannot_fault(f: &Func, pointer: Value, bytes: u32) -> bool {
-    let (base, offset) = f.split_offset(pointer);
-    let object = f[if f[base].op == Op::SpaceCast { f[base].args[0] } else { base }];
-    let size = match object.op {
-        Op::Param if object.ty.space() == Space::PARAM => u64::MAX,
-        Op::Param => f.state.info.params[object.imm as usize].dereferenceable.into(),
-        Op::Alloca => object.imm.into(),
-        Op::Global => f.program.variable(object.symbol()).map_or(0, |info| info.size),
-        _ => 0,
-    };
-    let bytes = u64::from(bytes);
-    u64::try_from(offset).is_ok_and(|offset| offset + bytes <= size && offset % bytes == 0)
-}
-
 /// Loads each promotable location in the preheader, and stores it in the exits. The accesses in between become
 /// reads and writes of a variable once all loops are done.
-fn plan_promotions(f: &mut Func, scope: &Scope, promotions: &mut Vec<(Value, Vec<Value>)>) {
+fn plan_promotions(f: &mut Func, scope: &Scope, promotions: &mut Vec<Promotion>) {
     if scope.accesses.len() > f.settings().number(&MAX_WRITES)
-        || promotions.iter().any(|(first, _)| !scope.is_invariant(f, *first))
+        || promotions.iter().any(|promotion| !scope.is_invariant(f, promotion.first_load))
     {
         return;
     }
@@ -274,16 +276,19 @@ fn plan_promotions(f: &mut Func, scope: &Scope, promotions: &mut Vec<(Value, Vec
     for (store, site) in scope.accesses {
         let inst = f[*store];
         let [pointer, stored, _] = inst.args;
-        let is_done = promotions[earlier..].iter().any(|(first, _)| f[*first].args[0] == pointer);
-        if inst.op != Op::Store
-            || !inst.is_plain_access()
-            || is_done
-            || !scope.is_invariant(f, pointer)
-            || !(scope.always_runs(f.block_of(*store))
-                || scope.objects.is_private(f, site.object) && cannot_fault(f, pointer, site.size))
-        {
+        let is_done = promotions[earlier..].iter().any(|promotion| f[promotion.first_load].args[0] == pointer);
+        if inst.op != Op::Store || !inst.is_plain_access() || is_done || !scope.is_invariant(f, pointer) {
             continue;
         }
+        let always_runs = scope.always_runs(f.block_of(*store));
+        let align = if always_runs {
+            Some(inst.aux)
+        } else if scope.objects.is_private(f, site.object) {
+            safe_alignment(f, pointer, site.size, inst.aux)
+        } else {
+            None
+        };
+        let Some(align) = align else { continue };
         let ty = f.ty(stored);
         let is_twin = |other: &Inst| {
             matches!(other.op, Op::Load | Op::Store)
@@ -295,7 +300,7 @@ fn plan_promotions(f: &mut Func, scope: &Scope, promotions: &mut Vec<(Value, Vec
             scope.may_meet(f, site, other)
                 || matches!(f[*value].op, Op::Memcpy | Op::Memmove) && scope.objects.may_read(f, *value, other, site)
         };
-        let mut accesses: Vec<Value> = scope.accesses.iter().filter(touches).map(|(value, _)| *value).collect();
+        let accesses: Vec<Value> = scope.accesses.iter().filter(touches).map(|(value, _)| *value).collect();
         let mut exits: SmallVec<[(Block, Block); 4]> = super::exit_edges(f, scope.nest, the_loop).collect();
         let is_own = |exit: Block| scope.cfg.predecessors(exit).iter().all(|&from| scope.nest.contains(the_loop, from));
         if !ty.is_simple()
@@ -304,30 +309,52 @@ fn plan_promotions(f: &mut Func, scope: &Scope, promotions: &mut Vec<(Value, Vec
         {
             continue;
         }
-        let first = f.insert_before(f.terminator(the_loop.preheader), Inst::load(ty, pointer, inst.aux));
+        let first_load = f.insert_before(f.terminator(the_loop.preheader), Inst::load(ty, pointer, align));
         exits.sort_unstable_by_key(|&(_, exit)| exit);
         exits.dedup_by_key(|&mut (_, exit)| exit);
-        let unknown = f.add_undef(ty);
-        for (_, exit) in exits {
-            accesses.push(f.insert_before(f.first_after_phis(exit), Inst::store(pointer, unknown, inst.aux)));
-        }
-        promotions.push((first, accesses));
+        let exit_store = Inst::store(pointer, f.add_undef(ty), align);
+        let exit_stores =
+            exits.iter().map(|&(_, exit)| f.insert_before(f.first_after_phis(exit), exit_store)).collect();
+        let speculated_object = (!always_runs).then_some(site.object);
+        promotions.push(Promotion { first_load, accesses, exit_stores, speculated_object });
         f.count("licm.promoted", 1);
     }
 }
 
-/// The stores in the exits are those that store nothing defined; they get the variable's last value.
-fn promote(f: &mut Func, first: Value, accesses: &[Value], ssa: &mut Ssa) {
-    let variable = ssa.variable(f.ty(first));
-    ssa.write(variable, f.block_of(first), first);
-    for &access in accesses {
-        let (Inst { op, args: [_, stored, _], .. }, block) = (f[access], f.block_of(access));
-        if op == Op::Store && f[stored].op != Op::Undef {
-            ssa.write(variable, block, stored);
-            f.remove(access);
-            continue;
+/// Removes the lifetime markers of the objects that are now accessed where they may not be alive. `stack-slots` would
+/// otherwise give their memory to another object there.
+fn extend_lifetimes(f: &mut Func, cfg: &Cfg, objects: &Objects, promotions: &[Promotion]) {
+    let mut extended: SmallVec<[Value; 8]> = promotions.iter().filter_map(|it| it.speculated_object).collect();
+    if extended.is_empty() {
+        return;
+    }
+    extended.sort_unstable();
+    for &block in &cfg.order {
+        let mut walk = f.walk(block);
+        while let Some(value) = walk.next(f) {
+            let is_marker = matches!(f[value].op, Op::LifetimeStart | Op::LifetimeEnd);
+            if is_marker && extended.binary_search(&objects.object(f, f[value].args[0])).is_ok() {
+                f.remove(value);
+            }
         }
-        let current = ssa.read(f, variable, block);
-        if op == Op::Load { f.replace(access, current) } else { f.inst_mut(access).args[1] = current }
+    }
+}
+
+/// Turns the accesses into reads and writes of a variable.
+fn promote(f: &mut Func, promotion: &Promotion, ssa: &mut Ssa) {
+    let variable = ssa.variable(f.ty(promotion.first_load));
+    ssa.write(variable, f.block_of(promotion.first_load), promotion.first_load);
+    for &access in &promotion.accesses {
+        let block = f.block_of(access);
+        if f[access].op == Op::Store {
+            ssa.write(variable, block, f[access].args[1]);
+            f.remove(access);
+        } else {
+            let current = ssa.read(f, variable, block);
+            f.replace(access, current);
+        }
+    }
+    for &store in &promotion.exit_stores {
+        f.inst_mut(store).args[1] = ssa.read(f, variable, f.block_of(store));
     }
 }

@@ -23,6 +23,13 @@ fn is_simple(the_loop: &Loop) -> bool {
     the_loop.preheader != Block::NONE && the_loop.latch != Block::NONE
 }
 
+/// Whether a pass that walks all of a loop's blocks may take it on. Each block is walked once for each loop around it,
+/// so the outer loops of a nest far deeper than any real kernel's are left alone.
+fn is_candidate(the_loop: &Loop) -> bool {
+    const MOST_HEIGHT: u32 = 24;
+    is_simple(the_loop) && the_loop.height < MOST_HEIGHT
+}
+
 /// The edges that leave a loop, with repeats.
 fn exit_edges(f: &Func, nest: &LoopNest, the_loop: &Loop) -> impl Iterator<Item = (Block, Block)> {
     let edges = nest.blocks_of(the_loop).iter().flat_map(|&from| f.successors(from).iter().map(move |&to| (from, to)));

@@ -71,7 +71,7 @@ fn choose(f: &Func, facts: Rows<Facts>, nest: &LoopNest, the_loop: &Loop) -> Res
     if matches!(hints.unroll, Unroll::Disable | Unroll::Count(0 | 1)) {
         return Err("no copies may be made");
     }
-    if !the_loop.innermost {
+    if !the_loop.is_innermost() {
         return Err("it holds another loop");
     }
     let counter = Counter::find(f, nest, the_loop).filter(|_| super::exit_edges(f, nest, the_loop).count() == 1);
@@ -128,13 +128,20 @@ fn unroll_by(
     let mut b = f.at_end(preheader, loc);
     let repeats = counter.repeats(&mut b);
     let trips = b.binary_with(Op::Add, repeats, 1);
-    let remainder = b.binary_with(Op::URem, trips, factor as u64);
+    let remainder = if factor.is_power_of_two() {
+        b.binary_with(Op::URem, trips, factor as u64)
+    } else {
+        // The factor does not divide the amount by which `trips` wraps.
+        let short_by_one = b.binary_with(Op::URem, repeats, factor as u64);
+        let at_most_factor = b.binary_with(Op::Add, short_by_one, 1);
+        b.binary_with(Op::URem, at_most_factor, factor as u64)
+    };
     let whole = b.binary(Op::Sub, trips, remainder);
-    let end = counter.after(&mut b, whole);
+    let end = counter.tested_after(&mut b, whole);
     let is_short = b.icmp_with(Cond::Ult, repeats, factor as u64 - 1);
     b.emit(Inst::cond_br(is_short, rest, entry));
 
-    let reached = copier.copy_of(f, nest, counter.next);
+    let reached = copier.copy_of(f, nest, counter.tested);
     f.remove(f.terminator(main_latch));
     let mut b = f.at_end(main_latch, loc);
     let goes_on = b.icmp(Cond::Ne, reached, end);

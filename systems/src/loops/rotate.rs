@@ -39,7 +39,7 @@ fn rotate_loops(
 ) {
     let (f, loops, (cfg, nest)) = (&mut function.open(), loops.open(), *entity);
     let mut is_closed = false;
-    for the_loop in loops.ids().map(|id| loops[id]).filter(super::is_simple) {
+    for the_loop in loops.ids().map(|id| loops[id]).filter(super::is_candidate) {
         let Some((_, _, body, exit)) = trips::exit_test(f, nest, &the_loop, the_loop.header) else { continue };
         let is_copyable = |value: Value| f.ty(value).is_simple() && !f[value].effects().contains(Effects::CONVERGENT);
         let size: usize = f.values_of(the_loop.header).map(|value| unroll::weight(f, value)).sum();

@@ -28,7 +28,7 @@ pub static PASS: Pass = Pass {
 fn reduce_strength(mut function: Function, loops: Read<Loop>, nest: Single<&LoopNest>) {
     let f = &mut function.open();
     let (most, least) = (f.settings().number(&MAX_POINTERS), f.settings().number(&MIN_COST));
-    for the_loop in loops.open().0.iter().filter(|the_loop| the_loop.innermost && super::is_simple(the_loop)) {
+    for the_loop in loops.open().0.iter().filter(|the_loop| the_loop.is_innermost() && super::is_simple(the_loop)) {
         let affine = Affine { nest: &nest, the_loop };
         let mut bases = SmallVec::<[Value; 16]>::new();
         for access in nest.blocks_of(the_loop).iter().flat_map(|&block| f.values_of(block)) {

@@ -220,12 +220,13 @@ pub struct Counter {
     start: Value,
     step: i64,
     /// The variable after its step.
-    pub next: Value,
+    next: Value,
+    /// The variable as the test sees it: before or after its step. Only this is sure not to be poison in the last trip.
+    pub tested: Value,
     bound: Value,
     /// The loop goes round while the variable stands so to the bound.
     cond: Cond,
-    /// Whether the test comes after the step.
-    tests_next: bool,
+
     pub exit: Block,
 }
 
@@ -263,7 +264,7 @@ impl Counter {
             _ => step < 0 && (never_wraps || is_strict && step == -1),
         };
         let fits = arrives && is_fixed(bound) && (tested == phi || tested == next) && f.ty(phi).bits() >= 32;
-        fits.then_some(Self { start, step, next, bound, cond, tests_next: tested == next, exit })
+        fits.then_some(Self { start, step, next, tested, bound, cond, exit })
     }
 
     /// Whether every thread of the grid is sure to make the same trips.
@@ -271,16 +272,17 @@ impl Counter {
         [self.start, self.bound].iter().all(|&value| divergence::is_surely_uniform(f, value))
     }
 
-    /// Computes the variable after so many trips.
-    pub fn after(&self, b: &mut Builder, trips: Value) -> Value {
-        let distance = b.binary_with(Op::Mul, trips, self.step as u64);
+    /// Computes `tested` as it is in the last of so many trips.
+    pub fn tested_after(&self, b: &mut Builder, trips: Value) -> Value {
+        let steps = b.binary_with(Op::Sub, trips, u64::from(self.tested != self.next));
+        let distance = b.binary_with(Op::Mul, steps, self.step as u64);
         b.binary(b.f[self.next].op, self.start, distance)
     }
 
     /// Computes how often the loop goes back to its header, as an unsigned number.
     pub fn repeats(&self, b: &mut Builder) -> Value {
         let (start, bound) = (b.bits_of(self.start), b.bits_of(self.bound));
-        let first = b.binary_with(Op::Add, start, if self.tests_next { self.step as u64 } else { 0 });
+        let first = b.binary_with(Op::Add, start, if self.tested == self.next { self.step as u64 } else { 0 });
         let is_strict = matches!(self.cond.unsigned(), Cond::Ult | Cond::Ugt);
         let is_unit = is_strict && self.step.unsigned_abs() == 1;
         let farther = [[Op::UMin, Op::UMax], [Op::SMin, Op::SMax]][usize::from(self.cond.is_signed())]

@@ -45,7 +45,7 @@ fn unroll_loops(
     let Unroller { closer, copier } = &mut *unroller;
     copier.reset(f);
     let (mut is_closed, mut unrolled, mut copied_a_loop) = (false, 0, false);
-    for the_loop in loops.ids().rev().map(|id| loops[id]).filter(super::is_simple) {
+    for the_loop in loops.ids().rev().map(|id| loops[id]).filter(super::is_candidate) {
         let mut plan = choose(f, facts, cfg, nest, &the_loop, copier);
         if plan.is_ok() && !std::mem::replace(&mut is_closed, true) {
             if cfg.irreducible || !closer.close(f, cfg, nest, &loops) {

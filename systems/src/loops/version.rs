@@ -66,6 +66,9 @@ pub struct Plan {
     pub sites: SmallVec<[Site; 8]>,
 }
 
+/// How far from its pointer a span may reach. With the margins in `may_wrap`, no sum wraps even in 32 bits.
+const MOST_SPAN: i64 = 1 << 28;
+
 /// The bytes from `low` to `high` past a pointer, which is `offset` past `base`.
 #[derive(Clone, Copy)]
 struct Span {
@@ -74,6 +77,8 @@ struct Span {
     offset: i64,
     low: i64,
     high: i64,
+    /// Whether some iterations may skip the access. Its address need not be valid in those, so its sweep may wrap.
+    is_guarded: bool,
 }
 
 impl Span {
@@ -83,6 +88,7 @@ impl Span {
         Self {
             low: self.low.min(shift.saturating_add(other.low)),
             high: self.high.max(shift.saturating_add(other.high)),
+            is_guarded: self.is_guarded || other.is_guarded,
             ..self
         }
     }
@@ -101,7 +107,7 @@ impl Versioner {
 
     pub(super) fn plan(&mut self, f: &mut Func, scope: &Scope, loops: &Column<Loop>) -> Option<Plan> {
         let the_loop = &scope.the_loop;
-        if !the_loop.innermost || f.settings().level != Level::O3 || !f.settings().is_on(&ENABLED) {
+        if !the_loop.is_innermost() || f.settings().level != Level::O3 || !f.settings().is_on(&ENABLED) {
             return None;
         }
         let outcome = self.find_checks(f, scope)?.and_then(|plan| {
@@ -139,6 +145,7 @@ impl Versioner {
             offset: site.offset,
             low: 0,
             high: site.size.into(),
+            is_guarded: !scope.always_runs(f.block_of(access)),
         };
         let is_stored = |pointer| accesses().any(|(it, _)| f[*it].op == Op::Store && f[*it].args[0] == pointer);
         let mut checks = SmallVec::<[[Span; 2]; 8]>::new();
@@ -194,6 +201,9 @@ impl Versioner {
             _ if self.versioned.len() >= settings.number(&MAX_VERSIONS) => {
                 Err("the function has reached licm.max-versions")
             }
+            _ if checks.iter().flatten().any(|span| span.low < -MOST_SPAN || span.high > MOST_SPAN) => {
+                Err("its accesses lie too far apart")
+            }
             _ if checks.len() > settings.number(&MAX_CHECKS) => Err("it needs more than licm.max-checks"),
             _ if invariant * 100 < accesses().count() * settings.number(&INVARIANT_THRESHOLD) => {
                 Err("too few of its accesses are invariant")
@@ -216,11 +226,14 @@ impl Versioner {
         let repeats = plan.counter.repeats(&mut b);
         let mut overlaps = b.constant(Type::I1, 0);
         for check in &plan.checks {
-            let [(low, high), (other_low, other_high)] =
-                check.map(|span| extent(&mut b, Affine { nest, the_loop }, span, repeats));
-            let (starts_before, ends_after) = (b.icmp(Cond::Slt, low, other_high), b.icmp(Cond::Slt, other_low, high));
+            let [fixed, swept] = check.map(|span| extent(&mut b, Affine { nest, the_loop }, span, repeats));
+            let starts_before = b.icmp(Cond::Slt, fixed.low, swept.high);
+            let ends_after = b.icmp(Cond::Slt, swept.low, fixed.high);
             let both = b.binary(Op::And, starts_before, ends_after);
             overlaps = b.binary(Op::Or, overlaps, both);
+            if let Some(wraps) = swept.wraps {
+                overlaps = b.binary(Op::Or, overlaps, wraps);
+            }
         }
         if let Some(outer) = &plan.around {
             let mut walk = f.walk(preheader);
@@ -249,17 +262,47 @@ impl Versioner {
     }
 }
 
-/// The first byte that a span touches in any iteration, and the one after its last, as signed integers: the sweep of
-/// a guarded access may start below address 0 of shared or local memory.
-fn extent(b: &mut Builder, affine: Affine, span: Span, repeats: Value) -> (Value, Value) {
+/// The bytes that a span touches in all iterations. The addresses are signed integers, since the sweep of a guarded
+/// access may start below address 0 of shared or local memory.
+struct Extent {
+    low: Value,
+    /// One past the last byte.
+    high: Value,
+    /// True at run time where the other two cannot be trusted.
+    wraps: Option<Value>,
+}
+
+fn extent(b: &mut Builder, affine: Affine, span: Span, repeats: Value) -> Extent {
     let (start, stride) = affine.start_and_stride(b, span.pointer);
     let first = b.bits_of(start);
-    let (mut low, mut high) = (first, first);
+    let mut extent = Extent { low: first, high: first, wraps: None };
     if stride.is_some() {
-        let repeats = b.resize(Op::ZExt, repeats, b.f.ty(stride));
-        let distance = b.binary(Op::Mul, repeats, stride);
+        let steps = b.resize(Op::ZExt, repeats, b.f.ty(stride));
+        let distance = b.binary(Op::Mul, steps, stride);
         let last = b.binary(Op::Add, first, distance);
-        (low, high) = (b.binary(Op::SMin, first, last), b.binary(Op::SMax, first, last));
+        extent.low = b.binary(Op::SMin, first, last);
+        extent.high = b.binary(Op::SMax, first, last);
+        extent.wraps = span.is_guarded.then(|| may_wrap(b, first, stride, repeats));
     }
-    (b.binary_with(Op::Add, low, span.low as u64), b.binary_with(Op::Add, high, span.high as u64))
+    extent.low = b.binary_with(Op::Add, extent.low, span.low as u64);
+    extent.high = b.binary_with(Op::Add, extent.high, span.high as u64);
+    extent
+}
+
+/// Whether `first`, or `repeats` times `stride`, is further from 0 than an eighth of the address space.
+fn may_wrap(b: &mut Builder, first: Value, stride: Value, repeats: Value) -> Value {
+    let margin = 1 << (b.f.ty(first).bits() - 3);
+    let start = b.unary(Op::Abs, first);
+    let starts_far = b.icmp_with(Cond::Ugt, start, margin);
+
+    let step = b.unary(Op::Abs, stride);
+    let step = b.resize(Op::ZExt, step, Type::I64);
+    let repeats = b.resize(Op::ZExt, repeats, Type::I64);
+    let low_word = b.binary(Op::Mul, step, repeats);
+    let high_word = b.binary(Op::MulHiU, step, repeats);
+    let is_long = b.icmp_with(Cond::Ugt, low_word, margin);
+    let overflows = b.icmp_with(Cond::Ne, high_word, 0);
+
+    let goes_far = b.binary(Op::Or, is_long, overflows);
+    b.binary(Op::Or, starts_far, goes_far)
 }

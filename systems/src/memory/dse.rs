@@ -85,6 +85,12 @@ fn delete_dead_stores(
             if !is_plain_write(&f[value]) || !site.is_sized() || !(1..=MOST_BYTES).contains(&site.size) {
                 continue;
             }
+            // What stays in memory may be poison, which is worse than `undef`. So `gvn`, which forwards it, leaves these.
+            if f[value].op == Op::Store && f[f[value].args[1]].op == Op::Undef {
+                f.remove(value);
+                f.count("dse.stores", 1);
+                continue;
+            }
             let is_worth_scanning = scanner.note_write(&site) || f[site.object].op == Op::Alloca || trusts_calls;
             if is_worth_scanning && tries > 0 {
                 tries -= 1;
@@ -221,9 +227,10 @@ fn merge_constants(f: &mut Func, memory: &mut Memory, earlier: Access, later: Ac
     }
     let shift = (inner.offset - outer.offset) * 8;
     let merged = f.add_constant(ty, old & !(Type::int(inner.size * 8).mask() << shift) | new << shift);
+    let absorbed = f[narrow];
     let store = f.inst_mut(wide);
-    (store.args[1], store.imm) = (merged, 0);
-    store.set_restriction(0);
+    store.args[1] = merged;
+    store.intersect_memory_claims(&absorbed);
     memory.sites[earlier] = memory.objects.site_of(f, wide);
     f.remove(narrow);
     let following = (later.0 + 1..memory.map.blocks[memory.chains[later].block].span.1).map(Access);

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use crate::analysis::alias::{self, Alias};
 use crate::analysis::memory_ssa::{Access, Memory, MemoryAnalyses, Role};
+use crate::analysis::speculation::may_not_continue;
 
 pub static REACH: Knob =
     Knob::number("vectorize.reach", 256, 0, 1 << 16, "The most accesses that a merged one may move past");
@@ -144,11 +145,12 @@ fn meeting_place(f: &Func, memory: &Memory, group: &Group) -> Option<Access> {
     }
     for other in (first.0..last.0).map(Access).filter(|other| accesses().all(|it| it != *other)) {
         let (chain, site) = (&memory.chains[other], &memory.sites[other]);
-        if f[chain.value].op.is_floating() || !is_store && chain.role == Role::Use {
+        if f[chain.value].op.is_floating() || !is_store && chain.role == Role::Use && !may_not_continue(&f[chain.value])
+        {
             continue;
         }
         // What follows a call that may not return must not run before it.
-        let may_stop = site.object.is_none() && matches!(f[chain.value].op, Op::Call | Op::Asm | Op::Trap) && !is_store;
+        let may_stop = site.object.is_none() && may_not_continue(&f[chain.value]) && !is_store;
         for moved in accesses().filter(|&it| (it < other) == is_store) {
             let touches = memory.objects.alias(f, site, &memory.sites[moved]) != Alias::No
                 || is_store && memory.objects.may_read(f, chain.value, site, &memory.sites[moved]);
@@ -174,7 +176,12 @@ fn merge(f: &mut Func, memory: &mut Memory, group: &Group, place: Access, width:
     };
     let count = width / word.bytes();
     let whole = if count == 1 { word } else { word.scalar().vector(count * word.lanes().max(1)) };
-    let flags = members.iter().fold(Flags::all(), |flags, &(member, _)| flags & f[member].flags);
+    let mut claims = f[members[0].0];
+    members[1..].iter().for_each(|&(member, _)| claims.intersect_memory_claims(&f[member]));
+    let with_claims = |mut access: Inst| {
+        access.set_restriction(claims.restriction());
+        access.with_flags(claims.flags).with_imm(claims.imm)
+    };
 
     // Only the packing of narrow values can give `gvn` something new.
     let is_numbered = f.state.is_numbered && members.iter().all(|&(member, _)| f.ty(content(f, member)) == word);
@@ -194,11 +201,11 @@ fn merge(f: &mut Func, memory: &mut Memory, group: &Group, place: Access, width:
                 let pack = b.f.list(Op::Pack, whole, &words, &[]);
                 b.emit(pack)
             };
-            let store = b.emit(Inst::store(pointer, value, width.ilog2() as u8).with_flags(flags));
+            let store = b.emit(with_claims(Inst::store(pointer, value, width.ilog2() as u8)));
             members.iter().for_each(|&(member, _)| f.remove(member));
             store
         } else {
-            let load = b.emit(Inst::load(whole, pointer, width.ilog2() as u8).with_flags(flags));
+            let load = b.emit(with_claims(Inst::load(whole, pointer, width.ilog2() as u8)));
             words.extend((0..count).map(|index| {
                 if count == 1 { load } else { b.emit(Inst::new(Op::Part, word, [load]).with_imm(index)) }
             }));
@@ -213,8 +220,10 @@ fn merge(f: &mut Func, memory: &mut Memory, group: &Group, place: Access, width:
         };
     f.state.is_numbered = is_numbered;
     memory.chains[place].value = merged;
+    // The site keeps the base by which the other accesses are still known.
+    let alias::Site { space, tag, restriction, .. } = memory.objects.site_of(f, merged);
     memory.sites[place] =
-        alias::Site { offset: group[0].offset, size: width, tag: TbaaId(0), restriction: 0, ..memory.sites[place] };
+        alias::Site { offset: group[0].offset, size: width, space, tag, restriction, ..memory.sites[place] };
 }
 
 fn pack_word(b: &mut Builder, parts: &[(Value, u32)], word: Type) -> Value {

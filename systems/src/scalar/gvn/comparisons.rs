@@ -4,6 +4,7 @@ use heddle_components::prelude::*;
 
 use super::{BOUNDS_CHECKS, Rewrite, Sweep, to};
 use crate::analysis::ranges;
+use crate::analysis::speculation::is_never_poison;
 use crate::scalar::fold;
 
 impl Sweep<'_> {
@@ -138,14 +139,22 @@ impl Sweep<'_> {
         (inner.args[0] == condition || is_opposite).then(|| inner.args[if holds != is_opposite { 1 } else { 2 }])
     }
 
+    /// Whether a select on `test` may give `arm` where it gave `undef`. Poison is worse than `undef`, so the arm must be
+    /// poison only where the test, and with it the whole select, is.
+    fn may_replace_undef(&self, arm: Value, test: &Inst) -> bool {
+        let is_tested = test.op == Op::ICmp && test.args[..2].contains(&arm);
+        is_tested || self.f[arm].op == Op::Undef || is_never_poison(&self.f, arm)
+    }
+
     pub(super) fn simplify_select(&mut self, inst: &Inst) -> Option<Rewrite> {
         let (ty, [condition, x, y]) = (inst.ty, inst.args);
         let (test, if_true, if_false) = (self.f[condition], self.f[x], self.f[y]);
         let select = |condition, x, y| to(Inst { args: [condition, x, y], ..*inst });
         match () {
             _ if matches!(test.op, Op::Const | Op::Undef) => return to(if test.bits() != 0 { x } else { y }),
-            _ if x == y || if_false.op == Op::Undef => return to(x),
-            _ if if_true.op == Op::Undef => return to(y),
+            _ if x == y => return to(x),
+            _ if if_false.op == Op::Undef && self.may_replace_undef(x, &test) => return to(x),
+            _ if if_true.op == Op::Undef && self.may_replace_undef(y, &test) => return to(y),
             _ if self.as_with(condition, Op::Xor).is_some() => return select(test.args[0], y, x),
             _ if let Some(arm) = self.arm_under(&if_true, condition, true) => return select(condition, arm, y),
             _ if let Some(arm) = self.arm_under(&if_false, condition, false) => return select(condition, x, arm),

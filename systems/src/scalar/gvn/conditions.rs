@@ -142,6 +142,9 @@ impl Sweep<'_> {
     #[inline(always)]
     pub(super) fn substitute_known_operands(&mut self, value: Value) {
         let [truths, numbers] = self.scratch.conditions.constants;
+        if self.has_undefined_arms && truths != 0 {
+            self.substitute_defined_arms(value);
+        }
         let may_take_truth = || {
             matches!(self.f[value].op, Op::Select | Op::CondBr | Op::ZExt | Op::SExt) || self.f.ty(value) == Type::I1
         };
@@ -157,12 +160,26 @@ impl Sweep<'_> {
         }
     }
 
-    /// An address, or the arm that it is if it is a select whose condition is fixed here.
+    pub(super) fn has_undefined_arm(&self, select: &Inst) -> bool {
+        self.f[select.args[1]].op == Op::Undef || self.f[select.args[2]].op == Op::Undef
+    }
+
+    /// Looks through the selects that stand for a variable that was set on one path only, where this is that path.
+    fn substitute_defined_arms(&mut self, value: Value) {
+        for index in 0..self.f.operands(value).len() {
+            let operand = self.f.operands(value)[index];
+            if self.f[operand].op == Op::Select && self.has_undefined_arm(&self.f[operand]) {
+                self.f.operands_mut(value)[index] = self.chosen_arm(operand);
+            }
+        }
+    }
+
+    /// `value`, or the arm that it is if it is a select whose condition is fixed here.
     #[inline]
-    pub(super) fn chosen_address(&self, pointer: Value) -> Value {
-        let Inst { op: Op::Select, args: [condition, if_true, if_false], .. } = self.f[pointer] else { return pointer };
+    pub(super) fn chosen_arm(&self, value: Value) -> Value {
+        let Inst { op: Op::Select, args: [condition, if_true, if_false], .. } = self.f[value] else { return value };
         match self.facts[condition] {
-            Facts { low, high, .. } if low != high || !self.scratch.conditions.is_refined(condition) => pointer,
+            Facts { low, high, .. } if low != high || !self.scratch.conditions.is_refined(condition) => value,
             Facts { low: 0, .. } => if_false,
             _ => if_true,
         }

@@ -29,17 +29,18 @@ impl Sweep<'_> {
         }
         self.scratch.earlier.grow(self.f.value_count(), (Value::NONE, Value::NONE));
         if self.scratch.earlier[pointer].0.is_some() {
-            let held = self.held(access, pointer, self.block, state);
-            match inst.op {
-                Op::Store if held == Some(inst.args[1]) => return Value::NONE,
-                Op::Store => {}
-                _ => {
-                    if let Some(known) = held.map(|held| self.convert(held, inst.ty)).or_else(|| self.join_held(access))
-                    {
-                        self.f.count("gvn.loads", 1);
-                        return known;
-                    }
+            let earlier = self.earlier_access(access, pointer, self.block, state);
+            if inst.op == Op::Store {
+                if earlier.is_some_and(|earlier| self.repeats(&inst, earlier)) {
+                    return Value::NONE;
                 }
+            } else if let Some(earlier) = earlier {
+                self.f.count("gvn.loads", 1);
+                let known = self.take_content(earlier, value);
+                return self.convert(known, inst.ty);
+            } else if let Some(known) = self.join_held(access) {
+                self.f.count("gvn.loads", 1);
+                return known;
             }
         }
         if inst.op == Op::Load
@@ -50,6 +51,31 @@ impl Sweep<'_> {
         }
         self.scratch.earlier[value].1 = std::mem::replace(&mut self.scratch.earlier[pointer].0, value);
         value
+    }
+
+    /// Whether `store` leaves memory as the `earlier` access left it. That takes the same TBAA tag too, since a store
+    /// can change the type that memory holds.
+    fn repeats(&self, store: &Inst, earlier: Value) -> bool {
+        let other = &self.f[earlier];
+        let keeps_type = other.tbaa() == store.tbaa() || other.op == Op::Store && other.tbaa() == TbaaId(0);
+        keeps_type && content(&self.f, earlier) == store.args[1]
+    }
+
+    /// What the `earlier` access loaded or stored, to stand for `load`.
+    fn take_content(&mut self, earlier: Value, load: Value) -> Value {
+        if self.f[earlier].op == Op::Load {
+            self.reuse_result(earlier, load);
+        }
+        content(&self.f, earlier)
+    }
+
+    /// Gives up the range of the load `earlier`, as far as `load`, which it replaces, does not claim it too.
+    pub(super) fn reuse_result(&mut self, earlier: Value, load: Value) {
+        let mut kept = self.f[earlier];
+        if kept.intersect_result_claims(&self.f[load]) {
+            *self.f.inst_mut(earlier) = kept;
+            self.widen_facts(earlier, Facts::default());
+        }
     }
 
     /// Accesses through one base share what each says of its alignment.
@@ -72,28 +98,32 @@ impl Sweep<'_> {
         let chain = self.memory.as_ref()?.chains[access];
         let Inst { ty, args: [pointer, ..], .. } = self.f[chain.value];
         let Inst { op: Op::Select, args: [condition, one, other], .. } = self.f[pointer] else { return None };
-        let mut arm =
-            |pointer| self.held(access, pointer, self.block, chain.before).filter(|&held| self.f.ty(held) == ty);
-        let (if_true, if_false) = (arm(one)?, arm(other)?);
+        let one = self.earlier_access(access, one, self.block, chain.before)?;
+        let other = self.earlier_access(access, other, self.block, chain.before)?;
+        if self.f.ty(content(&self.f, one)) != ty || self.f.ty(content(&self.f, other)) != ty {
+            return None;
+        }
+        let if_true = self.take_content(one, chain.value);
+        let if_false = self.take_content(other, chain.value);
         Some(self.make(Inst::new(Op::Select, ty, [condition, if_true, if_false])))
     }
 
-    /// A value that starts with the bytes that `access` would find at `pointer`, as they are in `state` in `block`.
-    fn held(&mut self, access: Access, pointer: Value, block: Block, state: Access) -> Option<Value> {
+    /// An access whose content starts with the bytes that `access` would find at `pointer`, as they are in `state` in `block`.
+    fn earlier_access(&mut self, access: Access, pointer: Value, block: Block, state: Access) -> Option<Value> {
         let (f, memory, earlier) = (&self.f, self.memory.as_mut()?, &self.scratch.earlier);
         let (mut site, inst) = (memory.sites[access], f[memory.chains[access].value]);
         if pointer != inst.args[0] {
             site = memory.objects.site(f, pointer, site.size, site.tag);
         }
-        let content = |other: Value| if f[other].op == Op::Load { other } else { f[other].args[1] };
+
         let candidates = std::iter::successors(Some(earlier[pointer].0), |&other| Some(earlier[other].1));
         let other = candidates.take(MOST_CANDIDATES).take_while(|other| other.is_some()).find(|&other| {
-            let ty = f.ty(content(other));
+            let ty = f.ty(content(f, other));
             ty.is_simple() && ty.total_bits() >= site.size * 8 && self.cfg.dominates(f.block_of(other), block)
         })?;
         let since = memory.after(memory.map.access_of[other]);
         let is_fixed = inst.op == Op::Load && inst.has(Flags::INVARIANT);
-        (is_fixed || memory.is_unchanged(f, self.cfg, &site, since, state)).then(|| content(other))
+        (is_fixed || memory.is_unchanged(f, self.cfg, &site, since, state)).then_some(other)
     }
 
     fn join_held(&mut self, access: Access) -> Option<Value> {
@@ -112,7 +142,14 @@ impl Sweep<'_> {
         let mut values = SmallVec::<[Value; 4]>::new();
         for &from in from {
             let state = self.memory.as_ref()?.map.blocks[from].at_end;
-            values.push(self.held(access, pointer, from, state).filter(|&held| self.f.ty(held) == ty)?);
+            let earlier = self.earlier_access(access, pointer, from, state)?;
+            if self.f.ty(content(&self.f, earlier)) != ty {
+                return None;
+            }
+            values.push(earlier);
+        }
+        for value in &mut values {
+            *value = self.take_content(*value, chain.value);
         }
         self.facts.push(Facts::default());
         Some(self.f.add_phi(block, ty, &values, from))
@@ -129,4 +166,9 @@ impl Sweep<'_> {
         let bits = self.resize(Op::ZExt, bits, Type::int(to.total_bits()));
         self.make(Inst::new(cast(to, Op::IntToPtr), to, [bits]))
     }
+}
+
+/// What a load gives or a store stores.
+fn content(f: &Func, access: Value) -> Value {
+    if f[access].op == Op::Load { access } else { f[access].args[1] }
 }

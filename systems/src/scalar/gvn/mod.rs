@@ -142,6 +142,8 @@ struct Sweep<'s> {
     hoists: bool,
     /// Whether to pass over what an earlier sweep saw as it is now.
     skips_seen: bool,
+    /// Whether the sweep has passed a select with an undefined arm.
+    has_undefined_arms: bool,
     replaced: usize,
     constants: usize,
 }
@@ -194,6 +196,7 @@ impl<'s> Sweep<'s> {
             memory: None,
             hoists: false,
             skips_seen: false,
+            has_undefined_arms: false,
             replaced: 0,
             constants: 0,
         }
@@ -284,6 +287,9 @@ impl<'s> Sweep<'s> {
         if inst.op.is_terminator() {
             return self.visit_terminator(value);
         }
+        if inst.op == Op::Select {
+            self.has_undefined_arms |= self.has_undefined_arm(&inst);
+        }
         let result = match inst.effects().is_pure() {
             // The rules have nothing new to say of what they saw before, but a comparison may be under new conditions.
             true if *self.f.swept(value) != 0 && !inst.is_list() && inst.op != Op::ICmp => {
@@ -354,8 +360,14 @@ impl<'s> Sweep<'s> {
     #[inline]
     fn merge_into(&mut self, leader: Value, inst: &Inst, facts: Facts) {
         if !inst.is_list() && !inst.has(self.f[leader].flags) {
-            self.f.inst_mut(leader).flags &= inst.flags;
+            self.f.inst_mut(leader).intersect_result_claims(inst);
         }
+        self.widen_facts(leader, facts);
+    }
+
+    /// Makes the facts of `leader` take in those of a value that it now stands for.
+    #[inline]
+    fn widen_facts(&mut self, leader: Value, facts: Facts) {
         if !self.scratch.conditions.is_refined(leader) {
             self.facts[leader] = self.facts[leader].either(facts);
         } else {

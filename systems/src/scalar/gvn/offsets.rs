@@ -13,6 +13,8 @@ use super::Sweep;
 
 /// How deep to look into an offset.
 const REACH: u32 = 7;
+/// How far up the dominator tree a leader may move.
+const MOST_LEVELS_TO_HOIST: usize = 256;
 
 impl Sweep<'_> {
     pub(super) fn split_address(&mut self, access: Value) {
@@ -129,7 +131,11 @@ impl Sweep<'_> {
         if !self.hoists && !is_sibling {
             return false;
         }
-        let above = self.cfg.common_dominator(home, self.block);
+        let dominators = std::iter::successors(Some(home), |&block| Some(self.cfg.dominator(block)));
+        let Some(above) = dominators.take(MOST_LEVELS_TO_HOIST).find(|&block| self.cfg.dominates(block, self.block))
+        else {
+            return false;
+        };
         let can_move = self.f[leader].effects().is_speculatable()
             && self.f.operands(leader).iter().all(|&operand| self.cfg.dominates(self.f.block_of(operand), above));
         if can_move {

@@ -6,6 +6,7 @@ use heddle_components::prelude::*;
 
 use super::{Rewrite, SPLIT_OFFSETS, Sweep, to};
 use crate::analysis::alias;
+use crate::analysis::speculation::is_never_poison;
 use crate::scalar::fold;
 
 impl Sweep<'_> {
@@ -14,8 +15,8 @@ impl Sweep<'_> {
         let [x, y, _] = inst.args;
         let inner = self.f[x];
         match inst.op {
-            Op::PtrAdd if inner.op == Op::Select && self.chosen_address(x) != x => {
-                to(Inst { args: [self.chosen_address(x), y, Value::NONE], ..*inst })
+            Op::PtrAdd if inner.op == Op::Select && self.chosen_arm(x) != x => {
+                to(Inst { args: [self.chosen_arm(x), y, Value::NONE], ..*inst })
             }
             Op::PtrAdd => {
                 let offset = self.f.constant(y)?;
@@ -29,7 +30,7 @@ impl Sweep<'_> {
             }
             Op::Part if inner.op == Op::Pack => to(self.f.operands(x)[inst.imm as usize]),
             Op::ExtractLane if inner.op == Op::Build => to(*self.f.operands(x).get(self.f.constant(y)? as usize)?),
-            Op::Freeze if matches!(inner.op, Op::Freeze | Op::Sreg | Op::Global | Op::Alloca) => to(x),
+            Op::Freeze if is_never_poison(&self.f, x) => to(x),
             Op::FNeg if inner.op == Op::FNeg => to(inner.args[0]),
             Op::FAbs if matches!(inner.op, Op::FNeg | Op::FAbs) => to(Inst::new(Op::FAbs, inst.ty, [inner.args[0]])),
             Op::FCmp if matches!(inst.float_cond(), FloatCond::False | FloatCond::True) => {
@@ -97,7 +98,7 @@ impl Sweep<'_> {
         let [first, second, third] = inst.args;
         match inst.op {
             Op::Load | Op::Store if inst.is_plain_access() => {
-                let (pointer, access) = (self.chosen_address(first), self.f.inst_mut(value));
+                let (pointer, access) = (self.chosen_arm(first), self.f.inst_mut(value));
                 access.args[0] = pointer;
                 access.aux = access.aux.max(self.facts[pointer].trailing_zeros().min(4) as u8);
                 if self.memory.is_some() && self.f.settings().is_on(&SPLIT_OFFSETS) {
@@ -106,7 +107,7 @@ impl Sweep<'_> {
                 }
                 match inst.op {
                     Op::Load => self.visit_load(value),
-                    _ if self.f[second].op == Op::Undef => Value::NONE,
+
                     _ => self.visit_access(value),
                 }
             }
@@ -132,9 +133,11 @@ impl Sweep<'_> {
         if !inst.ty.is_simple() {
             return load;
         }
-        if let Some(bound) = inst.bound().filter(|&bound| inst.ty.is_int() && u64::from(bound) <= inst.ty.mask()) {
-            self.facts[load] = Facts::between_unsigned(inst.ty, 0, u64::from(bound) - 1).with_zeros(inst.ty, 0);
-        }
+        // An earlier sweep may have seen a range that the load has lost since.
+        self.facts[load] = match inst.bound().filter(|&bound| inst.ty.is_int() && u64::from(bound) <= inst.ty.mask()) {
+            Some(bound) => Facts::between_unsigned(inst.ty, 0, u64::from(bound) - 1).with_zeros(inst.ty, 0),
+            None => Facts::default(),
+        };
         let (base, offset) = self.f.split_offset(inst.args[0]);
         let (base, further) = self.as_unary(base, Op::SpaceCast).map_or((base, 0), |cast| self.f.split_offset(cast));
         if self.f[base].op == Op::Global
@@ -158,9 +161,7 @@ impl Sweep<'_> {
             self.scratch.expressions.lead(probe, load);
             return load;
         }
-        if self.f[probe.leader].imm != inst.imm {
-            self.f.inst_mut(probe.leader).imm = 0;
-        }
+        self.reuse_result(probe.leader, load);
         self.f.count("gvn.loads", 1);
         probe.leader
     }

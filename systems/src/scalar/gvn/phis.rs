@@ -4,6 +4,7 @@ use heddle_components::prelude::*;
 
 use super::{RANGE_ITERATIONS, Scratch, Sweep};
 use crate::analysis::ranges;
+use crate::analysis::speculation::is_never_poison;
 
 /// The longest chain of operations round a loop whose range is followed.
 const REACH: u32 = 3;
@@ -32,7 +33,9 @@ impl Sweep<'_> {
             let nothing = self.undefined(ty);
             return self.replace(phi, nothing);
         }
-        if !varies && (!undefined && !is_open || self.f.block_of(only) != block && self.is_available(only)) {
+        // Poison is worse than `undef`, so it cannot take its place.
+        let is_trivial = !varies && (!undefined || is_never_poison(&self.f, only));
+        if is_trivial && (!undefined && !is_open || self.f.block_of(only) != block && self.is_available(only)) {
             return self.replace(phi, only);
         }
         let inst = self.f[phi];

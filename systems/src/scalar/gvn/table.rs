@@ -66,7 +66,7 @@ impl Expressions {
         ((u64::from(hash) * self.slots.len() as u64) >> 32) as usize
     }
 
-    /// Flags that are only promises take no part. Neither do a load's alignment and alias tag.
+    /// Flags that are only promises take no part. Neither do a load's claims.
     #[inline(always)]
     pub fn find(&self, f: &Func, inst: &Inst) -> Probe {
         let is_load = inst.op == Op::Load;
@@ -74,6 +74,8 @@ impl Expressions {
         let mut hash = self.mix(inst.ty.to_raw() << 8 | inst.op as u32, detail);
         if inst.is_list() {
             hash = inst.operands(&f.state.pool).iter().fold(hash, |hash, operand| self.mix(hash, operand.0));
+            // Phis of different blocks often have the same operands.
+            hash = inst.blocks(&f.state.pool).first().map_or(hash, |block| self.mix(hash, block.0));
         } else if is_load {
             hash = self.mix(hash, inst.args[0].0);
         } else {
@@ -139,7 +141,7 @@ fn same(f: &Func, one: &Inst, other: &Inst) -> bool {
     one.op == other.op
         && one.ty == other.ty
         && match one.op {
-            Op::Load => one.args[..2] == other.args[..2],
+            Op::Load => one.args[0] == other.args[0],
             _ if one.is_list() => {
                 details && one.operands(pool) == other.operands(pool) && one.blocks(pool) == other.blocks(pool)
             }

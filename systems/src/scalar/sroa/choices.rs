@@ -28,8 +28,12 @@ pub fn load_before_choosing(f: &mut Func, survey: &Survey) -> bool {
         let is_safe = |pointer| survey.is_inside(pointer, offset as u64 + u64::from(inst.ty.bytes()));
         let load_at = |f: &mut Func, pointer, next| {
             let mut b = f.before(next);
-            let pointer = b.offset(pointer, offset);
-            b.emit(Inst { args: [pointer, Value::NONE, Value::NONE], ..inst })
+            let mut copy = inst;
+            copy.args[0] = b.offset(pointer, offset);
+            if is_safe(pointer) {
+                copy = copy.speculated(survey.alignment(pointer, offset));
+            }
+            b.emit(copy)
         };
         let chosen = if f[choice].op == Op::Select {
             if !pointers.iter().all(|&pointer| is_safe(pointer)) {

@@ -14,12 +14,16 @@ pub struct Piece {
     pub end: u32,
     pub ty: Type,
     pub variable: Variable,
+    /// Whether some write covers only a part of it.
+    pub is_partly_written: bool,
 }
 
 /// What is known of the boundary ahead of one byte.
 #[derive(Clone, Copy, Default)]
 struct Mark {
     edge: bool,
+    /// A write starts or ends here.
+    write_edge: bool,
     /// Inside an access that should not be cut.
     bound: bool,
     /// The widest access that starts here.
@@ -29,7 +33,7 @@ struct Mark {
 impl Mark {
     fn join(self, other: Self) -> Self {
         let ty = if other.ty.bytes() > self.ty.bytes() { other.ty } else { self.ty };
-        Self { edge: self.edge || other.edge, bound: self.bound || other.bound, ty }
+        Self { edge: self.edge || other.edge, write_edge: self.write_edge, bound: self.bound || other.bound, ty }
     }
 }
 
@@ -72,20 +76,20 @@ impl Pieces {
         }
         for (object, span) in survey.objects.0.iter().zip(&mut self.spans.0) {
             let first = self.pieces.len() as u32;
-            let mut add = |start, end, ty| self.pieces.push(Piece { start, end, ty, variable: ssa.variable(ty) });
+            let mut add = |start, end, ty, is_partly_written| {
+                self.pieces.push(Piece { start, end, ty, variable: ssa.variable(ty), is_partly_written })
+            };
             match object.fate() {
-                Fate::Whole => add(0, object.whole.bytes(), object.whole),
+                Fate::Whole => add(0, object.whole.bytes(), object.whole, false),
                 Fate::Split => {
                     let marks = &self.marks[span.0 as usize..][..=object.size as usize];
                     let mut start = 0;
                     while start < object.size {
                         let bytes = piece_length(marks, start as usize, object.align) as u32;
                         let hint = marks[start as usize].ty;
-                        add(
-                            start,
-                            start + bytes,
-                            if hint.total_bits() == bytes * 8 { hint } else { Type::int(bytes * 8) },
-                        );
+                        let ty = if hint.total_bits() == bytes * 8 { hint } else { Type::int(bytes * 8) };
+                        let inner_marks = &marks[start as usize + 1..(start + bytes) as usize];
+                        add(start, start + bytes, ty, inner_marks.iter().any(|mark| mark.write_edge));
                         start += bytes;
                     }
                 }
@@ -96,12 +100,14 @@ impl Pieces {
     }
 
     fn mark_accesses(&mut self, f: &Func, survey: &Survey) {
-        let mut mark = |pointer: Value, ty: Type, bytes: usize| {
+        let mut mark = |pointer: Value, ty: Type, bytes: usize, writes: bool| {
             let Address { object, offset } = survey.address(pointer);
             (survey.objects[object].fate() == Fate::Split).then(|| {
                 let start = (self.spans[object].0 + offset) as usize;
-                self.marks[start] = self.marks[start].join(Mark { edge: true, bound: false, ty });
+                self.marks[start] = self.marks[start].join(Mark { edge: true, ty, ..Mark::default() });
                 self.marks[start + bytes].edge = true;
+                self.marks[start].write_edge |= writes;
+                self.marks[start + bytes].write_edge |= writes;
                 if ty != Type::VOID && (bytes <= 4 || !ty.is_int()) {
                     self.marks[start + 1..start + bytes].iter_mut().for_each(|inner| inner.bound = true);
                 }
@@ -113,12 +119,12 @@ impl Pieces {
             let Inst { op, ty, args: [first, second, third], .. } = f[value];
             let length = || f.constant(third).unwrap_or(0) as usize;
             match op {
-                Op::Load => _ = mark(first, ty, ty.bytes() as usize),
-                Op::Store => _ = mark(first, f.ty(second), f.ty(second).bytes() as usize),
-                Op::Memset => _ = mark(first, Type::VOID, length()),
+                Op::Load => _ = mark(first, ty, ty.bytes() as usize, false),
+                Op::Store => _ = mark(first, f.ty(second), f.ty(second).bytes() as usize, true),
+                Op::Memset => _ = mark(first, Type::VOID, length(), true),
                 Op::Memcpy | Op::Memmove => {
                     if let (Some(to), Some(from)) =
-                        (mark(first, Type::VOID, length()), mark(second, Type::VOID, length()))
+                        (mark(first, Type::VOID, length(), true), mark(second, Type::VOID, length(), false))
                     {
                         self.copies.push((to, from, length()));
                     }
@@ -128,8 +134,8 @@ impl Pieces {
         }
         for &(to, from, length) in self.copies.iter().chain(self.copies.iter().rev()) {
             for at in 0..length {
-                let both = self.marks[to + at].join(self.marks[from + at]);
-                (self.marks[to + at], self.marks[from + at]) = (both, both);
+                self.marks[to + at] = self.marks[to + at].join(self.marks[from + at]);
+                self.marks[from + at] = Mark { write_edge: self.marks[from + at].write_edge, ..self.marks[to + at] };
             }
         }
     }

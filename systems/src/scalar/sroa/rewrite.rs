@@ -89,11 +89,14 @@ impl Rewriter<'_, '_, '_> {
         let ty = self.b.f.ty(value);
         let (start, end) = (address.offset, address.offset + ty.bytes());
         for piece in self.pieces.under(address, ty.bytes()) {
+            let is_covered = start <= piece.start && piece.end <= end;
+            // A later write of some bytes would keep the others, and poison in those would spread over it.
+            let value = if is_covered && piece.is_partly_written { self.b.unary(Op::Freeze, value) } else { value };
             let mut new = value;
             if (piece.start, piece.end) != (start, end) {
                 let int = Type::int(piece.ty.total_bits());
                 new = self.align_bytes(value, start, int, piece.start);
-                if start > piece.start || end < piece.end {
+                if !is_covered {
                     let (low, high) = (start.max(piece.start) - piece.start, end.min(piece.end) - piece.start);
                     let old = self.current(piece);
                     let old = self.b.bits_of(old);

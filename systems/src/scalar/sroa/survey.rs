@@ -78,6 +78,12 @@ impl Survey {
         object.0 != 0 && u64::from(offset).saturating_add(bytes) <= u64::from(self.objects[object].size)
     }
 
+    /// Log2 of the alignment at `offset` bytes past a pointer that `is_inside` its object.
+    pub fn alignment(&self, pointer: Value, offset: i64) -> u8 {
+        let address = self.address(pointer);
+        align_at(self.objects[address.object].align, i64::from(address.offset) + offset)
+    }
+
     /// Also settles every operand.
     pub fn take(&mut self, f: &mut Func, cfg: &Cfg, max_bytes: u32) {
         self.max_bytes = max_bytes;

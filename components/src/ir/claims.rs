@@ -1,0 +1,52 @@
+//! What an instruction claims besides its operation, and how a transform must weaken that.
+//!
+//! | Claim | Held in | Where it is false |
+//! | --- | --- | --- |
+//! | `nsw`, `nuw`, `exact`, `disjoint`, `nneg`, `inbounds`, fast math | `flags` | The result is poison |
+//! | The range of a load | `bound` | The result is poison |
+//! | Alignment, invariance, the TBAA tag, the `noalias` scope | `aux`, `flags`, `imm`, `restriction` | Undefined behaviour |
+//!
+//! Poison is harmless until it is used, so a claim about a result survives any move, but must be weakened when the
+//! result gains the uses of another. A claim about memory holds wherever the access ran in the source, and nowhere
+//! else.
+
+use super::{Flags, Inst, Op};
+
+impl Inst {
+    /// Keeps the claims about the result that `other` makes too, since this result now stands for that one. Tells
+    /// whether any was lost, in which case what was inferred of the result must be forgotten.
+    #[inline]
+    pub fn intersect_result_claims(&mut self, other: &Inst) -> bool {
+        let before = *self;
+        if self.op == Op::Load {
+            let common_bound = match (self.bound(), other.bound()) {
+                (Some(own), Some(others)) if self.ty == other.ty => own.max(others),
+                _ => 0,
+            };
+            *self = self.with_bound(common_bound);
+        } else if !self.is_list() {
+            self.flags &= other.flags;
+        }
+        *self != before
+    }
+
+    /// Keeps the claims about memory that `other` makes too, since this load or store now does the work of both.
+    /// Alignment is left to the caller, who knows how their addresses relate.
+    #[inline]
+    pub fn intersect_memory_claims(&mut self, other: &Inst) {
+        self.flags &= other.flags;
+        if self.tbaa() != other.tbaa() {
+            self.imm = 0;
+        }
+        if self.restriction() != other.restriction() {
+            self.set_restriction(0);
+        }
+    }
+
+    /// This load, for a place where the source might not have run it. `align` is log2 of the alignment that its
+    /// address is known to have there.
+    #[inline]
+    pub fn speculated(&self, align: u8) -> Self {
+        Self::load(self.ty, self.args[0], align).with_flags(self.flags & Flags::NONTEMPORAL)
+    }
+}
