@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
 
 use bevy_ecs::prelude::Component;
 use fixedbitset::FixedBitSet;
@@ -39,10 +40,12 @@ pub fn colour(code: &Code, plan: &Plan, limit: u32, nodes: &mut Column<Node>) ->
     for leader in (0..code.variable_count()).map(Variable::new) {
         nodes.push(Node { leader, width: code.width(leader), cost: plan.cost(code, leader), ..Node::default() });
     }
-    let mut graph = Graph { nodes, limit, edges: interferences(code), neighbours: Lists::default() };
-    graph.index_edges();
-    graph.coalesce(code);
-    graph.index_edges();
+    let liveness = Liveness::complete(code);
+    let mut graph = Graph { nodes, limit, neighbours: Neighbours::default() };
+    graph.connect(code, &liveness);
+    if graph.coalesce(code) {
+        graph.connect(code, &liveness);
+    }
     let order = graph.simplify();
     graph.select(&order);
 
@@ -56,28 +59,39 @@ pub fn colour(code: &Code, plan: &Plan, limit: u32, nodes: &mut Column<Node>) ->
 }
 
 /// Each variable meets those that are live where it is written, except the one that it is a copy of.
-fn interferences(code: &Code) -> Vec<(Variable, Variable)> {
-    let (liveness, mut live, mut edges) = (Liveness::complete(code), Live::new(code), Vec::new());
-    for (block, statements) in code.blocks.iter().enumerate() {
-        live.start(liveness.live_out.of(Block::new(block)).iter().copied());
-        for statement in code.statements[statements.clone()].iter().rev() {
+fn for_each_interference(code: &Code, liveness: &Liveness, mut visit: impl FnMut(Variable, Variable)) {
+    let mut live = Live::new(code);
+    liveness.for_each_block(code, |statements, live_out| {
+        live.start(live_out.iter().copied());
+        for statement in code.statements[statements].iter().rev() {
             let source = (statement.role == Role::Copy).then(|| code.operands_of(statement)[1].variable);
             live.step(statement, |live, point| {
                 for written in code.named(statement, true).filter(|_| point == Point::Writing) {
                     let others = live.members.iter().filter(|&&other| other != written && Some(other) != source);
-                    edges.extend(others.map(|&other| (written, other)));
+                    others.for_each(|&other| visit(written, other));
                 }
             });
         }
+    });
+}
+
+/// The adjacency lists, in one array.
+#[derive(Default)]
+struct Neighbours {
+    spans: Table<Variable, Range<usize>>,
+    all: Vec<Variable>,
+}
+
+impl Neighbours {
+    fn of(&self, variable: Variable) -> &[Variable] {
+        &self.all[self.spans[variable].clone()]
     }
-    edges
 }
 
 struct Graph<'g, 'a> {
     nodes: &'g mut Column<'a, Node>,
     limit: u32,
-    edges: Vec<(Variable, Variable)>,
-    neighbours: Lists<Variable, Variable>,
+    neighbours: Neighbours,
 }
 
 impl Graph<'_, '_> {
@@ -99,33 +113,52 @@ impl Graph<'_, '_> {
         degree + self.nodes[variable].width <= self.limit
     }
 
-    /// Lists the neighbours of each leader without repeats, and counts the degrees.
-    fn index_edges(&mut self) {
-        let mut pairs = Vec::with_capacity(self.edges.len() * 2);
-        for (one, other) in std::mem::take(&mut self.edges) {
-            let (one, other) = (self.leader(one), self.leader(other));
-            pairs.extend([(one, other), (other, one)]);
+    /// Lists the neighbours of each leader without repeats, and counts the degrees. The edges can outnumber the
+    /// statements hundreds of times, so they are found twice, to count and to place them, rather than kept.
+    fn connect(&mut self, code: &Code, liveness: &Liveness) {
+        let leaders: Vec<_> = self.nodes.ids().map(|variable| self.leader(variable)).collect();
+        let mut counts = vec![0; leaders.len()];
+        for_each_interference(code, liveness, |one, other| {
+            counts[leaders[one.index()].index()] += 1;
+            counts[leaders[other.index()].index()] += 1;
+        });
+        let Neighbours { mut spans, mut all } = std::mem::take(&mut self.neighbours);
+        spans.0.clear();
+        let mut total = 0;
+        for count in counts {
+            spans.0.push(total..total);
+            total += count;
         }
-        self.neighbours.fill(self.nodes.len(), &pairs);
-        pairs.clear();
-        let mut seen_by = vec![None; self.nodes.len()];
+        all.resize(total, Variable(0));
+        for_each_interference(code, liveness, |one, other| {
+            let (one, other) = (leaders[one.index()], leaders[other.index()]);
+            for (from, to) in [(one, other), (other, one)] {
+                all[spans[from].end] = to;
+                spans[from].end += 1;
+            }
+        });
+
+        let mut seen_by = vec![None; leaders.len()];
         for variable in self.nodes.ids() {
+            let mut kept = spans[variable].start;
             let mut degree = 0;
-            for &other in self.neighbours.of(variable) {
+            for at in spans[variable].clone() {
+                let other = all[at];
                 if seen_by[other.index()].replace(variable) != Some(variable) {
                     degree += self.weight(variable, other);
-                    pairs.push((variable, other));
+                    all[kept] = other;
+                    kept += 1;
                 }
             }
+            spans[variable].end = kept;
             self.nodes[variable].degree = degree;
         }
-        self.neighbours.fill(self.nodes.len(), &pairs);
-        pairs.retain(|(one, other)| one < other);
-        self.edges = pairs;
+        self.neighbours = Neighbours { spans, all };
     }
 
-    /// Merges the two sides of a copy where the result's neighbours of high degree leave it a colour.
-    fn coalesce(&mut self, code: &Code) {
+    /// Merges the two sides of a copy where the result's neighbours of high degree leave it a colour. Returns whether
+    /// it merged any.
+    fn coalesce(&mut self, code: &Code) -> bool {
         let mut copies = Vec::new();
         for (statements, &depth) in code.blocks.iter().zip(&code.depths) {
             let own = code.statements[statements.clone()].iter().filter(|statement| statement.role == Role::Copy);
@@ -158,6 +191,7 @@ impl Graph<'_, '_> {
             merged.remove(&from);
             merged.insert(to, all);
         }
+        !merged.is_empty()
     }
 
     /// Takes the nodes out one by one: any that is sure of a colour, or else the one that is cheapest to spill.

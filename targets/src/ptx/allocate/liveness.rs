@@ -1,12 +1,16 @@
 //! Which variables are live where, and the set that a backward walk through a block keeps.
 
+use std::ops::Range;
+
 use heddle_components::prelude::*;
 
 use super::code::{Code, Statement, Variable};
 
 pub struct Liveness {
-    /// What is live at the end of each block.
-    pub live_out: Lists<Block, Variable>,
+    /// The blocks at whose ends a variable is live form runs. These are the variables whose runs start at each block,
+    /// and those whose runs end there.
+    starting: Lists<Block, Variable>,
+    ending: Lists<Block, Variable>,
     /// The first and last statement at which each variable is live or named.
     pub extents: Table<Variable, (u32, u32)>,
     /// Variables that cross blocks but were not followed, because so many do. They count as live everywhere.
@@ -53,48 +57,88 @@ impl Liveness {
         uses.fill(count, &exposed);
         definitions.fill(count, &written);
 
-        // For each block, the last variable found to be written in it, live at its start, and live at its end.
-        let mut marks = vec![[None; 3]; code.blocks.len()];
-        let (mut pairs, mut stack, mut unfollowed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut marks =
+            vec![Marks { written: NO_VARIABLE, live_in: NO_VARIABLE, live_out: NO_VARIABLE }; code.blocks.len()];
+        let mut stack = Vec::new();
+        let mut live_blocks = Vec::new();
+        let mut starts = Vec::new();
+        let mut ends = Vec::new();
+        let mut unfollowed = Vec::new();
+        let mut pairs = 0;
         for variable in (0..count).map(Variable::new).filter(|&variable| !uses.of(variable).is_empty()) {
-            if pairs.len() > budget {
+            if pairs > budget {
                 unfollowed.push(variable);
                 [0, code.statements.len()].into_iter().for_each(|at| reach(variable, at));
                 continue;
             }
-            definitions.of(variable).iter().for_each(|block: &Block| marks[block.index()][0] = Some(variable));
+            definitions.of(variable).iter().for_each(|block: &Block| marks[block.index()].written = variable);
             stack.extend_from_slice(uses.of(variable));
+            let mut first_live_in = Block::NONE;
             while let Some(block) = stack.pop() {
-                if marks[block.index()][1].replace(variable) == Some(variable) {
+                if std::mem::replace(&mut marks[block.index()].live_in, variable) == variable {
                     continue;
                 }
-                reach(variable, code.blocks[block.index()].start);
+                first_live_in = first_live_in.min(block);
                 for &from in code.predecessors.of(block) {
-                    if marks[from.index()][2].replace(variable) != Some(variable) {
-                        pairs.push((from, variable));
-                        reach(variable, code.blocks[from.index()].end);
-                        stack.extend((marks[from.index()][0] != Some(variable)).then_some(from));
+                    let mark = &mut marks[from.index()];
+                    if std::mem::replace(&mut mark.live_out, variable) != variable {
+                        live_blocks.push(from);
+                        stack.extend((mark.written != variable).then_some(from));
                     }
                 }
             }
+            reach(variable, code.blocks[first_live_in.index()].start);
+            pairs += live_blocks.len();
+            let is_live_out = |block: usize| marks.get(block).is_some_and(|mark| mark.live_out == variable);
+            for block in live_blocks.drain(..) {
+                if !is_live_out(block.index().wrapping_sub(1)) {
+                    starts.push((block, variable));
+                }
+                if !is_live_out(block.index() + 1) {
+                    ends.push((block, variable));
+                    reach(variable, code.blocks[block.index()].end);
+                }
+            }
         }
-        let mut live_out = Lists::default();
-        live_out.fill(code.blocks.len(), &pairs);
-        Self { live_out, extents, unfollowed }
+        let mut liveness = Self { starting: Lists::default(), ending: Lists::default(), extents, unfollowed };
+        liveness.starting.fill(code.blocks.len(), &starts);
+        liveness.ending.fill(code.blocks.len(), &ends);
+        liveness
+    }
+
+    /// Visits the statements of each block in order, with what is live at its end.
+    pub fn for_each_block(&self, code: &Code, mut visit: impl FnMut(Range<usize>, &[Variable])) {
+        let mut live_out = Live::new(code);
+        for (statements, block) in code.blocks.iter().zip((0..).map(Block)) {
+            self.starting.of(block).iter().for_each(|&variable| live_out.insert(variable));
+            visit(statements.clone(), &live_out.members);
+            self.ending.of(block).iter().for_each(|&variable| live_out.remove(variable));
+        }
     }
 
     /// The most units that are live at once.
     pub fn peak(&self, code: &Code) -> u32 {
-        let (mut live, mut peak) = (Live::new(code), 0);
-        for (block, statements) in code.blocks.iter().enumerate() {
-            live.start(self.live_out.of(Block::new(block)).iter().copied());
-            for statement in code.statements[statements.clone()].iter().rev() {
+        let mut live = Live::new(code);
+        let mut peak = 0;
+        self.for_each_block(code, |statements, live_out| {
+            live.start(live_out.iter().copied());
+            for statement in code.statements[statements].iter().rev() {
                 live.step(statement, |live, _| peak = peak.max(live.units));
             }
-        }
+        });
         peak + self.unfollowed.iter().map(|&variable| code.width(variable)).sum::<u32>()
     }
 }
+
+/// Of one block: the last variable that was found to be written in it, live at its start, and live at its end.
+#[derive(Clone, Copy)]
+struct Marks {
+    written: Variable,
+    live_in: Variable,
+    live_out: Variable,
+}
+
+const NO_VARIABLE: Variable = Variable(u32::MAX);
 
 /// The two points of a statement at which pressure is counted.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -119,11 +119,9 @@ impl Plan {
     fn relieve(&mut self, code: &Code, liveness: &Liveness, limit: u32, pressure: &mut [u32]) {
         let (mut live, mut needed_at, mut victims) =
             (Live::new(code), vec![usize::MAX; code.variable_count()], Vec::new());
-        for (block, statements) in code.blocks.iter().enumerate() {
-            live.start(
-                liveness.live_out.of(Block::new(block)).iter().copied().filter(|&variable| !self.is_spilled(variable)),
-            );
-            for at in statements.clone().rev() {
+        liveness.for_each_block(code, |statements, live_out| {
+            live.start(live_out.iter().copied().filter(|&variable| !self.is_spilled(variable)));
+            for at in statements.rev() {
                 let statement = &code.statements[at];
                 live.step(statement, |live, point| {
                     let index = 2 * at + usize::from(point == Point::Writing);
@@ -151,7 +149,7 @@ impl Plan {
                     .filter(|&it| self.is_spilled(it))
                     .for_each(|variable| live.remove(variable));
             }
-        }
+        });
     }
 
     /// Gives each stored variable an offset, shared with others of its size whose extents it does not meet.

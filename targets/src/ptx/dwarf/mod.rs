@@ -1,6 +1,7 @@
 //! The DWARF sections that describe functions and their variables. `docs/debugging.md` says what they hold.
 
 mod sections;
+mod spans;
 mod types;
 
 use heddle_components::debug::{DebugFlags, DebugId, Description, tag};
@@ -9,13 +10,12 @@ use heddle_components::prelude::*;
 use super::emit::{Declared, Emitted, ScopeLabel, Scopes};
 use super::text::{identifier, put};
 use sections::{Datum, Sections, at};
+use spans::Span;
 
 /// A function's frame is this and then 0, until [`Frames`] gives it a number of its own.
 const FRAME: &str = "__local_depot";
 /// The address class of local memory.
 const LOCAL: u64 = 6;
-/// A scope gets an entry for each unbroken stretch of its code, up to this many.
-const MOST_STRETCHES: u32 = 64;
 
 /// The sections name frames from outside their functions, so no two may have the same name.
 #[derive(Default)]
@@ -92,13 +92,6 @@ pub fn write(
     text
 }
 
-/// A scope that has an entry, over one unbroken stretch of code.
-struct Span {
-    instance: Instance,
-    depth: usize,
-    labels: [usize; 2],
-}
-
 impl<'a> Writer<'a> {
     fn node(&self, id: DebugId) -> &'a Description {
         self.program.debug[id].description.get().unwrap_or(self.nothing)
@@ -111,19 +104,29 @@ impl<'a> Writer<'a> {
         }))
     }
 
-    /// An instance and those around it, from the inside out. The limit ends a cycle in damaged metadata.
-    fn around<'s>(&'s self, scopes: &'s Scopes, instance: Instance) -> impl Iterator<Item = Instance> + use<'a, 's> {
-        std::iter::successors(Some(instance), |&(scope, call)| match self.node(scope) {
+    /// The instance that directly holds another.
+    fn parent(&self, scopes: &Scopes, (scope, call): Instance) -> Option<Instance> {
+        match self.node(scope) {
             Description { tag: tag::BLOCK, parent, .. } => Some((*parent, call)),
             _ => (call.0 != 0).then(|| instance_at(scopes, call)),
-        })
-        .take(1 << 16)
+        }
     }
 
     /// The source function that the code is of.
     fn outermost(&self, scopes: &Scopes) -> DebugId {
-        let outermost = |&loc| self.around(scopes, instance_at(scopes, loc)).last().map(|instance| instance.0);
-        scopes.stretches.iter().filter_map(outermost).find(|scope| scope.0 != 0).unwrap_or_default()
+        // No instance is visited twice, which also ends a cycle in damaged metadata.
+        let mut visited = FastMap::default();
+        for &loc in &scopes.stretches {
+            let mut instance = instance_at(scopes, loc);
+            while visited.insert(instance, ()).is_none() {
+                match self.parent(scopes, instance) {
+                    Some(parent) => instance = parent,
+                    None if instance.0.0 != 0 => return instance.0,
+                    None => break,
+                }
+            }
+        }
+        DebugId::default()
     }
 
     /// A name and a place in the source, as far as the node has them.
@@ -155,7 +158,9 @@ impl<'a> Writer<'a> {
 
     fn function(&mut self, symbol: SymbolId, scopes: &Scopes, frame: usize, source: DebugId) {
         let (variables, root) = (self.variables_by_scope(scopes), (source, Loc(0)));
-        let spans = self.spans(scopes, root, &variables);
+        let has_entry = |it: Instance| self.node(it.0).tag == tag::FUNCTION || variables.contains_key(&it);
+        let stretches = scopes.stretches.iter().map(|&loc| instance_at(scopes, loc));
+        let spans = spans::find(root, stretches, |it| self.parent(scopes, it), has_entry);
         let (name, mut open) = (identifier(&self.program.symbols[symbol].name), 0);
         for (index, &Span { instance, depth, labels: [low, high] }) in spans.iter().enumerate() {
             (depth..open).for_each(|_| self.sections.close());
@@ -199,31 +204,6 @@ impl<'a> Writer<'a> {
         let position = |it: &Declared| self.node(it.variable).number.filter(|&position| position > 0);
         lists.values_mut().for_each(|list| list.sort_by_key(|it| position(it).unwrap_or(i64::MAX)));
         lists
-    }
-
-    /// The tree of the function's scopes, with each ahead of those inside it. Blocks without variables are left out.
-    fn spans(&self, scopes: &Scopes, root: Instance, variables: &FastMap<Instance, Vec<Declared>>) -> Vec<Span> {
-        let end = scopes.stretches.len() + 1;
-        let mut spans = vec![Span { instance: root, depth: 0, labels: [0, end] }];
-        let (mut open, mut path, mut counts) = (Vec::<usize>::new(), Vec::new(), FastMap::default());
-        for (&loc, label) in scopes.stretches.iter().zip(1..) {
-            let has_entry = |it: &Instance| self.node(it.0).tag == tag::FUNCTION || variables.contains_key(it);
-            path.clear();
-            path.extend(self.around(scopes, instance_at(scopes, loc)).filter(|it| *it != root && has_entry(it)));
-            path.reverse();
-            let kept = open.iter().zip(&path).take_while(|&(&span, &it)| spans[span].instance == it).count();
-            open.drain(kept..).for_each(|span| spans[span].labels[1] = label);
-            for &instance in &path[kept..] {
-                let count = counts.entry(instance).or_insert(0);
-                if *count == MOST_STRETCHES {
-                    break;
-                }
-                *count += 1;
-                open.push(spans.len());
-                spans.push(Span { instance, depth: open.len(), labels: [label, end] });
-            }
-        }
-        spans
     }
 
     fn variable(&mut self, declared: Declared, frame: usize) {

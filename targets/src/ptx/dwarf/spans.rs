@@ -1,0 +1,125 @@
+//! Which stretches of a function's code each source scope covers.
+
+use heddle_components::prelude::*;
+
+use super::Instance;
+
+/// A scope gets an entry for each unbroken stretch of its code, up to this many.
+const MOST_SPANS: u32 = 64;
+
+/// A scope that has an entry, over one unbroken stretch of code.
+pub struct Span {
+    pub instance: Instance,
+    pub depth: usize,
+    pub labels: [usize; 2],
+}
+
+/// The tree of spans under `root`, with each ahead of those inside it. `stretches` has the scope that each stretch of
+/// code is in, and only scopes for which `has_entry` holds get spans.
+pub fn find(
+    root: Instance,
+    stretches: impl ExactSizeIterator<Item = Instance>,
+    parent: impl Fn(Instance) -> Option<Instance>,
+    has_entry: impl Fn(Instance) -> bool,
+) -> Vec<Span> {
+    let end = stretches.len() + 1;
+    let mut tree = Tree::new(root);
+    let mut spans = vec![Span { instance: root, depth: 0, labels: [0, end] }];
+    // The nodes around the current stretch, from the outside in, each with its span.
+    let mut open = vec![(ROOT, 0)];
+    let mut path = Vec::new();
+    for (instance, label) in stretches.zip(1..) {
+        let mut node = tree.node_around(instance, &parent, &has_entry);
+        loop {
+            let stand_in = tree.skip_spent(node);
+            if stand_in != node {
+                // What lies inside a spent scope can have no more spans either.
+                path.drain(..).for_each(|inside: usize| tree.nodes[inside].stand_in = stand_in);
+                node = stand_in;
+            }
+            if open.get(tree.nodes[node].depth).is_some_and(|&(open, _)| open == node) {
+                break;
+            }
+            path.push(node);
+            node = tree.nodes[node].parent;
+        }
+        for (closed, span) in open.drain(tree.nodes[node].depth + 1..) {
+            spans[span].labels[1] = label;
+            let closed = &mut tree.nodes[closed];
+            closed.closed_spans += 1;
+            if closed.closed_spans == MOST_SPANS {
+                closed.stand_in = closed.parent;
+            }
+        }
+        while let Some(node) = path.pop() {
+            let Node { instance, depth, .. } = tree.nodes[node];
+            open.push((node, spans.len()));
+            spans.push(Span { instance, depth, labels: [label, end] });
+        }
+    }
+    spans
+}
+
+const ROOT: usize = 0;
+
+/// A scope that has an entry.
+struct Node {
+    instance: Instance,
+    parent: usize,
+    depth: usize,
+    closed_spans: u32,
+    /// Itself, or once it can have no more spans, a node further out that takes its code.
+    stand_in: usize,
+}
+
+struct Tree {
+    nodes: Vec<Node>,
+    /// For each scope met so far, the innermost node that is it or holds it.
+    around: FastMap<Instance, usize>,
+    /// The scopes on the way to one that was met before.
+    unmet: Vec<Instance>,
+}
+
+impl Tree {
+    fn new(root: Instance) -> Self {
+        let nodes = vec![Node { instance: root, parent: ROOT, depth: 0, closed_spans: 0, stand_in: ROOT }];
+        Self { nodes, around: FastMap::from_iter([(root, ROOT)]), unmet: Vec::new() }
+    }
+
+    fn node_around(
+        &mut self,
+        instance: Instance,
+        parent: impl Fn(Instance) -> Option<Instance>,
+        has_entry: impl Fn(Instance) -> bool,
+    ) -> usize {
+        let mut node = ROOT;
+        for scope in std::iter::successors(Some(instance), |&scope| parent(scope)) {
+            if let Some(&known) = self.around.get(&scope) {
+                node = known;
+                break;
+            }
+            // Until its node is known; this ends a cycle in damaged metadata.
+            self.around.insert(scope, ROOT);
+            self.unmet.push(scope);
+        }
+        while let Some(instance) = self.unmet.pop() {
+            if has_entry(instance) {
+                let new = self.nodes.len();
+                let depth = self.nodes[node].depth + 1;
+                self.nodes.push(Node { instance, parent: node, depth, closed_spans: 0, stand_in: new });
+                node = new;
+            }
+            self.around.insert(instance, node);
+        }
+        node
+    }
+
+    /// Follows the stand-ins, and halves the way for the next time.
+    fn skip_spent(&mut self, mut node: usize) -> usize {
+        while self.nodes[node].stand_in != node {
+            self.nodes[node].stand_in = self.nodes[self.nodes[node].stand_in].stand_in;
+            node = self.nodes[node].stand_in;
+        }
+        node
+    }
+}
