@@ -18,6 +18,7 @@ impl Builder<'_> {
         self.place_variables();
         self.place_scopes();
         self.fix_late_allocas();
+        self.correct_cuda_atomics();
         let (body, hoisted) = (&mut *self.body, &self.buffers.hoisted);
         if !hoisted.is_empty() {
             body.order.splice(0..0, hoisted.iter().copied());

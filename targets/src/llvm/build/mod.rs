@@ -4,6 +4,7 @@
 
 mod calls;
 mod constants;
+mod cuda_atomics;
 mod expand;
 mod finish;
 mod memory;
