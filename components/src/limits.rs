@@ -14,6 +14,8 @@ pub const ALLOCA_BYTES: u64 = 1 << 30;
 pub const INITIALISER_BYTES: u64 = 1 << 30;
 /// Values in one function, at any stage.
 pub const FUNCTION_VALUES: usize = 1 << 24;
+/// Bytes in the PTX of one function.
+pub const FUNCTION_TEXT_BYTES: usize = 1 << 29;
 /// Values in all of a program's functions, each counted at the end of each stage that it goes through.
 pub const PROGRAM_VALUES: u64 = 1 << 27;
 /// Bytes in an argument that a call passes `byval`.

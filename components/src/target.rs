@@ -73,6 +73,12 @@ impl Target {
             Variant::Family => 88,
         })
     }
+
+    /// The highest PTX version known to Heddle in which a ptxas takes this target.
+    pub fn greatest_ptx_version(self) -> u16 {
+        // CUDA 13 dropped the oldest targets, and renamed sm_101.
+        if self.sm < 75 || self.sm == 101 { 88 } else { 95 }
+    }
 }
 
 impl Default for Target {

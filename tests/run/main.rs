@@ -100,11 +100,11 @@ fn a_failed_assertion_comes_after_what_was_printed() {
 
 #[test]
 fn shared_memory_is_aligned_as_declared_unless_more_is_granted() {
-    let module = "@tile = addrspace(3) global [4 x i32] undef, align 4
-        define ptx_kernel void @wide() {\nstore volatile i64 1, ptr addrspace(3) @tile, align 8\nret void\n}";
+    let module = ".version 7.0\n.target sm_80\n.address_size 64\n.shared .align 4 .b8 tile[16];
+        .visible .entry wide() {\nst.shared.u64 [tile], 1;\nret;\n}";
     let folder = tempfile::tempdir().unwrap();
-    assert!(simulate(folder.path(), module, "-O0").stderr.contains("(16 bytes, aligned to 4) is misaligned"));
-    assert_eq!(simulate(folder.path(), module, "-O0 --shared-align 16").status, Some(0));
+    assert!(simulate(folder.path(), module, "-q").stderr.contains("(16 bytes, aligned to 4) is misaligned"));
+    assert_eq!(simulate(folder.path(), module, "--shared-align 16").status, Some(0));
 }
 
 #[test]

@@ -19,6 +19,7 @@ mod select;
 mod text;
 mod usage;
 mod variables;
+mod version;
 
 use heddle_components::prelude::*;
 

@@ -15,7 +15,7 @@ use super::{dwarf, variables};
 pub fn write_module(program: &Program, functions: &[(SymbolId, &Emitted)], variables: &[SymbolId]) -> Result<Vec<u8>> {
     let mut declarations = Vec::new();
     write_prototypes(&mut declarations, program, functions, variables)?;
-    let variables_need = variables::write_all(&mut declarations, program, variables)?;
+    let variables_need = variables::write_all(&mut declarations, program, functions, variables)?;
     check_names(program, functions, variables)?;
 
     let target = program.settings.target;

@@ -108,6 +108,10 @@ const PAIR: u16 = F16X2 | BF16X2;
 /// a 16-bit float gives what one rounding would have. Only `legalize` writes it.
 pub const ROUND_TO_ODD: u8 = 1;
 
+/// In the `imm` of an operation on `f32` that stands for one on `bfloat`, whose subnormals are never flushed. Only
+/// `legalize` writes it.
+pub const KEEPS_SUBNORMALS: u32 = 1;
+
 fn rounds_to_odd(_: &Func, inst: &Inst) -> bool {
     inst.aux == ROUND_TO_ODD
 }
@@ -255,12 +259,12 @@ pub static PATTERNS: &[Pattern] = &[
     row(Op::FDiv, F32, "rcp.approx$F.f32 $d, $0").shape(&[UNITY, Any]).when(rough_division),
     row(Op::FRem, F32, remainder!("0f7FFFFFFF")).cost(60),
     row(Op::FRem, F64, remainder!("0d7FF8000000000000")).cost(60),
-    row(Op::FNeg, FLOAT, "neg$F.$T $d, $0"),
+    row(Op::FNeg, FLOAT, "neg.$T $d, $0"),
     row(Op::FNeg, HALF, "neg.$T $d, $0").needs(sm(53).ptx(60)),
     row(Op::FNeg, BRAIN, "neg.$T $d, $0").needs(sm(80)),
     row(Op::FNeg, F16 | BF16, "xor.b16 $d, $0, 0x8000").cost(3),
     row(Op::FNeg, PAIR, "xor.b32 $d, $0, 0x80008000").cost(3),
-    row(Op::FAbs, FLOAT, "abs$F.$T $d, $0"),
+    row(Op::FAbs, FLOAT, "abs.$T $d, $0"),
     row(Op::FAbs, HALF, "abs.$T $d, $0").needs(sm(53).ptx(65)),
     row(Op::FAbs, BRAIN, "abs.$T $d, $0").needs(sm(80)),
     row(Op::FAbs, F16 | BF16, "and.b16 $d, $0, 0x7FFF").cost(3),

@@ -72,10 +72,8 @@ pub fn kernel_usage(program: &Program, functions: &[(SymbolId, &Emitted)]) -> Ve
     }
     for (&kernel, total) in kernels.iter().zip(&mut totals) {
         let bounds = program.function(kernel).map(|info| info.bounds).unwrap_or_default();
-        let threads =
-            bounds.required_threads.or(bounds.max_threads).map(|axes| axes.into_iter().fold(1, u32::saturating_mul));
-        total.occupancy =
-            occupancy(program.settings.target, total.pressure, total.shared_bytes, threads.unwrap_or(256));
+        let threads = block_threads(&bounds).unwrap_or(256);
+        total.occupancy = occupancy(program.settings.target, total.pressure, total.shared_bytes, threads);
     }
     totals
 }
@@ -143,9 +141,36 @@ impl Graph<'_> {
     }
 }
 
-/// A multiprocessor has 65,536 registers, which warps take 256 at a time.
-fn occupancy(target: Target, registers: u32, shared_bytes: u64, block_threads: u32) -> u32 {
-    let (most_warps, shared_kib) = match target.sm {
+/// No target gives a thread more.
+pub const MOST_REGISTERS: u32 = 255;
+
+/// The most registers that a thread may have under a kernel's bounds.
+pub fn registers_allowed(target: Target, bounds: &LaunchBounds) -> u32 {
+    let stated = bounds.max_registers.map_or(MOST_REGISTERS, |stated| stated.min(MOST_REGISTERS));
+    let Some(threads) = block_threads(bounds) else { return stated };
+    let (per_block, per_multiprocessor) = match target.sm {
+        ..30 => (32_768, 32_768),
+        32 | 53 | 62 => (32_768, 65_536),
+        37 => (65_536, 131_072),
+        _ => (65_536, 65_536),
+    };
+    // Warps are spread over four schedulers with a quarter of the registers each, and a thread takes eight at a time.
+    let share = |registers: u32, warps: u32| registers / (warps.next_multiple_of(4) * 32) / 8 * 8;
+    let block_warps = threads.clamp(1, 1024).div_ceil(32);
+    // ptxas ignores a number of blocks that could never be resident.
+    let (most_warps, _) = capacity(target);
+    let blocks = bounds.min_blocks.filter(|blocks| (1..=most_warps / block_warps).contains(blocks)).unwrap_or(1);
+    stated.min(share(per_block, block_warps)).min(share(per_multiprocessor, block_warps * blocks))
+}
+
+/// The most threads that a block may have, if the bounds say.
+fn block_threads(bounds: &LaunchBounds) -> Option<u32> {
+    bounds.required_threads.or(bounds.max_threads).map(|axes| axes.into_iter().fold(1, u32::saturating_mul))
+}
+
+/// The resident warps and the KiB of shared memory that a multiprocessor has room for.
+fn capacity(target: Target) -> (u32, u64) {
+    match target.sm {
         ..30 => (48, 48),
         30..50 => (64, 48),
         50..70 => (64, 64),
@@ -156,9 +181,14 @@ fn occupancy(target: Target, registers: u32, shared_bytes: u64, block_threads: u
         90 | 100 | 103 | 107 => (64, 228),
         101 | 110 => (48, 228),
         _ => (48, 100),
-    };
+    }
+}
+
+/// A multiprocessor has 65,536 registers, which warps take 256 at a time.
+fn occupancy(target: Target, registers: u32, shared_bytes: u64, block_threads: u32) -> u32 {
+    let (most_warps, shared_kib) = capacity(target);
     let block_warps = block_threads.div_ceil(32).max(1);
-    let warps = (65_536 / (registers.clamp(1, 255) * 32).next_multiple_of(256)).min(most_warps);
+    let warps = (65_536 / (registers.clamp(1, MOST_REGISTERS) * 32).next_multiple_of(256)).min(most_warps);
     let blocks = u64::from(warps / block_warps).min(shared_kib * 1024 / shared_bytes.max(1));
     blocks as u32 * block_warps * 100 / most_warps
 }
@@ -166,6 +196,25 @@ fn occupancy(target: Target, registers: u32, shared_bytes: u64, block_threads: u
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// The expected numbers are those that ptxas uses for a kernel that could use any number.
+    #[test]
+    fn launch_bounds_limit_registers() {
+        for (target, threads, blocks, expected) in [
+            ("sm_90", 1024, 1, 64),
+            ("sm_90", 544, 1, 96),
+            ("sm_90", 288, 1, 168),
+            ("sm_90", 96, 7, 80),
+            ("sm_90", 256, 7, 32),
+            ("sm_90", 1024, 3, 64),
+            ("sm_86", 256, 7, 255),
+            ("sm_53", 288, 1, 80),
+        ] {
+            let bounds =
+                LaunchBounds { max_threads: Some([threads, 1, 1]), min_blocks: Some(blocks), ..Default::default() };
+            assert_eq!(registers_allowed(target.parse().unwrap(), &bounds), expected, "{target} {threads} {blocks}");
+        }
+    }
 
     #[test]
     fn registers_and_shared_memory_both_limit_occupancy() {

@@ -4,12 +4,41 @@ use heddle_components::prelude::*;
 use slotmap::SecondaryMap;
 
 use super::abi::{WEAK_VERSION, linkage_directive};
+use super::emit::Emitted;
 use super::features::ANY;
 use super::kind::{home_space, space_name};
 use super::text::{Hex, Offset, identifier, put};
 
+/// In bytes.
+const WIDEST_ACCESS: u64 = 16;
+
+/// Log2 of the alignment of the widest access that fits into a variable.
+pub fn widest_alignment(info: &VariableInfo) -> u8 {
+    info.size.clamp(1, WIDEST_ACCESS).ilog2() as u8
+}
+
+/// Log2 of the alignment that a variable gets even if no access asks for it.
+pub fn least_alignment(symbol: &Symbol, info: &VariableInfo) -> u8 {
+    let natural = match home_space(symbol) {
+        // Dynamic shared memory holds whatever the kernel puts there.
+        Space::SHARED if info.size == 0 => WIDEST_ACCESS.ilog2() as u8,
+        _ if !symbol.defined => 0,
+        Space::GLOBAL => widest_alignment(info),
+        // A host linker gives a packed variable its natural alignment, and code that points into one counts on it.
+        Space::CONSTANT => widest_alignment(info).min(3),
+        // Padding would take from the little that there is.
+        _ => 0,
+    };
+    info.align.max(natural)
+}
+
 /// Declares the variables, each after those that its initialiser names. Returns the PTX version that they need.
-pub fn write_all(out: &mut Vec<u8>, program: &Program, variables: &[SymbolId]) -> Result<u16> {
+pub fn write_all(
+    out: &mut Vec<u8>,
+    program: &Program,
+    functions: &[(SymbolId, &Emitted)],
+    variables: &[SymbolId],
+) -> Result<u16> {
     #[derive(Clone, Copy, PartialEq)]
     enum State {
         Open,
@@ -18,7 +47,11 @@ pub fn write_all(out: &mut Vec<u8>, program: &Program, variables: &[SymbolId]) -
         Written,
     }
     let (mut states, mut stack) = (SecondaryMap::new(), Vec::new());
-    let mut writer = Writer { out, program, version: 0 };
+    let mut writer = Writer { out, program, version: 0, accessed: SecondaryMap::new() };
+    for &(symbol, align) in functions.iter().flat_map(|(_, emitted)| &emitted.alignments) {
+        let so_far = writer.accessed.get(symbol).copied().unwrap_or(0);
+        writer.accessed.insert(symbol, align.max(so_far));
+    }
     for &root in variables {
         if !states.contains_key(root) {
             states.insert(root, State::Open);
@@ -53,6 +86,8 @@ struct Writer<'a> {
     out: &'a mut Vec<u8>,
     program: &'a Program,
     version: u16,
+    /// Log2 of the alignment that the functions need of each variable.
+    accessed: SecondaryMap<SymbolId, u8>,
 }
 
 impl Writer<'_> {
@@ -120,13 +155,13 @@ impl Writer<'_> {
         let is_word = |at: &Relocation| at.offset.is_multiple_of(8) && at.ty.bits() == 64;
         let in_words = info.size.is_multiple_of(8)
             && data.is_some_and(|data| !data.relocations.is_empty() && data.relocations.iter().all(is_word));
-        // A host linker gives a packed variable its natural alignment, and code that points into one counts on it.
-        let natural = if defined && symbol.space != Space::SHARED { info.size.clamp(1, 8).ilog2() as u8 } else { 0 };
+        let accessed = self.accessed.get(id).filter(|_| symbol.defined).copied().unwrap_or(0);
+        let align = least_alignment(symbol, info).max(accessed.min(widest_alignment(info)));
         let (unit, ty, align) = match data {
-            _ if in_words => (8, " .u64 ", info.align.max(3)),
+            _ if in_words => (8, " .u64 ", align.max(3)),
             // The bytes of an address are only taken as unsigned numbers.
-            Some(data) if !data.relocations.is_empty() => (1, " .u8 ", info.align.max(natural)),
-            _ => (1, " .b8 ", info.align.max(natural)),
+            Some(data) if !data.relocations.is_empty() => (1, " .u8 ", align),
+            _ => (1, " .b8 ", align),
         };
         put!(self.out, " .align ", 1u64 << align, ty, &*name, "[");
         // An array of no stated size is how dynamic shared memory is declared.

@@ -22,3 +22,40 @@ define void @missing(i32 %a) {
   call void asm sideeffect "use $2;", "r"(i32 %a)
   ret void
 }
+; ---
+; flags: -O3
+; A symbol is written by its name, and is declared ahead.
+; has: .func helper()
+; has: call.uni helper, ();
+; has: ld.global.u32 %r1, [table+8];
+; has: add.s32 %r2, %r1, -(3);
+@table = internal addrspace(1) global [4 x i32] zeroinitializer
+
+define i32 @symbols() {
+  call void asm sideeffect "call.uni ${0:c}, ();", "s"(ptr @helper)
+  %x = call i32 asm sideeffect "ld.global.u32 $0, [$1];", "=r,i"(ptr addrspace(1) getelementptr (i32, ptr addrspace(1) @table, i32 2))
+  %y = call i32 asm "add.s32 $0, $1, ${2:n};", "=r,X,n"(i32 %x, i32 3)
+  ret i32 %y
+}
+
+define internal void @helper() {
+  ret void
+}
+; ---
+; What lies between two readings of a timer stays there.
+; has: %globaltimer
+; has: ld.global.u32
+; has: st.global.u32
+; has: %globaltimer
+; has: st.global.u32
+define ptx_kernel void @timed(ptr %data, ptr %time) {
+  %start = call i64 asm sideeffect "mov.u64 $0, %globaltimer;", "=l"()
+  %x = load i32, ptr %data
+  %y = add i32 %x, 1
+  store i32 %y, ptr %data
+  %end = call i64 asm sideeffect "mov.u64 $0, %globaltimer;", "=l"()
+  store i32 0, ptr %data
+  %elapsed = sub i64 %end, %start
+  store i64 %elapsed, ptr %time
+  ret void
+}

@@ -34,3 +34,21 @@ define i32 @misaligned(ptr %p) {
   %a = load atomic i32, ptr %p monotonic, align 2
   ret i32 %a
 }
+; ---
+; flags: -O3 --arch sm_90
+; ptxas keeps only volatile accesses as they are, so fences give those their order.
+; has: ld.volatile.global.u32
+; has: ld.volatile.global.u32
+; has: fence.acq_rel.cta
+; has: fence.acq_rel.gpu
+; has: st.volatile.global.u32
+; has: fence.sc.sys
+; has: st.volatile.global.u32
+; lacks: relaxed
+define void @volatile(ptr addrspace(1) %g) {
+  %a = load atomic volatile i32, ptr addrspace(1) %g monotonic, align 4
+  %b = load atomic volatile i32, ptr addrspace(1) %g syncscope("block") acquire, align 4
+  store atomic volatile i32 %a, ptr addrspace(1) %g syncscope("device") release, align 4
+  store atomic volatile i32 %a, ptr addrspace(1) %g seq_cst, align 4
+  ret void
+}

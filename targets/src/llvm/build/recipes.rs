@@ -254,9 +254,7 @@ fn nvvm(name: &str) -> Option<Recipe> {
         "d2i.lo" => DoubleHalf(0),
         "d2i.hi" => DoubleHalf(32),
         "lohi.i2d" => DoubleFromHalves,
-        "fabs.f64" => plain(Op::FAbs),
-        "fabs.f32" => Plain { op: Op::FAbs, aux: 0, hints: 0, when: Subnormals::Kept },
-        "fabs.ftz.f32" => Plain { op: Op::FAbs, aux: 0, hints: 0, when: Subnormals::Flushed },
+        "fabs.f" | "fabs.f32" | "fabs.d" | "fabs.f64" => plain(Op::FAbs),
         "sqrt.f" | "sqrt.rn.d" => plain(Op::Sqrt),
         "move.i16" | "move.i32" | "move.i64" | "move.float" | "move.double" => Identity,
         _ => match stem(name) {
@@ -278,7 +276,6 @@ fn float_operation(name: &str) -> Option<Recipe> {
     let forms = [(".ftz.f", Subnormals::Flushed), (".f", Subnormals::Kept), (".d", Subnormals::Either)];
     let (name, when) = forms.into_iter().find_map(|(suffix, when)| Some((name.strip_suffix(suffix)?, when)))?;
     let op = match name {
-        "fabs" => Op::FAbs,
         "fmin" => Op::FMin,
         "fmax" => Op::FMax,
         "fma.rn" => Op::Fma,

@@ -14,6 +14,7 @@ mod spill;
 use heddle_components::prelude::*;
 
 use super::emit::{Emitted, Listing, Verbatim};
+use super::usage::{MOST_REGISTERS, registers_allowed};
 use code::{Code, Role, Variable};
 use colour::Node;
 use liveness::Liveness;
@@ -37,9 +38,6 @@ static LOOP_WEIGHT: Knob =
     Knob::number("allocate.loop-weight", 4, 2, 100, "How many times dearer a spill is for each loop around it");
 static ROUNDS: Knob =
     Knob::number("allocate.rounds", 3, 1, 20, "How often to colour, spilling more after each failure");
-
-/// No target gives a thread more.
-const MOST_REGISTERS: u32 = 255;
 
 fn allocate(mut function: Function, listing: Res<Listing>, mut emitted: ResMut<Emitted>, mut nodes: Write<Node>) {
     let f = &mut function.open();
@@ -86,7 +84,8 @@ fn allocate(mut function: Function, listing: Res<Listing>, mut emitted: ResMut<E
     print::print(&mut emitted, &listing, &code, &colours, most);
 }
 
-/// The number for `.maxnreg`. ptxas fails if that leaves no room for some instruction.
+/// The number for `.maxnreg`. ptxas fails if that leaves no room for some instruction, and lets it outweigh the launch
+/// bounds, so that too high a number gives a kernel that cannot be launched.
 fn register_directive(f: &Func, listing: &Listing, limit: u32, peak: u32) -> u32 {
     /// What ptxas takes beside the operands of a matrix instruction, and beside the accumulators of a `wgmma`.
     const BESIDE_OPERANDS: u32 = 18;
@@ -105,6 +104,6 @@ fn register_directive(f: &Func, listing: &Listing, limit: u32, peak: u32) -> u32
         _ => widest + BESIDE_OPERANDS,
     };
     let floor = if f.settings().target.sm >= 70 { 24 } else { 16 };
-    let asked = f.state.info.bounds.max_registers.map_or(limit, |stated| stated.min(limit));
-    asked.max(floor).max(need).min(MOST_REGISTERS)
+    let allowed = registers_allowed(f.settings().target, &f.state.info.bounds);
+    limit.max(floor).max(need).min(allowed)
 }

@@ -110,13 +110,14 @@ impl Emitter<'_, '_> {
             inst.op != Op::Store && matches!(order, MemoryOrder::Acquire | MemoryOrder::AcqRel | MemoryOrder::SeqCst);
         let releases =
             inst.op != Op::Load && matches!(order, MemoryOrder::Release | MemoryOrder::AcqRel | MemoryOrder::SeqCst);
-        let has_model = self.can_use(MEMORY_MODEL);
-        if order == MemoryOrder::SeqCst || (releases && !has_model) {
+        // ptxas may merge or drop any load or store but a volatile one, which takes its order from fences.
+        let states_order = self.can_use(MEMORY_MODEL) && (is_atom || !inst.has(Flags::VOLATILE));
+        if order == MemoryOrder::SeqCst || (releases && !states_order) {
             self.fence(order, scope);
         }
         let semantics = match (acquires, releases) {
-            _ if !is_atom && (order == MemoryOrder::Plain || !has_model) => ".volatile",
-            _ if !has_model => "",
+            _ if !states_order && !is_atom => ".volatile",
+            _ if !states_order => "",
             // The fence has released already.
             (true, true) if order == MemoryOrder::SeqCst => ".acquire",
             (true, true) => ".acq_rel",
@@ -130,7 +131,7 @@ impl Emitter<'_, '_> {
             semantics.is_empty() && (scope == Scope::Device || space == Space::SHARED || !self.can_use(sm(60)));
         let scope = if implied || semantics == ".volatile" { "" } else { self.scope_name(scope) };
         put!(&mut self.out, verb, semantics, scope, name);
-        acquires && !has_model
+        acquires && !states_order
     }
 
     /// Prints `.v4.f32` or the like; `Type::VOID` stands for one 128-bit register.

@@ -1,5 +1,6 @@
 //! Printing: turns a function's selected instructions into PTX text, in the order of `Cfg::order`.
 
+mod alignment;
 mod calls;
 mod control;
 mod frame;
@@ -13,9 +14,10 @@ mod templates;
 use std::borrow::Cow;
 use std::ops::Range;
 
+use heddle_components::limits::FUNCTION_TEXT_BYTES;
 use heddle_components::prelude::*;
 
-use super::abi::{WEAK_VERSION, linkage_directive, write_heading};
+use super::abi::{Slot, WEAK_VERSION, linkage_directive, write_heading};
 use super::coalesce::Assignment;
 use super::features::{ANY, Needs, sm};
 use super::kind::{Class, Register};
@@ -52,6 +54,8 @@ pub struct Emitted {
     pub(super) marks: Vec<Mark>,
     /// The lowest PTX version that has all that it uses.
     pub(super) version: u16,
+    /// Log2 of the alignment that it needs of variables, where that may be more than they have.
+    pub(super) alignments: Vec<(SymbolId, u8)>,
     pub(super) usage: Usage,
     /// Where the function is to be described in DWARF.
     pub(super) scopes: Option<Box<Scopes>>,
@@ -94,6 +98,7 @@ struct Scratch {
     frame: frame::Frame,
     moves: control::Moves,
     lines: lines::Lines,
+    origins: alignment::Origins,
     parts: Vec<Value>,
     inputs: Vec<Operand>,
     outputs: Vec<Register>,
@@ -188,6 +193,11 @@ impl Emitter<'_, '_> {
                     Form::Pattern(row) => self.pattern(value, row),
                     _ => self.special(value),
                 }
+                if self.out.len() > FUNCTION_TEXT_BYTES {
+                    self.fail(Error::limit(format!("the function's PTX is longer than {FUNCTION_TEXT_BYTES} bytes")));
+                    self.out.clear();
+                    return count;
+                }
             }
         }
         self.close_scopes();
@@ -224,6 +234,7 @@ impl Emitter<'_, '_> {
             self.require(ANY.ptx(WEAK_VERSION), "weak linkage");
         }
         if f.is_kernel() {
+            self.check_parameter_size();
             self.launch_bounds(&mut head);
         }
         self.listing.heading = head.len();
@@ -240,7 +251,17 @@ impl Emitter<'_, '_> {
         self.emitted.marks.iter_mut().for_each(|mark| mark.at += head.len() + 1);
         self.emitted.references.sort_unstable();
         self.emitted.references.dedup();
+        self.find_alignments();
         self.scratch.head = head;
+    }
+
+    fn check_parameter_size(&mut self) {
+        const MOST_BYTES_BEFORE_PTX_8_1: u64 = 4352;
+        let slots = self.f.signature().params.iter().map(|param| Slot::of(self.f.types(), param, true));
+        let end_of = |start: u64, slot: Slot| start.next_multiple_of(1 << slot.align) + slot.size.min(u32::MAX.into());
+        if slots.fold(0, end_of) > MOST_BYTES_BEFORE_PTX_8_1 {
+            self.require(sm(70).ptx(81), "a kernel with more than 4352 bytes of parameters");
+        }
     }
 
     fn launch_bounds(&mut self, out: &mut Vec<u8>) {
@@ -260,14 +281,17 @@ impl Emitter<'_, '_> {
         if let Some(registers) = bounds.max_registers.filter(|_| self.f.settings().max_regs.is_none()) {
             put!(out, "\n.maxnreg ", registers);
         }
-        if let Some(cluster) = bounds.cluster {
-            self.require(sm(90), "a cluster size");
-            put!(out, if bounds.blocks_are_clusters { "" } else { "\n.explicitcluster" });
-            if cluster[0] != 0 {
-                triple(out, ".reqnctapercluster", cluster);
+        // As in LLVM, a target without clusters ignores their bounds.
+        if self.f.settings().target.sm >= 90 {
+            if bounds.cluster.is_some() && !bounds.blocks_are_clusters {
+                put!(out, "\n.explicitcluster");
             }
-        } else if let Some(rank) = bounds.max_cluster_rank.filter(|_| self.f.settings().target.sm >= 90) {
-            put!(out, "\n.maxclusterrank ", rank);
+            // A size of zero leaves it to the launch. ptxas refuses a size together with a bound on it.
+            match (bounds.cluster.filter(|size| size[0] != 0), bounds.max_cluster_rank) {
+                (Some(size), _) => triple(out, ".reqnctapercluster", size),
+                (None, Some(rank)) => put!(out, "\n.maxclusterrank ", rank),
+                (None, None) => {}
+            }
         }
         if bounds.blocks_are_clusters {
             self.require(sm(90).ptx(90), "nvvm.blocksareclusters");

@@ -6,7 +6,8 @@ use super::operands::Operand;
 use super::{Emitter, Mention, Verbatim};
 use crate::ptx::kind::{Class, Register};
 use crate::ptx::primitive::{Lowering, Passing, Piece, lowering_of};
-use crate::ptx::text::put;
+use crate::ptx::select::split_address;
+use crate::ptx::text::{Offset, put};
 
 impl Emitter<'_, '_> {
     pub(super) fn primitive(&mut self, value: Value) {
@@ -17,7 +18,7 @@ impl Emitter<'_, '_> {
             Err(error) => return self.fail(error.clone()),
         };
         if f[value].op == Op::Asm {
-            // The version is a guess from its text, so one that the user states has the last word.
+            // The version may be higher than its text needs, so one that the user states has the last word.
             self.can_use(lowering.needs);
         } else {
             self.require(lowering.needs, &primitive.text);
@@ -66,6 +67,8 @@ impl Emitter<'_, '_> {
             let parts = &parts[input.first..input.first + input.parts.len()];
             let operand = match (input.passing, input.conversion()) {
                 (Passing::Unused, _) => Operand::Immediate(Type::I32, 0),
+                // `put_pieces` prints its name.
+                _ if self.as_symbol(input.passing, parts[0]).is_some() => Operand::Immediate(Type::I32, 0),
                 (Passing::Constant, _) => match self.operand(parts[0]) {
                     Operand::Immediate(Type::I1, bits) => Operand::Immediate(Type::I32, bits),
                     Operand::Register(_) => {
@@ -76,7 +79,7 @@ impl Emitter<'_, '_> {
                     immediate => immediate,
                 },
                 (_, Some(class)) => Operand::Register(self.gather(parts, class)),
-                (Passing::Either, None) => self.source(parts[0]),
+                (Passing::Either | Passing::Any, None) => self.source(parts[0]),
                 (Passing::Register, None) => Operand::Register(self.register(parts[0])),
                 (Passing::Tied(_), None) => self.operand(parts[0]),
             };
@@ -107,7 +110,16 @@ impl Emitter<'_, '_> {
             at += 1;
             match *piece {
                 Piece::Text(ref text) => put!(&mut self.out, &**text),
-                Piece::Input(input) => self.put_operand(self.scratch.inputs[input], false),
+                Piece::Input(input) => {
+                    let port = &lowering.inputs[input];
+                    match self.as_symbol(port.passing, parts[port.first]) {
+                        Some((global, offset)) => {
+                            self.name_of(global);
+                            put!(&mut self.out, Offset(offset));
+                        }
+                        None => self.put_operand(self.scratch.inputs[input], false),
+                    }
+                }
                 Piece::Output(output) => self.put_operand(Operand::Register(self.scratch.outputs[output]), true),
                 Piece::Space(input) => {
                     let space = self.space(type_of(input).space());
@@ -126,10 +138,29 @@ impl Emitter<'_, '_> {
                     }
                 }
                 Piece::Jump(to) => at = to,
+                Piece::UnlessFlushing(_) if f.flushes_subnormals() => {}
+                Piece::UnlessFlushing(to) => at = to,
                 Piece::Require(needs) => self.require(needs, name),
             }
         }
         put!(&mut self.out, "\n");
+    }
+
+    /// The `Global` and the offset from it that an operand is, where it may be written so.
+    #[inline]
+    fn as_symbol(&self, passing: Passing, operand: Value) -> Option<(Value, i64)> {
+        let f = self.f;
+        if !matches!(passing, Passing::Constant | Passing::Any) {
+            return None;
+        }
+        // The name stands for the symbol in its own space, whichever space the pointer is in.
+        let uncast = |value: Value| match f[value].op {
+            Op::SpaceCast | Op::PtrToInt => f[value].args[0],
+            _ => value,
+        };
+        let (base, offset) = split_address(f, uncast(uncast(operand)));
+        let base = uncast(base);
+        (f[base].op == Op::Global).then_some((base, offset))
     }
 
     fn put_operand(&mut self, operand: Operand, writes: bool) {

@@ -5,7 +5,7 @@ use heddle_components::prelude::*;
 use super::Emitter;
 use super::operands::Operand;
 use crate::ptx::kind::{Class, Kind, Register};
-use crate::ptx::patterns::{PATTERNS, may_contract, operand_kind};
+use crate::ptx::patterns::{KEEPS_SUBNORMALS, PATTERNS, may_contract, operand_kind};
 use crate::ptx::text::put;
 
 impl Emitter<'_, '_> {
@@ -20,7 +20,8 @@ impl Emitter<'_, '_> {
         }
         let result = self.define(value);
         let (kind, source) = (Kind::of(inst.ty), operand_kind(f, inst));
-        let ftz = if (kind == Kind::F32 || source == Kind::F32) && f.flushes_subnormals() { ".ftz" } else { "" };
+        let flushes = f.flushes_subnormals() && inst.imm != KEEPS_SUBNORMALS;
+        let ftz = if flushes && (kind == Kind::F32 || source == Kind::F32) { ".ftz" } else { "" };
         let mut temporaries = [Register::default(); 9];
         let (out, file) = (&mut self.out, &mut self.assignment.file);
         let mut bytes = row.template.bytes();

@@ -3,7 +3,6 @@
 use heddle_components::prelude::*;
 
 use crate::ptx::features::{ANY, Needs, sm};
-use crate::ptx::select::split_address;
 
 /// The operation and type that `atom` takes for a read-modify-write, and what it needs.
 pub fn native(op: RmwOp, ty: Type) -> Option<(&'static str, Needs)> {
@@ -60,14 +59,7 @@ fn expand(f: &mut Func, value: Value) {
         RmwOp::FSub => RmwOp::FAdd,
         other => other,
     };
-    if f.ty(pointer).space() == Space::LOCAL || f[split_address(f, pointer).0].op == Op::Alloca {
-        // No other thread can see it, and `atom` does not reach it.
-        let b = &mut f.before(value);
-        let old = b.emit(Inst::load(inst.ty, pointer, inst.aux));
-        let new = apply(b, &inst, old);
-        b.emit(Inst::store(pointer, new, inst.aux));
-        f.replace(value, old);
-    } else if inst.op == Op::CmpXchg {
+    if inst.op == Op::CmpXchg {
         if inst.ty.total_bits() < 32 {
             retry_loop(f, value);
         }
@@ -111,7 +103,7 @@ fn retry_loop(f: &mut Func, value: Value) {
     let b = &mut f.at_end(body, loc);
     let low = if shift.is_some() { b.binary(Op::LShr, expected, shift) } else { expected };
     let old = b.reinterpret(low, ty);
-    let new = apply(b, &inst, old);
+    let new = updated(b, &inst, old);
     let mut desired = b.reinterpret(new, word);
     if shift.is_some() {
         let changed = b.binary(Op::Xor, desired, low);
@@ -128,7 +120,7 @@ fn retry_loop(f: &mut Func, value: Value) {
 }
 
 /// What the atomic instruction leaves in memory that held `old`.
-fn apply(b: &mut Builder, inst: &Inst, old: Value) -> Value {
+pub(super) fn updated(b: &mut Builder, inst: &Inst, old: Value) -> Value {
     let operand = inst.args[1];
     if inst.op == Op::CmpXchg {
         let equal = b.icmp(Cond::Eq, old, operand);

@@ -4,7 +4,7 @@ use heddle_components::prelude::*;
 
 use super::integers::word_for;
 use crate::ptx::kind::Kind;
-use crate::ptx::patterns::ROUND_TO_ODD;
+use crate::ptx::patterns::{KEEPS_SUBNORMALS, ROUND_TO_ODD};
 
 fn is_short(ty: Type) -> bool {
     matches!(ty, Type::F16 | Type::BF16)
@@ -57,6 +57,9 @@ pub fn expand(b: &mut Builder, inst: Inst) -> Option<Value> {
         Op::FTrunc if from == Type::F64 => odd_then_narrow(b, source),
         _ if is_short(from) && (op, to) != (Op::FExt, Type::F32) => {
             let mut wide = Inst { ty: if is_short(to) { Type::F32 } else { to }, ..inst };
+            if from == Type::BF16 {
+                wide.imm = KEEPS_SUBNORMALS;
+            }
             wide.args[..count].iter_mut().for_each(|operand| *operand = b.cast(Op::FExt, *operand, Type::F32));
             if op == Op::Fma {
                 wide.aux = ROUND_TO_ODD;
@@ -66,6 +69,21 @@ pub fn expand(b: &mut Builder, inst: Inst) -> Option<Value> {
         }
         _ => return None,
     })
+}
+
+#[inline]
+pub fn sets_sign(f: &Func, value: Value) -> bool {
+    matches!(f[value].op, Op::FNeg | Op::FAbs)
+}
+
+/// The bits of an `FNeg` or `FAbs`. PTX's `neg` and `abs` cost nothing ahead of arithmetic, but turn a NaN into any
+/// other, so they will not do where the bits show.
+pub fn set_sign_in_bits(b: &mut Builder, value: Value) -> Value {
+    let inst = b.f[value];
+    let top_bit = 1u64 << (inst.ty.total_bits() - 1);
+    let signs = if inst.ty.is_packed() { top_bit | top_bit >> 16 } else { top_bit };
+    let bits = b.bits_of(b.f.resolve(inst.args[0]));
+    if inst.op == Op::FNeg { b.binary_with(Op::Xor, bits, signs) } else { b.binary_with(Op::And, bits, !signs) }
 }
 
 /// `llvm.round`, whose halves go away from zero. The difference from the truncated value is exact.

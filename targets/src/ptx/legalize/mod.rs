@@ -7,7 +7,11 @@ pub mod atomics;
 mod floats;
 mod integers;
 mod memory;
+mod stack;
 
+use std::ops::Range;
+
+use heddle_components::limits::FUNCTION_VALUES;
 use heddle_components::prelude::*;
 use heddle_components::system;
 
@@ -66,22 +70,35 @@ const RAW: u8 = 1;
 fn legalize(mut function: Function, cfg: Single<&Cfg>, mut coverage: Local<Coverage>) {
     let f = &mut function.open();
     coverage.update(f.settings());
-    let has_atomics = f.state.ops.has_any(&[Op::Rmw, Op::CmpXchg]);
+    if !f.state.ops.has_any(&[Op::Rmw, Op::CmpXchg]) {
+        return cfg.order.iter().for_each(|&block| legalize_block(f, block, &coverage));
+    }
+    let mut stack_atomics = stack::StackAtomics::default();
     for &block in &cfg.order {
         let first_new = f.block_count();
-        if has_atomics {
-            atomics::expand_block(f, block);
-        }
-        // The block was split from its end, so the newest piece comes first.
-        for piece in [block].into_iter().chain((first_new..f.block_count()).rev().map(Block::new)) {
-            legalize_block(f, piece, &coverage);
+        stack_atomics.expand_block(f, block);
+        for piece in pieces(block, first_new..f.block_count()) {
+            let first_new = f.block_count();
+            atomics::expand_block(f, piece);
+            for piece in pieces(piece, first_new..f.block_count()) {
+                legalize_block(f, piece, &coverage);
+            }
         }
     }
+}
+
+/// `block` and the blocks that were split off it, in order. It was split from its end, so the newest comes first.
+fn pieces(block: Block, new: Range<usize>) -> impl Iterator<Item = Block> {
+    [block].into_iter().chain(new.rev().map(Block::new))
 }
 
 fn legalize_block(f: &mut Func, block: Block, coverage: &Coverage) {
     let (mut previous, mut value) = (Value::NONE, f.first(block));
     while value.is_some() && !f.has_failed() {
+        if f.value_count() > FUNCTION_VALUES {
+            let message = format!("in PTX's operations the function has more than {FUNCTION_VALUES} values");
+            return f.fail(value, Error::limit(message));
+        }
         if f.state.unsettled {
             f.resolve_operands(value);
         }
@@ -99,6 +116,16 @@ fn legalize_block(f: &mut Func, block: Block, coverage: &Coverage) {
 fn rewrite(f: &mut Func, value: Value, coverage: &Coverage) -> Outcome {
     let inst = f[value];
     match inst.op {
+        Op::Store | Op::CopySign if floats::sets_sign(f, inst.args[1]) => {
+            let bits = floats::set_sign_in_bits(&mut f.before(value), inst.args[1]);
+            let ty = f.ty(inst.args[1]);
+            f.inst_mut(value).args[1] = f.before(value).cast(Op::Bitcast, bits, ty);
+            Kept
+        }
+        Op::Bitcast if floats::sets_sign(f, inst.args[0]) => {
+            let bits = floats::set_sign_in_bits(&mut f.before(value), inst.args[0]);
+            Replaced(f.before(value).cast(Op::Bitcast, bits, inst.ty))
+        }
         Op::Load | Op::Store => memory::access(f, value),
         Op::Trunc | Op::ZExt | Op::SExt => integers::resize(&mut f.before(value), inst),
         Op::Bitcast | Op::PtrToInt | Op::IntToPtr | Op::Freeze => match f[inst.args[0]].op {
@@ -107,6 +134,8 @@ fn rewrite(f: &mut Func, value: Value, coverage: &Coverage) -> Outcome {
         },
         Op::Part if f[inst.args[0]].op == Op::Pack => Replaced(f.operands(inst.args[0])[inst.imm as usize]),
         Op::Part if matches!(f[inst.args[0]].op, Op::Undef | Op::Zero) => Replaced(f.add_constant(inst.ty, 0)),
+        Op::Select if f[inst.args[2]].op == Op::Undef => Replaced(inst.args[1]),
+        Op::Select if f[inst.args[1]].op == Op::Undef => Replaced(inst.args[2]),
         Op::Switch => integers::switch(f, value),
         Op::DynAlloca if f.ty(inst.args[0]) != Type::I64 => {
             f.inst_mut(value).args[0] = f.before(value).cast(Op::ZExt, inst.args[0], Type::I64);

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::{Lowering, Passing, Piece, Port};
 use crate::ptx::kind::Class;
+use crate::ptx::version;
 
 /// What a piece of inline assembly does. `no_memory` says that the call is `readnone` or `memory(none)`.
 ///
@@ -17,8 +18,12 @@ pub fn asm_effects(text: &str, constraints: &str, volatile: bool, no_memory: boo
     let stays = Effects::SIDE | Effects::CONVERGENT | Effects::DIVERGENT;
     let mut effects = if volatile || !constraints.contains('=') { stays } else { Effects::empty() };
     if text.contains('%') {
-        let changes = ["%clock", "%globaltimer", "%pm", "%smid", "%warpid"].iter().any(|name| text.contains(name));
-        effects |= if changes { stays } else { Effects::DIVERGENT };
+        let reads_any = |registers: &[&str]| registers.iter().any(|name| text.contains(name));
+        // What lies between two readings of a timer or a counter is what they measure.
+        if reads_any(&["%clock", "%globaltimer", "%pm"]) {
+            return Effects::OPAQUE;
+        }
+        effects |= if reads_any(&["%smid", "%warpid"]) { stays } else { Effects::DIVERGENT };
     }
     let (mut depth, mut carry_is_set) = (0, false);
     let code: String = text.lines().flat_map(|line| [line.split("//").next().unwrap_or(""), " "]).collect();
@@ -138,33 +143,21 @@ const ARITHMETIC: &[&str] = &[
 ];
 const ORDERED: &[&str] = &[".volatile", ".relaxed", ".acquire", ".mmio", ".cv"];
 
-/// Words that came into PTX later than some target that takes them, each with the version that brought it.
-#[rustfmt::skip]
-const VERSIONS: &[(&str, u16)] = &[
-    ("lop3", 43), ("%dynamic_smem_size", 41), ("%total_smem_size", 41), (".sync", 60), ("barrier", 60), ("fns", 60),
-    ("brx", 60), ("neg.f16", 60), ("activemask", 62), ("noftz.f16x2", 62), ("nanosleep", 63), ("noftz.f16", 63),
-    ("wmma", 63), ("mma.sync", 65), ("abs.f16", 65), ("ldmatrix", 65), ("cvt.pack", 65), ("tanh", 70),
-    ("ex2.approx.f16", 70), ("mma.sp", 71), (".and.popc", 71), ("f32.bf16", 71), (".parity", 71), ("xorsign", 72),
-    ("alloca", 73), ("stacksave", 73), ("L2::", 74), ("L1::", 74), ("createpolicy", 74), ("discard", 74),
-    ("applypriority", 74), ("cp.async.c", 75), ("proxy.alias", 75), ("szext", 76), ("bmsk", 76),
-    ("%reserved_smem", 76), ("cvta.param", 77), ("cvta.to.param", 77), ("::cta", 78), ("movmatrix", 78),
-    ("elect", 80), ("cp.async.bulk", 80), ("cp.reduce", 80), ("expect_tx", 80), ("complete_tx", 80),
-    ("proxy.async", 80), ("mbarrier_init", 80), ("s16x2", 80), ("u16x2", 80),
-    (".relu.s32", 80), ("s32.relu", 80), ("tensormap", 80), ("%current_graph_exec", 80), ("cluster.arrive.re", 80),
-    ("cluster.wait.acquire", 80), ("e4m3x2", 81), ("e5m2x2", 81), ("satfinite", 81), ("multimem", 81),
-    ("st.async", 81), ("red.async", 81), ("%aggr_smem_size", 81), ("add.v2.", 81), ("add.v4.", 81),
-    ("noftz.v", 81), ("mmio", 82), ("wgmma.mma_async.sp", 82), ("b128", 84), ("tensormap.", 83),
-    ("tensormap::", 83), ("param::", 83), (".e4m3.", 87), (".e5m2.", 87), ("ordered_metadata", 85),
-    ("sync_restrict", 86), ("fence.acquire", 86), ("fence.release", 86), ("shared::cta.global", 86),
-    ("block_scale", 87), (".block16", 88), (".block32", 88), ("cvt.rs", 87), (".ld.red", 88), (".v8.", 88),
-    (".v4.b64", 88), (".v4.u64", 88), (".v4.f64", 88),
-];
-
-/// The lowest PTX version that seems to have all that `text` uses.
-fn version_for(text: &str) -> u16 {
-    let listed = VERSIONS.iter().filter(|(word, _)| text.contains(word)).map(|&(_, version)| version).max();
-    let has_order = ["relaxed", "acquire", "release", ".cluster"].iter().any(|word| text.contains(word));
-    listed.unwrap_or(0).max(if has_order && text.contains("mbarrier") { 86 } else { 0 })
+/// The text with a stand-in of the right form for each operand.
+fn specimen(lowering: &Lowering) -> String {
+    let stand_in = |port: &Port| match port.class {
+        None => "0",
+        Some(Class::Pred) => "%p1",
+        Some(Class::B64) => "%rd1",
+        Some(_) => "%r1",
+    };
+    let pieces = lowering.pieces.iter().map(|piece| match *piece {
+        Piece::Text(ref text) => text,
+        Piece::Input(input) => stand_in(&lowering.inputs[input]),
+        Piece::Output(output) => stand_in(&lowering.outputs[output]),
+        _ => "0",
+    });
+    pieces.collect()
 }
 
 fn ports(types: &Types, of: impl Iterator<Item = Type>) -> Vec<Port> {
@@ -178,7 +171,7 @@ fn ports(types: &Types, of: impl Iterator<Item = Type>) -> Vec<Port> {
     ports
 }
 
-pub fn lower(types: &Types, asm: &Primitive, signature: &Signature) -> Result<Lowering> {
+pub fn lower(types: &Types, target: Target, asm: &Primitive, signature: &Signature) -> Result<Lowering> {
     let refuse = |why: String| Error::unsupported(format!("in the inline assembly `{}`: {why}", asm.text.trim()));
     let mut results = Vec::new();
     types.for_each_leaf(signature.result.ty, 0, &mut |leaf, _| results.push(leaf));
@@ -187,7 +180,6 @@ pub fn lower(types: &Types, asm: &Primitive, signature: &Signature) -> Result<Lo
         inputs: ports(types, signature.params.iter().map(|param| param.ty)),
         ..Lowering::default()
     };
-    lowering.needs.ptx = version_for(&asm.text);
 
     // What `$N` stands for: whether it is an output, its index, and whether it is an address.
     let mut numbered = Vec::new();
@@ -210,7 +202,8 @@ pub fn lower(types: &Types, asm: &Primitive, signature: &Signature) -> Result<Lo
             (_, Some(output)) => (port.passing, port.class) = (Passing::Tied(output), tied_class),
             _ if is_address => {}
             _ if constraint.contains('*') => return Err(refuse(format!("the constraint `{constraint}` is indirect"))),
-            (Some(b'n' | b'i'), _) if !is_output => port.passing = Passing::Constant,
+            (Some(b'n' | b'i' | b's'), _) if !is_output => port.passing = Passing::Constant,
+            (Some(b'X'), _) if !is_output => port.passing = Passing::Any,
             (Some(b'b'), _) => port.class = Some(Class::Pred),
             (Some(b'c' | b'h'), _) => port.class = Some(Class::B16),
             (Some(b'r' | b'f'), _) => port.class = Some(Class::B32),
@@ -245,8 +238,13 @@ pub fn lower(types: &Types, asm: &Primitive, signature: &Signature) -> Result<Lo
             Some(braced) => braced,
             None => after.split_at(after.bytes().take_while(u8::is_ascii_digit).count()),
         };
-        let number = reference.split(':').next().and_then(|digits| digits.parse::<usize>().ok());
-        match number.and_then(|number| numbered.get(number)) {
+        let (number, modifier) = reference.split_once(':').unwrap_or((reference, ""));
+        match number.parse::<usize>().ok().and_then(|number| numbered.get(number)) {
+            Some(&(false, input, _)) if modifier == "n" && lowering.inputs[input].passing == Passing::Constant => {
+                lowering.push_text("-(");
+                lowering.pieces.push(Piece::Input(input));
+                lowering.push_text(")");
+            }
             Some(&(true, output, _)) => lowering.pieces.push(Piece::Output(output)),
             Some(&(false, input, is_address)) => {
                 lowering.push_text(if is_address { "[" } else { "" });
@@ -259,6 +257,7 @@ pub fn lower(types: &Types, asm: &Primitive, signature: &Signature) -> Result<Lo
         }
     }
     lowering.push_text(rest.trim_end());
+    lowering.needs.ptx = version::of_assembly(&specimen(&lowering), target);
     Ok(lowering)
 }
 

@@ -1,4 +1,4 @@
-//! The warp-level matrix intrinsics, `wmma` and `mma`, whose operands follow from their shapes and element types.
+//! The warp-level matrix intrinsics, `wmma`, `hmma` and `mma`, whose operands follow from their shapes and types.
 
 use std::fmt::Write;
 
@@ -10,6 +10,7 @@ use crate::ptx::features::{ANY, Line, Needs, sm};
 pub fn build(name: &str) -> Option<Member> {
     match name.split_once('.')? {
         ("wmma", rest) => wmma(rest),
+        ("hmma", rest) => hmma(rest),
         ("mma", rest) => mma(rest),
         _ => None,
     }
@@ -123,6 +124,35 @@ fn wmma(name: &str) -> Option<Member> {
         template: format!("{opcode} {}", product_operands(inputs)),
         effects: WARP,
         needs: base.and(needs_for(a)).and(needs_of(options)),
+    })
+}
+
+/// NVVM IR's names for `wmma` on halves. The layouts are operands, and a pair of halves is an `i32`.
+fn hmma(name: &str) -> Option<Member> {
+    const ACCESS: &str = "{m16n16k16|m32n8k16|m8n32k16}.{ld.a=load.a/f16/i32/8|ld.b=load.b/f16/i32/8|\
+        ld.c.f16=load.c/f16/i32/4|ld.c.f32=load.c/f32/f32/8|st.c.f16=store.d/f16/i32/4|st.c.f32=store.d/f32/f32/8}*";
+    const PRODUCT: &str =
+        "{m16n16k16|m32n8k16|m8n32k16}.mma.{f16=f16/i32/4|f32=f32/f32/8}.{f16=f16/i32/4|f32=f32/f32/8}";
+    let options = &mut Options::new();
+    let (signature, template, effects) = if matches(PRODUCT, name, options) {
+        // The second operand once asked for saturation, and must now be zero.
+        let template = "wmma.mma.sync.aligned.$?0<row.row|row.col|col.row|col.col>.#0.#1.#2$?1<> \
+            {$d}, {$2*8}, {$10*8}, {$18*}";
+        ("#1:1*#1:2 = i32*18 #2:1*#2:2", template, WARP)
+    } else if !matches(ACCESS, name, options) {
+        return None;
+    } else if field(options[1], 0) == "store.d" {
+        let template = "wmma.store.d.sync.aligned.$?2<row|col>.#0$s0.#1:1 [$0], {$3*}, $1";
+        ("= ptr i32 i32 #1:2*#1:3", template, STORES | WARP | Effects::ANY_SPACE)
+    } else {
+        let template = "wmma.#1.sync.aligned.$?2<row|col>.#0$s0.#1:1 {$d}, [$0], $1";
+        ("#1:2*#1:3 = ptr i32 i32", template, LOADS | WARP | Effects::ANY_SPACE)
+    };
+    Some(Member {
+        signature: substitute(signature, options),
+        template: substitute(template, options),
+        effects,
+        needs: sm(70).ptx(63),
     })
 }
 

@@ -11,6 +11,8 @@ mod template;
 mod tensor;
 mod texture;
 
+use std::sync::OnceLock;
+
 use heddle_components::prelude::*;
 use smallvec::SmallVec;
 
@@ -40,6 +42,8 @@ pub enum Piece {
     /// Goes on at the piece that a constant input picks.
     Choose(usize, Vec<Option<usize>>),
     Jump(usize),
+    /// Goes on at this piece, unless the function flushes subnormals.
+    UnlessFlushing(usize),
     Require(Needs),
 }
 
@@ -60,7 +64,10 @@ pub enum Passing {
     Unused,
     /// A register or an immediate.
     Either,
+    /// The same, or the name of a symbol.
+    Any,
     Register,
+    /// An immediate, or the name of a symbol.
     Constant,
     /// Copied into this output first.
     Tied(usize),
@@ -89,6 +96,20 @@ pub fn intrinsic_effects(program: &Program, name: &str, signature: SignatureId) 
     Ok(family::find(&program.types, name, &program.signatures[signature])?.effects)
 }
 
+/// An intrinsic that the back end itself calls.
+pub fn intern_intrinsic(program: &Program, name: &str, result: Type, operands: &[Type]) -> Result<PrimitiveId> {
+    let params = operands.iter().copied().map(AbiParam::plain).collect();
+    let signature = program.signatures.intern(Signature { result: AbiParam::plain(result), params });
+    Ok(program.primitives.intern(Primitive {
+        text: name.into(),
+        constraints: "".into(),
+        volatile: false,
+        signature,
+        effects: intrinsic_effects(program, name, signature)?,
+        lowering: OnceLock::new(),
+    }))
+}
+
 /// Each operand part of inline assembly that is tied to a result in the same register: its index among the
 /// parts of the operands, and that of the result among the parts of the results.
 pub fn ties<'p>(program: &'p Program, asm: &Inst) -> impl Iterator<Item = (usize, usize)> + use<'p> {
@@ -106,7 +127,7 @@ pub fn lowering_of<'p>(program: &Program, primitive: &'p Primitive, is_asm: bool
     let cached = primitive.lowering.get_or_init(|| {
         let (types, signature) = (&program.types, &program.signatures[primitive.signature]);
         let lowering: Result<Lowering> = if is_asm {
-            asm::lower(types, primitive, signature)
+            asm::lower(types, program.settings.target, primitive, signature)
         } else {
             family::find(types, &primitive.text, signature)
                 .and_then(|found| template::compile(types, &found, signature))

@@ -22,11 +22,13 @@ pub static FAMILIES: &[Family] = &[
     family("barrier.cta.red.{popc=popc.u32/i32|and=and.pred/i1|or=or.pred/i1}{.aligned=bar|=barrier@30,60}.all", "#0:1 = i32 i1", "#1.red.#0 $d, $0, $1").does(BARRIER),
     family("barrier.cta.red.{popc=popc.u32/i32|and=and.pred/i1|or=or.pred/i1}{.aligned=bar|=barrier@30,60}.count", "#0:1 = i32 i32 i1", "#1.red.#0 $d, $0, $1, $2").does(BARRIER),
     family("barrier.cluster.{arrive|arrive.relaxed@90,80|wait}{|.aligned}", "=", "barrier.cluster.#0#1").does(BARRIER).needs(90, 78),
+    // The low four bits pick the operation, and the next four its order.
+    family("cluster.barrier", "= i32", "barrier.cluster.$?0<arrive|wait|!|!|!|!|!|!|!|!|!|!|!|!|!|!|$@90,80;arrive.relaxed>").does(BARRIER).needs(90, 78),
     family("bar.warp.sync", "= i32", "bar.warp.sync $0").does(BARRIER).needs(30, 60),
 
     // Fences.
     family("membar.{cta|gl|sys}", "=", "membar.#0").does(FENCE),
-    family("membar", "= i32", "membar.$?0<gl|cta|sys>").does(FENCE),
+    family("membar", "= i32", "$?0<membar.gl|membar.cta|membar.sys|!|$@90,78;fence.sc.cluster>").does(FENCE),
     family("fence.{sc.cluster|mbarrier_init.release.cluster@90,80}", "=", "fence.#0").does(FENCE).needs(90, 78),
     family("fence{|.proxy.async_generic=.proxy.async::generic}.{acquire.sync_restrict.space.cluster=acquire/cluster|release.sync_restrict.space.cta=release/cta}.scope.cluster", "=", "fence#0.#1.sync_restrict::shared::#1:1.cluster").does(FENCE).needs(90, 86),
     family("fence.proxy.alias", "=", "fence.proxy.alias").does(FENCE).needs(70, 75),

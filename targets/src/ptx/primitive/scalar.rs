@@ -8,11 +8,13 @@ use crate::ptx::features::Line::{Generation, Suffixed};
 /// LLVM's own, by their whole names. As in LLVM's back end, the transcendental ones are the hardware's approximations.
 #[rustfmt::skip]
 pub static GENERIC: &[Family] = &[
-    family("llvm.{sin|cos|exp2=ex2|log2=lg2|tanh@75,70}.f32", "f32 = f32", "#0.approx.f32 $d, $0"),
+    family("llvm.{sin|cos|exp2=ex2|log2=lg2}.f32", "f32 = f32", "#0.approx$f<.ftz>.f32 $d, $0"),
+    family("llvm.tanh.f32", "f32 = f32", "tanh.approx.f32 $d, $0$f<; mul.rn.ftz.f32 $d, $d, 1.0>").needs(75, 70),
     family("llvm.{exp2=ex2|tanh}.{f16|v2f16=f16x2}", "#1 = #1", "#0.approx.#1 $d, $r0").needs(75, 70),
     family("llvm.{exp2=ex2.approx.ftz|tanh=tanh.approx}.{bf16|v2bf16=bf16x2}", "#1 = #1", "#0.#1 $d, $r0").needs(90, 78),
     family("llvm.{sin|cos|log2=lg2}.f16", "f16 = f16", "{ .reg .b32 t; cvt.f32.f16 t, $0; #0.approx.f32 t, t; cvt.rn.f16.f32 $d, t; }"),
-    family("llvm.canonicalize.{f32|f64}", "#0 = #0", "mul.rn.#0 $d, $r0, 1.0"),
+    family("llvm.canonicalize.f32", "f32 = f32", "mul.rn$f<.ftz>.f32 $d, $r0, 1.0"),
+    family("llvm.canonicalize.f64", "f64 = f64", "mul.rn.f64 $d, $r0, 1.0"),
     family("llvm.convert.from.fp16.{f32|f64}", "#0 = i16", "cvt.#0.f16 $d, $0"),
     family("llvm.convert.to.fp16.{f32|f64}", "i16 = #0", "cvt.rn.f16.#0 $d, $0"),
     family("llvm.stacksave*", "ptr0 =", "{ .reg .b64 t; stacksave.u64 t; cvta.local.u64 $d, t; }").does(FENCE).needs(52, 73),
@@ -114,5 +116,5 @@ pub static FAMILIES: &[Family] = &[
     // Control.
     family("exit", "=", "exit").does(Effects::OPAQUE.union(Effects::NO_RETURN)),
     family("nanosleep", "= i32", "nanosleep.u32 $0").does(FENCE).needs(70, 63),
-    family("pm.event.mask", "= i16", "pmevent.mask $i0").does(STAYS).needs(20, 30),
+    family("pm.event.mask", "= i16", "pmevent.mask $i0").does(FENCE).needs(20, 30),
 ];

@@ -9,6 +9,7 @@
 //! | `$r3`, `$i3` | an operand that must be a register, or a constant |
 //! | `$s3`, `$w3` | the state space of a pointer operand, and its width |
 //! | `$?3<a\|b\|!>` | `a` where the constant operand is 0, and `b` where it is 1; `!` is an error |
+//! | `$f<a>` | `a` where the function flushes subnormals, and otherwise nothing |
 //! | `$@90,80;` | that from here on it needs sm_90 and PTX 8.0 |
 
 use heddle_components::prelude::*;
@@ -133,6 +134,8 @@ impl Compiler<'_> {
             let needs;
             (needs, self.rest) = self.rest.split_once(';')?;
             Piece::Require(parse_needs(needs))
+        } else if self.take("f<") {
+            return self.if_flushing();
         } else if self.take("?") {
             return self.choice();
         } else {
@@ -149,6 +152,17 @@ impl Compiler<'_> {
         };
         self.lowering.pieces.push(piece);
         Some(())
+    }
+
+    fn if_flushing(&mut self) -> Option<()> {
+        let at = self.lowering.pieces.len();
+        self.lowering.pieces.push(Piece::Jump(0));
+        self.sequence(true)?;
+        // This keeps the text that follows from joining the optional text.
+        let end = self.lowering.pieces.len() + 1;
+        self.lowering.pieces.push(Piece::Jump(end));
+        self.lowering.pieces[at] = Piece::UnlessFlushing(end);
+        self.take(">").then_some(())
     }
 
     fn choice(&mut self) -> Option<()> {

@@ -10,7 +10,7 @@ const FETCH: Effects = Effects::READS.union(Effects::MAY_TRAP);
 
 #[rustfmt::skip]
 pub static FAMILIES: &[Family] = &[
-    family("texsurf.handle.internal*", "i64 = ptr", "mov.u64 $d, $r0"),
+    family("texsurf.handle{|.internal}*", "i64 = ptr", "mov.u64 $d, $r0"),
     family("istypep.{texture=tex|surface=surf|sampler}", "i1 = i64", "istypep.#0ref $d, $r0").needs(30, 40),
     family("{txq|suq}.{width|height|depth|channel.order=channel_order|channel.data.type=channel_data_type|array.size=array_size@20,41}", "i32 = i64", "#0.#1.b32 $d, [$0]").does(Effects::MAY_TRAP),
     family("txq.{num.samples=num_samples|num.mipmap.levels=num_mipmap_levels}", "i32 = i64", "txq.#0.b32 $d, [$0]").does(Effects::MAY_TRAP).needs(20, 41),
