@@ -319,13 +319,16 @@ impl<'a> Func<'a> {
         }
     }
 
-    /// A pointer as a base and a constant byte offset from it.
+    /// A pointer as a base and a constant byte offset from it. It looks only so far along a chain, which `gvn` folds.
     #[inline]
     pub fn split_offset(&self, mut pointer: Value) -> (Value, i64) {
+        const MOST_STEPS: usize = 64;
         let mut offset = 0i64;
-        while self[pointer].op == Op::PtrAdd
-            && let Some(step) = self.signed_constant(self[pointer].args[1])
-        {
+        for _ in 0..MOST_STEPS {
+            if self[pointer].op != Op::PtrAdd {
+                break;
+            }
+            let Some(step) = self.signed_constant(self[pointer].args[1]) else { break };
             offset = offset.wrapping_add(step);
             pointer = self[pointer].args[0];
         }

@@ -109,6 +109,8 @@ impl Closer {
         let closure = &mut self.closures[self.closure_of[value] as usize - 1];
         let mut spend = |work: usize| self.work_left = self.work_left.saturating_sub(work);
 
+        spend(1);
+
         // No exit dominates another, so only the last one before `at` can dominate that.
         let exits = self.exits.of(id);
         let before = exits.partition_point(|&exit| cfg.position(exit) <= cfg.position(at));

@@ -122,6 +122,8 @@ struct Mover {
     accesses: Vec<(Value, Site)>,
     versioner: Versioner,
     promotions: Vec<Promotion>,
+    /// The loops around one with a promotion. They get none, since its accesses are not final yet.
+    holds_promotion: Table<LoopId, bool>,
     ssa: Ssa,
     builder: cfg::Builder,
 }
@@ -135,6 +137,7 @@ fn move_invariants(
 ) {
     let (f, loops, (cfg, nest), mover) = (&mut function.open(), loops.open(), &mut *entity, &mut *mover);
     mover.versioner.reset(f);
+    mover.holds_promotion.reset(loops.len(), false);
     let (mut pending, mut again) = (loops.ids().rev().map(|id| loops[id]).filter(super::is_candidate), None);
     while let Some(mut the_loop) = again.take().or_else(|| pending.next()) {
         // The blocks of a loop around a versioned one are no longer all listed.
@@ -178,8 +181,14 @@ fn move_invariants(
         if plan.is_some() {
             hoist(f, &scope);
         }
-        if f.settings().is_on(&PROMOTION) {
+        let earlier = mover.promotions.len();
+        if f.settings().is_on(&PROMOTION) && !mover.holds_promotion[nest.innermost[the_loop.header]] {
             plan_promotions(f, &scope, &mut mover.promotions);
+        }
+        let mut outer = the_loop.parent;
+        while mover.promotions.len() > earlier && outer != LoopId::NONE && !mover.holds_promotion[outer] {
+            mover.holds_promotion[outer] = true;
+            outer = loops[outer].parent;
         }
     }
     if !mover.promotions.is_empty() {
@@ -267,9 +276,7 @@ fn has_safe_divisor(f: &Func, inst: &Inst) -> bool {
 /// Loads each promotable location in the preheader, and stores it in the exits. The accesses in between become
 /// reads and writes of a variable once all loops are done.
 fn plan_promotions(f: &mut Func, scope: &Scope, promotions: &mut Vec<Promotion>) {
-    if scope.accesses.len() > f.settings().number(&MAX_WRITES)
-        || promotions.iter().any(|promotion| !scope.is_invariant(f, promotion.first_load))
-    {
+    if scope.accesses.len() > f.settings().number(&MAX_WRITES) {
         return;
     }
     let (the_loop, earlier) = (&scope.the_loop, promotions.len());

@@ -29,6 +29,8 @@ struct Rotator {
     closer: Closer,
     /// For each value of the old header: its copy in the guard, and the phi that joins the two.
     images: Table<Value, (Value, Value)>,
+    /// For each block, the header of the last loop for which its phis were mended.
+    mended_for: Table<Block, Block>,
 }
 
 fn rotate_loops(
@@ -38,6 +40,7 @@ fn rotate_loops(
     mut rotator: Local<Rotator>,
 ) {
     let (f, loops, (cfg, nest)) = (&mut function.open(), loops.open(), *entity);
+    rotator.mended_for.reset(f.block_count(), Block::NONE);
     let mut is_closed = false;
     for the_loop in loops.ids().map(|id| loops[id]).filter(super::is_candidate) {
         let Some((_, _, body, exit)) = trips::exit_test(f, nest, &the_loop, the_loop.header) else { continue };
@@ -95,15 +98,26 @@ impl Rotator {
                 }
             }
             for index in 0..f.successors(block).len() {
-                let mut walk = f.walk(f.successors(block)[index]);
-                while let Some(phi) = walk.next_phi(f) {
-                    if let Some(at) = f.blocks_of(phi).iter().position(|&from| from == block) {
-                        f.operands_mut(phi)[at] = self.joined(f, f.operands(phi)[at], the_loop, body);
-                    }
+                let next = f.successors(block)[index];
+                if std::mem::replace(&mut self.mended_for[next], header) != header {
+                    self.mend_phis(f, nest, the_loop, next, body);
                 }
             }
         }
         f.state.blocks[body].hints = std::mem::take(&mut f.state.blocks[header].hints);
+    }
+
+    /// Rewrites the entries of the phis in `block` that come from below the old header.
+    fn mend_phis(&mut self, f: &mut Func, nest: &LoopNest, the_loop: &Loop, block: Block, body: Block) {
+        let mut walk = f.walk(block);
+        while let Some(phi) = walk.next_phi(f) {
+            for entry in 0..f.operands(phi).len() {
+                let from = f.blocks_of(phi)[entry];
+                if from != the_loop.header && nest.contains(the_loop, from) {
+                    f.operands_mut(phi)[entry] = self.joined(f, f.operands(phi)[entry], the_loop, body);
+                }
+            }
+        }
     }
 
     fn joined(&mut self, f: &mut Func, value: Value, the_loop: &Loop, body: Block) -> Value {

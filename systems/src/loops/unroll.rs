@@ -28,6 +28,9 @@ pub static PASS: Pass = Pass {
     ..Pass::BASE
 };
 
+/// Copying an exit costs the length of the phis there, which grows with the number of exits.
+const MOST_EXITS: usize = 512;
+
 #[derive(Default)]
 struct Unroller {
     closer: Closer,
@@ -89,6 +92,9 @@ fn choose(
     let count = |exiting| trips::count(f, facts, nest, the_loop, exiting, most_trips);
     let trips = std::iter::once(the_loop.header).chain(tests).find_map(count).ok_or(Refusal::UnknownTrips)?;
 
+    if super::exit_edges(f, nest, the_loop).nth(MOST_EXITS).is_some() {
+        return Err(Refusal::TooLarge);
+    }
     copier.start(f, nest, the_loop);
     let (mut size, mut indexes_array) = (0, false);
     for value in copier.instructions(f) {

@@ -14,6 +14,17 @@ id!(Variable);
 
 /// The steps that a search may take at first, besides a few for each read and write.
 const FIRST_BUDGET: usize = 64;
+/// The longest that the dominance frontiers may be on average.
+const FRONTIER_PER_BLOCK: usize = 32;
+
+/// Which blocks of a frontier can matter to a variable.
+#[derive(Clone, Copy)]
+enum Pruning {
+    /// Those that this block strictly dominates.
+    Region(Block),
+    /// Those that the search of this number found live.
+    LiveRange(u32),
+}
 
 #[derive(Clone, Copy)]
 struct State {
@@ -46,6 +57,8 @@ pub struct Ssa {
     writes_of: Lists<Variable, (Block, Value)>,
     reads_of: Lists<Variable, (Block, Value)>,
     frontiers: Lists<Block, Block>,
+    /// False where they would take quadratic space, as in a deep nest of `do` loops.
+    has_frontiers: bool,
     pairs: Vec<(Block, Block)>,
     /// For each block, the last search that put a definition there, and its index.
     marks: Table<Block, (u32, u32)>,
@@ -55,6 +68,7 @@ pub struct Ssa {
     live_in: Table<Block, u32>,
     written: Table<Block, u32>,
     live_blocks: Vec<Block>,
+    live_joins: Vec<Block>,
     definitions: Vec<Definition>,
     /// From each position in `Cfg::order` on, the nearest dominating definition.
     stretches: Vec<(u32, Option<u32>)>,
@@ -100,7 +114,7 @@ impl Ssa {
             self.writes_of.fill(count, &self.writes);
             self.reads_of.fill(count, &self.reads);
             let reads_of = std::mem::take(&mut self.reads_of);
-            let mut has_frontiers = false;
+            let mut is_prepared = false;
             for variable in (0..count).map(Variable::new) {
                 let reads = reads_of.of(variable);
                 if let &[(home, value)] = self.writes_of.of(variable)
@@ -108,7 +122,7 @@ impl Ssa {
                 {
                     reads.iter().for_each(|&(_, read)| replace_read(f, read, value));
                 } else if !reads.is_empty() {
-                    if !std::mem::replace(&mut has_frontiers, true) {
+                    if !std::mem::replace(&mut is_prepared, true) {
                         self.find_frontiers(f, cfg);
                     }
                     self.place_definitions(cfg, variable, reads);
@@ -132,48 +146,95 @@ impl Ssa {
         for &join in cfg.order.iter().filter(|&&block| cfg.predecessors(block).len() > 1) {
             for &(mut runner) in cfg.predecessors(join) {
                 while runner != cfg.dominator(join) && std::mem::replace(&mut self.marks[runner].1, join.0) != join.0 {
+                    if self.pairs.len() > cfg.order.len() * FRONTIER_PER_BLOCK {
+                        self.has_frontiers = false;
+                        return;
+                    }
                     self.pairs.push((runner, join));
                     runner = cfg.dominator(runner);
                 }
             }
         }
         self.frontiers.fill(f.block_count(), &self.pairs);
+        self.has_frontiers = true;
     }
 
     /// Lists the variable's writes, and the blocks where they meet.
     fn place_definitions(&mut self, cfg: &Cfg, variable: Variable, reads: &[(Block, Value)]) {
         let mut budget = FIRST_BUDGET + 4 * (self.writes_of.of(variable).len() + reads.len());
-        while !self.follow_frontiers(cfg, variable, budget, None) {
+        if !self.has_frontiers {
+            self.find_live_range(cfg, variable, reads, usize::MAX);
+            return self.join_throughout_live_range(cfg, variable);
+        }
+        let region = self.region_of(cfg, variable, reads);
+        while !self.follow_frontiers(cfg, variable, budget, Pruning::Region(region)) {
             if self.find_live_range(cfg, variable, reads, budget) {
-                self.follow_frontiers(cfg, variable, usize::MAX, Some(self.search));
+                self.follow_frontiers(cfg, variable, usize::MAX, Pruning::LiveRange(self.search));
                 return;
             }
             budget *= 4;
         }
     }
 
-    /// False if it would take more than `budget` steps. `live` is the search that found the live range, if one has.
-    fn follow_frontiers(&mut self, cfg: &Cfg, variable: Variable, mut budget: usize, live: Option<u32>) -> bool {
+    /// The last write that strictly dominates every read, or else the entry. No phi outside what it dominates matters.
+    fn region_of(&self, cfg: &Cfg, variable: Variable, reads: &[(Block, Value)]) -> Block {
+        let blocks = reads.iter().map(|&(block, _)| block);
+        let ends =
+            [blocks.clone().min_by_key(|&block| cfg.position(block)), blocks.max_by_key(|&block| cfg.position(block))];
+        let is_above = |write: Block| ends.iter().flatten().all(|&read| write != read && cfg.dominates(write, read));
+        self.writes_of
+            .of(variable)
+            .iter()
+            .map(|&(block, _)| block)
+            .rfind(|&write| is_above(write))
+            .unwrap_or(Block::ENTRY)
+    }
+
+    fn start_definitions(&mut self, cfg: &Cfg, variable: Variable) {
         self.search += 1;
         self.definitions.clear();
         for &(block, last) in self.writes_of.of(variable).iter().filter(|(block, _)| cfg.is_reachable(*block)) {
             self.marks[block] = (self.search, self.definitions.len() as u32);
             self.definitions.push(Definition { block, last, ..Definition::default() });
         }
+    }
+
+    fn add_join(&mut self, block: Block) {
+        if self.marks[block].0 != self.search {
+            self.marks[block] = (self.search, self.definitions.len() as u32);
+            self.definitions.push(Definition { block, ..Definition::default() });
+        }
+        self.definitions[self.marks[block].1 as usize].is_join = true;
+    }
+
+    /// Without frontiers, each join in the live range may get a phi. `gvn` removes the needless ones.
+    fn join_throughout_live_range(&mut self, cfg: &Cfg, variable: Variable) {
+        self.start_definitions(cfg, variable);
+        while let Some(block) = self.live_joins.pop() {
+            self.add_join(block);
+        }
+    }
+
+    /// False if it would take more than `budget` steps.
+    fn follow_frontiers(&mut self, cfg: &Cfg, variable: Variable, mut budget: usize, pruning: Pruning) -> bool {
+        self.start_definitions(cfg, variable);
         let mut done = 0;
         while let Some(&Definition { block, .. }) = self.definitions.get(done) {
             done += 1;
-            let frontier = self.frontiers.of(block);
-            if frontier.len() > budget {
+            let length = self.frontiers.of(block).len();
+            if length > budget {
                 return false;
             }
-            budget -= frontier.len();
-            for &join in frontier.iter().filter(|&&join| live.is_none_or(|search| self.live_in[join] == search)) {
-                if self.marks[join].0 != self.search {
-                    self.marks[join] = (self.search, self.definitions.len() as u32);
-                    self.definitions.push(Definition { block: join, ..Definition::default() });
+            budget -= length;
+            for index in 0..length {
+                let join = self.frontiers.of(block)[index];
+                let matters = match pruning {
+                    Pruning::Region(top) => join != top && cfg.dominates(top, join),
+                    Pruning::LiveRange(search) => self.live_in[join] == search,
+                };
+                if matters {
+                    self.add_join(join);
                 }
-                self.definitions[self.marks[join].1 as usize].is_join = true;
             }
         }
         true
@@ -186,6 +247,7 @@ impl Ssa {
         self.written.grow(self.marks.0.len(), 0);
         self.writes_of.of(variable).iter().for_each(|&(block, _)| self.written[block] = self.search);
         self.live_blocks.clear();
+        self.live_joins.clear();
         self.live_blocks.extend(reads.iter().map(|&(block, _)| block));
         while let Some(block) = self.live_blocks.pop() {
             if std::mem::replace(&mut self.live_in[block], self.search) == self.search {
@@ -196,6 +258,9 @@ impl Ssa {
                 return false;
             }
             budget -= predecessors.len();
+            if predecessors.len() > 1 {
+                self.live_joins.push(block);
+            }
             self.live_blocks.extend(predecessors.iter().filter(|&&from| self.written[from] != self.search));
         }
         true
