@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
+use heddle_components::prelude::{Linkage, Program, Space, SymbolId, SymbolKind};
 use heddle_targets::llvm::{self, Module};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use slotmap::SlotMap;
@@ -44,6 +45,21 @@ pub struct Engine {
 
 fn for_targets(options: &Options, targets: &[Target]) -> Vec<Options> {
     targets.iter().map(|&target| Options { target, ..options.clone() }).collect()
+}
+
+/// Treats the inputs' variables that the host may write as if `llvm.used` listed them.
+fn keep_variables(program: &mut Program) {
+    let is_writable = |&symbol: &SymbolId| {
+        let entry = &program.symbols[symbol];
+        entry.kind == SymbolKind::Variable
+            && entry.linkage == Linkage::Internal
+            && [Space::GENERIC, Space::GLOBAL, Space::CONSTANT].contains(&entry.space)
+            && program.variable(symbol).is_some_and(|info| !info.constant || info.externally_initialized)
+    };
+    let writable: Vec<_> = program.symbols.keys().take(program.input_symbols).filter(is_writable).collect();
+    for symbol in writable {
+        program.symbols[symbol].used = true;
+    }
 }
 
 fn no_input() -> Error {
@@ -121,7 +137,7 @@ impl Engine {
             let program = llvm::link(&modules, &|| Ok(Vec::new()), plan.settings.clone())?;
             driver::verify(&plan, program, Tasks { idle: &self.idle, pool: None })
         };
-        guarded(verify).map_err(|fault| fault.during("the driver").in_file(first.name()))
+        self.hosted(first, None, verify)
     }
 
     /// Links `inputs` and compiles them for each of `targets`, in place of [`Options::target`]. They are indexed once.
@@ -230,7 +246,10 @@ impl Engine {
             let program = {
                 let (_zone, started) = (profile::zone("link", first.name(), size), Instant::now());
                 let open_libraries = || libraries.iter().filter_map(|library| library.module().transpose()).collect();
-                let program = llvm::link(modules, &open_libraries, plan.settings.clone())?;
+                let mut program = llvm::link(modules, &open_libraries, plan.settings.clone())?;
+                if plan.options.keep_variables {
+                    keep_variables(&mut program);
+                }
                 journal.time("link", started, 0);
                 program
             };
@@ -241,13 +260,25 @@ impl Engine {
             }
             Ok(output)
         };
-        let output = match pool {
-            Some(pool) => pool.install(|| guarded(compile)),
-            None => guarded(compile),
-        };
-        let output = output.map_err(|fault| fault.during("the driver").in_file(first.name()))?;
+        let output = self.hosted(first, pool, compile)?;
         profile::plot_throughput(output.instructions, started.elapsed());
         Ok(output)
+    }
+
+    /// Works on a module so that the host meets no panic, needs little stack, and gets its memory back.
+    fn hosted<R: Send>(
+        &self,
+        input: &Input,
+        pool: Option<&ThreadPool>,
+        work: impl FnOnce() -> Result<R> + Send,
+    ) -> Result<R> {
+        let work = || self.idle.on_own_stack(|| guarded(work));
+        let result = match pool {
+            Some(pool) => pool.install(work),
+            None => work(),
+        };
+        self.idle.drop_oversized();
+        result.map_err(|fault| fault.during("the driver").in_file(input.name()))
     }
 
     fn libraries(&self, options: &Options) -> Result<Vec<Arc<Library>>> {

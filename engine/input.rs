@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use heddle_targets::llvm::{self, Module};
 
+use crate::stack::Stack;
 use crate::visit::guarded;
 use crate::{Result, profile};
 
@@ -30,7 +31,7 @@ pub struct Header {
 }
 
 impl Input {
-    /// `name` appears in errors and nowhere else. `bytes` can be a `String`, a `Vec<u8>` or a mapped file.
+    /// `name` appears in errors and nowhere else. `bytes` can be a `String`, a `Vec<u8>` or a `&'static str`.
     pub fn new(name: impl Into<String>, bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
         Self { name: name.into(), bytes: Arc::new(bytes), index: None }
     }
@@ -47,12 +48,18 @@ impl Input {
 
     /// The same input, scanned for its symbols now, so that no compilation of it or of its clones scans it again.
     pub fn indexed(&self) -> Result<Self> {
-        Ok(Self { index: Some(self.open()?), ..self.clone() })
+        Ok(Self { index: Some(self.open_on_own_stack()?), ..self.clone() })
+    }
+
+    /// As [`indexed`](Self::indexed), with this target triple and data layout in place of those that it states.
+    pub fn retargeted(&self, triple: &str, data_layout: &str) -> Result<Self> {
+        let scan = || self.scan(|name, bytes| Module::open_for(name, bytes, triple, data_layout));
+        Ok(Self { index: Some(Stack::default().run(scan)?), ..self.clone() })
     }
 
     /// Scans the module, unless it is [indexed](Self::indexed), and reads no function.
     pub fn header(&self) -> Result<Header> {
-        let module = self.open()?;
+        let module = self.open_on_own_stack()?;
         let respelt = module.external_names().filter(|name| heddle_targets::ptx::identifier(name) != *name);
         Ok(Header {
             has_triple: module.has_triple(),
@@ -66,12 +73,17 @@ impl Input {
         self.bytes().len()
     }
 
+    fn open_on_own_stack(&self) -> Result<Arc<Module>> {
+        self.index.clone().map_or_else(|| Stack::default().run(|| self.open()), Ok)
+    }
+
     pub(crate) fn open(&self) -> Result<Arc<Module>> {
-        if let Some(index) = &self.index {
-            return Ok(index.clone());
-        }
+        self.index.clone().map_or_else(|| self.scan(Module::open), Ok)
+    }
+
+    fn scan(&self, scan: impl FnOnce(&str, llvm::Bytes) -> Result<Module>) -> Result<Arc<Module>> {
         let _zone = profile::zone("index", &self.name, self.size());
-        let module = guarded(|| Module::open(&self.name, self.bytes.clone()));
+        let module = guarded(|| scan(&self.name, self.bytes.clone()));
         module.map(Arc::new).map_err(|fault| fault.during("index").in_file(&self.name))
     }
 }

@@ -31,6 +31,7 @@ mod plan;
 mod profile;
 pub mod run;
 mod split;
+mod stack;
 mod tasks;
 pub mod tools;
 mod visit;

@@ -48,6 +48,8 @@ pub struct Options {
     pub split_kernels: bool,
     /// Compile only these symbols and what they need. If it is empty, compile all that the inputs export.
     pub keep: Vec<String>,
+    /// Let the host write the inputs' internal variables too: none is removed, or replaced by its initial value.
+    pub keep_variables: bool,
     /// Where to look for functions that the inputs do not define. Only what is used is taken.
     pub libraries: Vec<LibraryId>,
     /// Refuse a call of an `__nv_` function where there is no library. Otherwise it is left to a later link.
@@ -99,6 +101,7 @@ impl Default for Options {
             emit: Emit::default(),
             split_kernels: false,
             keep: Vec::new(),
+            keep_variables: false,
             libraries: Vec::new(),
             require_libdevice: true,
             verify_unused: false,

@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::{Scope, ThreadPool};
 
+use crate::stack::Stack;
 use crate::worker::Worker;
 
 /// Every lock here guards plain data that a panic cannot leave half changed.
@@ -11,21 +12,49 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The workers that no task is using. Each thread of the pool has a shelf, so that it meets its own again.
-pub struct Idle(Box<[Mutex<Vec<Worker>>]>);
+/// The workers and stacks that no task is using. Each thread of the pool has a shelf, so that it meets its own again.
+pub struct Idle(Box<[Mutex<Shelf>]>);
+
+#[derive(Default)]
+struct Shelf {
+    workers: Vec<Worker>,
+    stacks: Vec<Stack>,
+}
 
 impl Idle {
     pub fn new(threads: usize) -> Self {
         Self((0..threads).map(|_| Mutex::default()).collect())
     }
 
+    fn shelf(&self) -> &Mutex<Shelf> {
+        &self.0[rayon::current_thread_index().unwrap_or(0) % self.0.len()]
+    }
+
+    pub fn on_own_stack<R>(&self, work: impl FnOnce() -> R) -> R {
+        let shelf = self.shelf();
+        let idle = lock(shelf).stacks.pop();
+        let mut stack = idle.unwrap_or_default();
+        let result = stack.run(work);
+        lock(shelf).stacks.push(stack);
+        result
+    }
+
     fn with_worker(&self, work: impl FnOnce(&mut Worker)) {
-        let shelf = &self.0[rayon::current_thread_index().unwrap_or(0) % self.0.len()];
-        let idle = lock(shelf).pop();
+        let shelf = self.shelf();
+        let idle = lock(shelf).workers.pop();
         let mut worker = idle.unwrap_or_default();
         work(&mut worker);
         worker.release();
-        lock(shelf).push(worker);
+        lock(shelf).workers.push(worker);
+    }
+
+    /// Frees the workers whose buffers an unusually large function has stretched. Returns whether there were any.
+    pub fn drop_oversized(&self) -> bool {
+        let mut oversized = Vec::new();
+        for shelf in &self.0 {
+            oversized.extend(lock(shelf).workers.extract_if(.., |worker| worker.is_oversized()));
+        }
+        !oversized.is_empty()
     }
 }
 
@@ -59,7 +88,7 @@ impl Tasks<'_> {
         for item in items {
             scope.spawn(move |scope| {
                 let mut more = Vec::new();
-                self.idle.with_worker(|worker| task(worker, item, &mut more));
+                self.idle.on_own_stack(|| self.idle.with_worker(|worker| task(worker, item, &mut more)));
                 self.spawn(scope, more, task);
             });
         }

@@ -58,6 +58,13 @@ impl Worker {
         self.0.world.clear_trackers();
     }
 
+    /// Whether it holds too much memory to be kept for the next module. Its buffers only ever grow.
+    pub fn is_oversized(&self) -> bool {
+        /// Some 30 MB, with the buffers of the passes.
+        const MOST_ENTITIES: u32 = 1 << 17;
+        self.0.world.entities().len() > MOST_ENTITIES
+    }
+
     #[inline]
     pub fn state(&self) -> &FunctionState {
         &self.0.state.get(&self.0.world)[0]

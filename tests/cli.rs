@@ -216,3 +216,51 @@ fn several_targets_need_names_of_their_own() {
     }
     assert_eq!(folder.names(""), ["k.ll", "k.sm_80.ll", "other"]);
 }
+
+#[test]
+fn a_flag_that_would_have_no_effect_is_refused_by_name() {
+    let folder = Folder::with(&[("k.ll", SOFTMAX)]);
+    folder.run("compile k.ll -o k.ptx", 0);
+    for (line, flag) in [
+        ("compile k.ll -I include", "-I"),
+        ("compile k.ll --out-dir out -DN=4", "-D"),
+        ("compile k.ll --clang-arg -g", "--clang-arg"),
+        ("compile k.ll --ptxas-arg -v", "--ptxas-arg"),
+        ("compile k.ll --cache-size 1M", "--cache"),
+        ("compile k.ll --emit llvm --max-regs 32", "--max-regs"),
+        ("compile k.ll --emit llvm --ptx-version 8.0", "--ptx-version"),
+        ("compile k.ll --emit llvm --split-kernels -o k.json", "--split-kernels"),
+        ("compile k.ll -O1 --print-after licm", "licm"),
+        ("compile k.ll --disable alias", "alias"),
+        ("run k.ll --ptxas-arg -v", "--ptxas-arg"),
+        ("run k.ll --libdevice absent.bc", "--libdevice"),
+        ("run k.ll --device gpu --max-steps 9", "--max-steps"),
+        ("run k.ll --compare --fp-contract fast", "--fp-contract"),
+        ("run k.ptx -O1", "-O"),
+        ("reduce k.ll --depfile k.d", "--depfile"),
+        ("reduce k.ll --emit cubin", "--emit"),
+        ("reduce k.ll --arch sm_90 -- false", "--arch"),
+        ("llc k.ll -x mir", "-x"),
+    ] {
+        assert!(folder.run(line, 2).stderr.contains(flag), "{line}");
+    }
+    assert_eq!(folder.names(""), ["k.ll", "k.ptx"]);
+}
+
+#[test]
+fn an_analysis_can_be_named_as_a_pass() {
+    let folder = Folder::with(&[("k.ll", SOFTMAX)]);
+    let plain = folder.run("compile k.ll --passes scalarize --emit llvm", 0).stdout;
+    for name in ["cfg", "uses", "loops", "alias", "memory-ssa"] {
+        assert_eq!(folder.run(&format!("compile k.ll --passes {name} --emit llvm"), 0).stdout, plain);
+    }
+}
+
+#[test]
+fn bisection_counts_the_analyses_of_the_whole_program() {
+    let module = "@seven = internal global i32 7\ndefine i32 @f() {\n%v = load i32, ptr @seven\nret i32 %v\n}";
+    let folder = Folder::with(&[("k.ll", module)]);
+    let whole = folder.run("compile k.ll", 0).stdout;
+    assert!(!whole.contains("seven") && folder.run("compile k.ll --bisect 0", 0).stdout.contains("seven"));
+    assert_eq!(folder.run("compile k.ll --bisect 1000", 0).stdout, whole);
+}

@@ -5,8 +5,12 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::builder::BoolishValueParser;
-use clap::{ArgAction, Args, Parser, ValueEnum};
+use clap::parser::ValueSource;
+use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use heddle::{Contraction, Emit, Launch, Level, Options, Target};
+
+use crate::kinds::Kind;
+use crate::usage;
 
 /// A fast compiler from LLVM IR to PTX
 #[derive(Parser)]
@@ -57,9 +61,9 @@ pub struct Compile {
     /// Compile only this function or variable, and what it needs; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     keep: Vec<String>,
-    /// What to write
-    #[arg(long, value_name = "FORM", default_value = "ptx")]
-    pub emit: Form,
+    /// What to write [default: what the name from -o ends in, or else ptx]
+    #[arg(long, value_name = "FORM")]
+    pub emit: Option<Form>,
     /// Write rules for make or Ninja that list what each output was made from
     #[arg(long, value_name = "FILE")]
     pub depfile: Option<PathBuf>,
@@ -70,7 +74,7 @@ pub struct Compile {
     #[arg(long, value_name = "FOLDER")]
     pub cache: Option<PathBuf>,
     /// The most that the cache holds, as in 500M
-    #[arg(long, value_name = "BYTES", default_value = "1G", value_parser = bytes)]
+    #[arg(long, value_name = "BYTES", default_value = "1G", requires = "cache", value_parser = bytes)]
     pub cache_size: u64,
     /// Leave out the input's source locations
     #[arg(long)]
@@ -112,7 +116,7 @@ pub struct Compile {
 
     /// Which multiplications fuse with an addition: off, on (those marked `contract`) or fast (all)
     #[arg(long, value_name = "MODE", default_value = "fast", value_parser = contraction, help_heading = FLOATS)]
-    fp_contract: Contraction,
+    pub fp_contract: Contraction,
     /// Flush f32 subnormals to zero [default: off]
     #[arg(long, value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
     #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = FLOATS)]
@@ -158,7 +162,16 @@ pub struct Compile {
     /// Write a page that shows the kernel after each pass, with its registers, remarks and times
     #[arg(long, value_name = "FILE", conflicts_with = "out_dir", help_heading = PASSES)]
     pub html: Option<PathBuf>,
+
+    /// The fields above that the command line names.
+    #[arg(skip)]
+    given: Vec<String>,
 }
+
+/// The fields of [`Compile`] that only clang, only ptxas, or only the writing of a module has a use for.
+pub const FOR_CLANG: [&str; 4] = ["include", "define", "clang", "clang_arg"];
+pub const FOR_PTXAS: [&str; 2] = ["ptxas", "ptxas_arg"];
+pub const FOR_WRITING: [&str; 7] = ["out_dir", "depfile", "html", "cache", "cache_size", "ptxas", "ptxas_arg"];
 
 const TOOLS: &str = "Clang and ptxas";
 const FLOATS: &str = "Floating point";
@@ -178,9 +191,76 @@ pub enum Format {
     Json,
 }
 
+impl Command {
+    /// Reads the process's arguments, and exits if they are wrong.
+    pub fn from_arguments() -> Self {
+        let matches = Self::command().get_matches_from(words());
+        let mut command = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let compile = match &mut command {
+            Self::Compile(compile) => &mut **compile,
+            Self::Run(run) => &mut run.compile,
+            Self::Reduce(reduce) => &mut reduce.compile,
+            _ => return command,
+        };
+        if let Some((_, flags)) = matches.subcommand() {
+            // The group that clap makes for each struct has the struct's name.
+            let fields = flags.ids().map(clap::Id::as_str).filter(|id| id.starts_with(char::is_lowercase));
+            let given = fields.filter(|id| flags.value_source(id) == Some(ValueSource::CommandLine));
+            compile.given = given.map(str::to_owned).collect();
+        }
+        command
+    }
+}
+
 impl Compile {
+    pub fn is_given(&self, field: &str) -> bool {
+        self.given.iter().any(|given| given == field)
+    }
+
+    /// Refuses the first flag on the command line that `is_idle` picks by the name of its field.
+    pub fn refuse_idle(&self, is_idle: impl Fn(&str) -> bool, reason: &str) -> heddle::Result<()> {
+        let Some(field) = self.given.iter().find(|field| is_idle(field)) else { return Ok(()) };
+        let flag = match field.as_str() {
+            "level" => "-O".to_owned(),
+            "include" => "-I".to_owned(),
+            "define" => "-D".to_owned(),
+            field => format!("--{}", field.replace('_', "-")),
+        };
+        Err(usage(format!("{flag} has no effect {reason}")))
+    }
+
+    pub fn form(&self) -> Form {
+        let named = self.output.as_deref().filter(|_| !self.split_kernels).and_then(Kind::of);
+        self.emit.unwrap_or(match named {
+            Some(Kind::Cubin) => Form::Cubin,
+            Some(Kind::Llvm) => Form::Llvm,
+            _ => Form::Ptx,
+        })
+    }
+
+    pub fn output_kind(&self) -> Kind {
+        match self.form() {
+            _ if self.split_kernels => Kind::Manifest,
+            Form::Ptx => Kind::Ptx,
+            Form::Cubin => Kind::Cubin,
+            Form::Llvm => Kind::Llvm,
+        }
+    }
+
+    /// The libdevice that a compilation would read.
+    pub fn find_libdevice(&self) -> Option<PathBuf> {
+        self.libdevice.clone().or_else(heddle::find_libdevice).filter(|path| path.is_file())
+    }
+
+    pub fn check_libdevice(&self) -> heddle::Result<()> {
+        match &self.libdevice {
+            Some(path) if !path.is_file() => Err(usage(format!("--libdevice {} is not a file", path.display()))),
+            _ => Ok(()),
+        }
+    }
+
     pub fn extension(&self) -> &'static str {
-        match self.emit {
+        match self.form() {
             _ if self.split_kernels => "json",
             Form::Ptx => "ptx",
             Form::Cubin => "cubin",
@@ -217,7 +297,7 @@ impl Compile {
             ptx_version: self.ptx_version,
             max_regs: self.max_regs,
             launches: self.launch.clone(),
-            emit: if self.emit == Form::Llvm { Emit::Llvm } else { Emit::Ptx },
+            emit: if self.form() == Form::Llvm { Emit::Llvm } else { Emit::Ptx },
             split_kernels: self.split_kernels,
             keep: self.keep.clone(),
             resources: self.stats,
@@ -237,16 +317,22 @@ impl Compile {
 
 /// The process's arguments, with libNVVM's `-nvvm-NAME[=VALUE]` spelt as the `--set` that it stands for.
 /// Under the name `llc`, they are those of `heddle llc`.
-pub fn words() -> impl Iterator<Item = OsString> {
-    let mut words = std::env::args_os();
-    let program = words.next().unwrap_or_default();
-    let command = crate::llc::is_named(&program).then(|| "llc".into());
-    [program].into_iter().chain(command).chain(words).map(|word| {
-        match word.to_str().filter(|word| word.starts_with("-nvvm-")) {
-            Some(option) => format!("--set={option}{}", if option.contains('=') { "" } else { "=on" }).into(),
-            None => word,
+fn words() -> Vec<OsString> {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    if words.first().is_some_and(crate::llc::is_named) {
+        words.insert(1, "llc".into());
+    }
+    if words.get(1).is_some_and(|command| command == "llc") {
+        return words;
+    }
+    let mut is_for_tool = false;
+    for word in words.iter_mut().take_while(|word| *word != "--") {
+        if let Some(option) = word.to_str().filter(|word| !is_for_tool && word.starts_with("-nvvm-")) {
+            *word = format!("--set={option}{}", if option.contains('=') { "" } else { "=on" }).into();
         }
-    })
+        is_for_tool = word == "--clang-arg" || word == "--ptxas-arg";
+    }
+    words
 }
 
 pub const LEVELS: [(&str, Level); 5] =

@@ -1,6 +1,5 @@
 //! `--out-dir`: many inputs, each compiled to a file of its own.
 
-use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -12,6 +11,8 @@ use heddle::{Engine, Options, Output, Result, Target};
 use rayon::ThreadPool;
 
 use crate::arguments::{Compile, Format};
+use crate::claims::is_same_file;
+use crate::outputs::Outputs;
 use crate::report::{self, Totals, plural};
 use crate::stages::{self, Stages};
 use crate::{files, usage};
@@ -22,18 +23,22 @@ struct Job {
     bytes: u64,
 }
 
-pub fn compile(
-    engine: &Engine,
-    pool: Option<Arc<ThreadPool>>,
-    arguments: &Compile,
-    options: &Options,
-    folder: &Path,
-) -> Result<ExitCode> {
+pub fn compile(engine: &Engine, pool: Option<Arc<ThreadPool>>, arguments: &Compile, folder: &Path) -> Result<ExitCode> {
     let started = Instant::now();
     let mut jobs = find_jobs(arguments, folder)?;
+    let inputs: Vec<_> = jobs.iter().map(|job| job.input.as_path()).collect();
+    let mut outputs = Outputs::new(arguments, &inputs)?;
+    outputs.expects_headers = inputs.iter().any(|input| stages::is_source(input));
+    for job in &jobs {
+        let what = format!("the output of {}", job.input.display());
+        for &target in &arguments.arch {
+            outputs.claims.add_output(&arguments.path_for(&job.output, target), &what)?;
+        }
+    }
+    outputs.add_side_files(arguments)?;
+    let stages = Stages::new(arguments, &inputs, engine, pool, outputs)?;
+    let options = &stages.options(arguments);
     jobs.sort_by_key(|job| std::cmp::Reverse(job.bytes));
-    let mut stages = Stages::new(arguments, jobs.iter().map(|job| job.input.as_path()))?;
-    stages.pool = pool;
     fs::create_dir_all(folder).map_err(|error| files::failure("make", folder, &error))?;
 
     let progress = Mutex::new(Progress {
@@ -46,10 +51,8 @@ pub fn compile(
     let done = |job: &Job, target: Target, result: Result<Output>| {
         let result = result.and_then(|output| {
             let path = arguments.path_for(&job.output, target);
-            let finished = stages.finish(&output, target, &job.input)?;
             make_parent(&path)?;
-            stages.write(&finished, &path, target)?;
-            stages.depfile.add_output(&path, std::slice::from_ref(&job.input));
+            stages.write(&stages.finish(&output, target, &job.input, path)?, std::slice::from_ref(&job.input))?;
             Ok(output)
         });
         progress.lock().unwrap_or_else(PoisonError::into_inner).record(job, &result);
@@ -72,7 +75,7 @@ pub fn compile(
         let options = Options { target, ..options.clone() };
         engine.compile_each_for(&sources, &options, &[target], |job| stages.open(&job.input, &options), done);
     }
-    stages.depfile.write()?;
+    stages.outputs.finish()?;
 
     let progress = progress.into_inner().unwrap_or_else(PoisonError::into_inner);
     let summary = if arguments.quiet { String::new() } else { progress.summary(started.elapsed()) + &stages.summary() };
@@ -106,38 +109,7 @@ fn find_jobs(arguments: &Compile, out: &Path) -> Result<Vec<Job>> {
             add(input.clone(), Path::new(input.file_name().unwrap_or_default()));
         }
     }
-
-    let mut writers = HashMap::new();
-    let outputs = |job: &Job| arguments.arch.iter().map(|&it| arguments.path_for(&job.output, it)).collect::<Vec<_>>();
-    for (job, path) in jobs.iter().flat_map(|job| outputs(job).into_iter().map(move |path| (job, path))) {
-        if let Some(other) = writers.insert(path.clone(), &job.input) {
-            let (input, output) = (job.input.display(), path.display());
-            return Err(usage(format!("{} and {input} would both be written to {output}", other.display())));
-        }
-    }
-    let exposed = jobs.iter().filter(|job| job.input.extension() == job.output.extension());
-    spare_inputs(exposed.map(|job| &job.input), writers.into_keys())?;
     Ok(jobs)
-}
-
-/// Refuses outputs that would take the place of an input.
-pub fn spare_inputs<'a>(
-    inputs: impl Iterator<Item = &'a PathBuf>,
-    outputs: impl Iterator<Item = PathBuf>,
-) -> Result<()> {
-    let mut inputs = inputs.peekable();
-    if inputs.peek().is_none() {
-        return Ok(());
-    }
-    let outputs: HashSet<_> = outputs.filter_map(|path| fs::canonicalize(path).ok()).collect();
-    match inputs.find(|input| fs::canonicalize(input).is_ok_and(|input| outputs.contains(&input))) {
-        Some(input) => Err(usage(format!("{} would be overwritten by an output", input.display()))),
-        None => Ok(()),
-    }
-}
-
-fn is_same_file(one: &Path, other: &Path) -> bool {
-    matches!((fs::canonicalize(one), fs::canonicalize(other)), (Ok(one), Ok(other)) if one == other)
 }
 
 /// The modules under `root`, relative to it and sorted. Links to folders are not followed, nor is `out` entered.

@@ -15,8 +15,7 @@ use blake3::{Hash, Hasher};
 use heddle::tools::Ptxas;
 use heddle::{Input, Options, Output, Result, Target, Unit};
 
-use crate::arguments::Compile;
-use crate::{files, report};
+use crate::{files, interrupts, report};
 
 const SHARDS: usize = 16;
 /// A temporary file of this age was left by a process that was killed.
@@ -64,18 +63,20 @@ fn text(bytes: &[u8]) -> String {
 }
 
 impl Cache {
-    pub fn open(folder: &Path, arguments: &Compile, ptxas: Option<&Ptxas>) -> Result<Self> {
+    pub fn open(folder: &Path, size: u64, libdevice: Option<&Input>, ptxas: Option<&Ptxas>) -> Result<Self> {
         fs::create_dir_all(folder).map_err(|error| files::failure("make", folder, &error))?;
-        // Two builds of one version may differ.
-        let program = std::env::current_exe().and_then(fs::metadata).map(|file| (file.len(), file.modified().ok()));
+        // Two builds of one version may differ. The link leads to this one even after another has taken its name.
+        let program = fs::metadata("/proc/self/exe").or_else(|_| fs::metadata(std::env::current_exe()?));
+        let program = program.map(|file| (file.len(), file.modified().ok()));
         let build = format!("heddle {} {:?}", env!("CARGO_PKG_VERSION"), program.ok());
-        let libdevice = arguments.libdevice.clone().or_else(heddle::find_libdevice);
-        let libdevice = libdevice.map(|path| files::read(&path)).transpose()?;
-        let assembler = ptxas.map(|it| it.version().map(|version| format!("ptxas {version} {:?}", it.arguments)));
+        let assembler = ptxas.map(|ptxas| -> Result<_> {
+            let version = interrupts::put_off(|| ptxas.version())?;
+            Ok(format!("ptxas {version} {:?} {:?}", ptxas.contraction, ptxas.arguments))
+        });
         Ok(Self {
             folder: folder.to_owned(),
-            shard_limit: arguments.cache_size / SHARDS as u64,
-            compiler: hash([build.as_bytes()].into_iter().chain(libdevice.as_ref().map(Input::bytes))),
+            shard_limit: size / SHARDS as u64,
+            compiler: hash([build.as_bytes()].into_iter().chain(libdevice.map(Input::bytes))),
             assembler: hash(assembler.transpose()?.as_deref().map(str::as_bytes)),
             tallies: Default::default(),
             added: Default::default(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use heddle::Result;
+use heddle::{Error, ErrorKind, Result};
 
 use crate::arguments::Compile;
 use crate::files;
@@ -26,7 +26,7 @@ struct Rules {
 impl Depfile {
     pub fn new(arguments: &Compile) -> Self {
         Self(arguments.depfile.clone().map(|path| {
-            let libdevice = arguments.libdevice.clone().or_else(heddle::find_libdevice).filter(|path| path.is_file());
+            let libdevice = arguments.find_libdevice();
             (path, Mutex::new(Rules { libdevice, ..Rules::default() }))
         }))
     }
@@ -51,21 +51,66 @@ impl Depfile {
 
     pub fn write(&self) -> Result<()> {
         let (Some((path, _)), Some(rules)) = (&self.0, self.rules()) else { return Ok(()) };
-        let (mut text, mut found) = (String::new(), BTreeSet::new());
+        let mut text = Vec::new();
+        let mut found = BTreeSet::new();
         for (output, inputs) in &rules.inputs {
             let headers = inputs.iter().filter_map(|input| rules.headers.get(input)).flatten();
             let others: BTreeSet<_> = headers.chain(&rules.libdevice).collect();
-            text += &format!("{}:", escape(output));
-            text.extend(inputs.iter().chain(others.iter().copied()).map(|path| format!(" \\\n  {}", escape(path))));
-            text += "\n";
+            let mut prerequisites: Vec<_> = inputs.iter().chain(others.iter().copied()).collect();
+            prerequisites.sort_by_key(|path| has_equals_sign(path));
+            text.extend(escape(output, Role::Target)?);
+            text.push(b':');
+            for (index, path) in prerequisites.into_iter().enumerate() {
+                text.extend(b" \\\n  ");
+                text.extend(escape(path, if index == 0 { Role::FirstPrerequisite } else { Role::Prerequisite })?);
+            }
+            text.push(b'\n');
             found.extend(others);
         }
-        // With a rule of its own, a header that has been deleted causes a rebuild and not an error.
-        text.extend(found.into_iter().map(|path| format!("{}:\n", escape(path))));
+        // With a rule of its own, a header that has been deleted causes a rebuild and not an error. A rule that
+        // Ninja would misread is left out.
+        for header in found {
+            let target = escape(header, Role::Target)?;
+            if target == escape(header, Role::Prerequisite)? {
+                text.extend(target);
+                text.extend(b":\n");
+            }
+        }
         files::write(path, &text)
     }
 }
 
-fn escape(path: &Path) -> String {
-    path.to_string_lossy().replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$")
+/// Where a name stands in a rule. Up to the first prerequisite, make takes an `=` for an assignment.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Target,
+    FirstPrerequisite,
+    Prerequisite,
+}
+
+fn has_equals_sign(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().contains(&b'=')
+}
+
+fn escape(path: &Path, role: Role) -> Result<Vec<u8>> {
+    let mut text = Vec::new();
+    for &byte in path.as_os_str().as_encoded_bytes() {
+        let is_quoted =
+            matches!(byte, b' ' | b'#') || (byte == b':' && cfg!(unix)) || (byte == b'%' && role == Role::Target);
+        if is_quoted {
+            // The backslashes just before it are doubled.
+            let backslashes = text.iter().rev().take_while(|&&earlier| earlier == b'\\').count();
+            text.extend(std::iter::repeat_n(b'\\', backslashes + 1));
+        }
+        match byte {
+            b'$' => text.extend(b"$$"),
+            b'=' if role != Role::Prerequisite => text.extend(b"$(strip =)"),
+            b'\n' | b'\r' | b'\t' | b';' | b'|' => {
+                let message = format!("a depfile cannot name it, because of the {:?}", char::from(byte));
+                return Err(Error::new(ErrorKind::Io, message).in_file(&path.to_string_lossy()));
+            }
+            _ => text.push(byte),
+        }
+    }
+    Ok(text)
 }

@@ -7,7 +7,7 @@ use heddle::run::{self, Device};
 use heddle::tools::{Clang, Ptxas, Tool};
 use heddle::{Engine, Input, Options, Result};
 
-use crate::files;
+use crate::{files, interrupts};
 
 const EMPTY: &str = "define ptx_kernel void @probe() {\nret void\n}";
 const CALLS_LIBDEVICE: &str = "declare float @__nv_sinf(float)
@@ -26,7 +26,10 @@ pub fn run() -> Result<ExitCode> {
     let ptx = engine.compile(&[Input::new("probe.ll", EMPTY)], &Options::default())?.text;
     let mut text = row("heddle", "ok", env!("CARGO_PKG_VERSION"), "");
     for (tool, purpose) in TOOLS {
-        text += &match tool.find().map(|path| (try_out(tool, &path, &engine, &ptx), path.display().to_string())) {
+        text += &match tool
+            .find()
+            .map(|path| (interrupts::put_off(|| try_out(tool, &path, &engine, &ptx)), path.display().to_string()))
+        {
             Ok((Ok(version), path)) => row(tool.name(), "ok", &path, &version),
             Ok((Err(error), path)) => {
                 status = ExitCode::FAILURE;
@@ -52,9 +55,16 @@ fn try_out(tool: Tool, path: &Path, engine: &Engine, ptx: &str) -> Result<String
             let options = Options { libraries: vec![engine.add_libdevice(Some(path.to_owned()))], ..options };
             engine.compile(&[Input::new("probe.ll", CALLS_LIBDEVICE)], &options).map(|_| String::new())
         }
-        Tool::Ptxas => Ptxas::new(path).assemble(ptx, options.target).and_then(|_| Ptxas::new(path).version()),
+        Tool::Ptxas => {
+            let mut ptxas = Ptxas::new(path);
+            ptxas.cancel = Some(interrupts::cancel());
+            ptxas.assemble(ptx, options.target)?;
+            ptxas.version()
+        }
         Tool::Clang => {
-            let (clang, nothing) = (Clang::new(path), if cfg!(windows) { "NUL" } else { "/dev/null" });
+            let mut clang = Clang::new(path);
+            clang.cancel = Some(interrupts::cancel());
+            let nothing = if cfg!(windows) { "NUL" } else { "/dev/null" };
             engine.compile(&[clang.translate(nothing.as_ref(), &options)?.input], &options)?;
             clang.version()
         }

@@ -1,11 +1,15 @@
 //! Reading inputs and writing outputs. `-` is standard input or output.
 
-use std::fs;
+use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
-use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::path::{Path, PathBuf};
 
 use heddle::{Error, ErrorKind, Input, Result};
+
+use crate::interrupts;
+
+/// The most that the library takes. An endless input such as `/dev/zero` is read only this far.
+const LONGEST_INPUT: u64 = i32::MAX as u64;
 
 pub fn is_standard(path: &Path) -> bool {
     path.as_os_str() == "-"
@@ -18,24 +22,26 @@ pub fn failure(action: &str, path: &Path, error: &io::Error) -> Error {
 pub fn read(path: &Path) -> Result<Input> {
     if is_standard(path) {
         let (name, mut bytes) = ("<stdin>", Vec::new());
-        io::stdin().read_to_end(&mut bytes).map_err(|error| failure("read", name.as_ref(), &error))?;
+        io::stdin()
+            .take(LONGEST_INPUT + 1)
+            .read_to_end(&mut bytes)
+            .map_err(|error| failure("read", name.as_ref(), &error))?;
         return Ok(Input::new(name, bytes));
     }
     open(path).map_err(|error| failure("read", path, &error))
 }
 
+/// The file is copied and not mapped, so that it cannot change or shrink while it is compiled.
 fn open(path: &Path) -> io::Result<Input> {
-    const WORTH_MAPPING: u64 = 64 << 10;
-    let (name, mut file, mut bytes) = (path.display().to_string(), fs::File::open(path)?, Vec::new());
-    if file.metadata()?.len() >= WORTH_MAPPING
-        // SAFETY: nothing may change the file while it is compiled, which other compilers ask too. Copying it into
-        // fresh pages instead adds 4% to the time for large text modules.
-        && let Ok(mapped) = unsafe { memmap2::MmapOptions::new().populate().map(&file) }
-    {
-        return Ok(Input::new(name, mapped));
+    let file = File::open(path)?;
+    let length = file.metadata()?.len();
+    if length > LONGEST_INPUT {
+        return Err(io::Error::other("an input may be at most 2 GiB long"));
     }
-    file.read_to_end(&mut bytes)?;
-    Ok(Input::new(name, bytes))
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(length as usize + 1)?;
+    file.take(LONGEST_INPUT + 1).read_to_end(&mut bytes)?;
+    Ok(Input::new(path.display().to_string(), bytes))
 }
 
 pub fn write(path: &Path, contents: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
@@ -50,32 +56,75 @@ pub fn write(path: &Path, contents: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> 
     }
 }
 
+const TEMPORARY_PREFIX: &str = ".heddle-";
+const TEMPORARY_SUFFIX: &str = ".tmp";
+
 /// Whether it is the name of a file that [`write`] has not yet renamed.
 pub fn is_temporary(name: &std::ffi::OsStr) -> bool {
-    name.to_str().is_some_and(|name| name.starts_with(".heddle-") && name.ends_with(".tmp"))
+    name.to_str().is_some_and(|name| name.starts_with(TEMPORARY_PREFIX) && name.ends_with(TEMPORARY_SUFFIX))
+}
+
+/// How a path is written.
+pub enum Destination {
+    /// A new file is renamed to this path, which is no link. The old file, if there is one, has the metadata.
+    Entry(PathBuf, Option<Metadata>),
+    /// A device, a pipe or an open descriptor, in whose place a rename would put a plain file.
+    InPlace,
+}
+
+pub fn destination(path: &Path) -> Destination {
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let Ok(old) = fs::symlink_metadata(&path) else { return Destination::Entry(path, None) };
+        if old.is_file() && !path.starts_with("/dev/fd") {
+            return Destination::Entry(path, Some(old));
+        }
+        let folder = folder_of(&path);
+        let is_descriptor = fs::canonicalize(folder).is_ok_and(|folder| folder.starts_with("/proc"));
+        match fs::read_link(&path) {
+            Ok(target) if !is_descriptor => path = folder.join(target),
+            _ => break,
+        }
+    }
+    Destination::InPlace
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// Writes beside the file and renames, so that a reader sees the old text or the new, and never a part.
 fn replace(path: &Path, text: &[u8]) -> io::Result<()> {
-    // A rename would put a plain file in the place of a link, a pipe or a device.
-    if fs::symlink_metadata(path).is_ok_and(|old| !old.is_file()) {
-        return match fs::canonicalize(path) {
-            Ok(target) if target.is_file() && !path.starts_with("/dev") => replace(&target, text),
-            Err(error) if error.kind() == io::ErrorKind::NotFound && !path.starts_with("/dev") => {
-                replace(&path.with_file_name("").join(fs::read_link(path)?), text)
-            }
-            _ => fs::write(path, text),
-        };
-    }
-    // The name is not made from the file's, which may already be as long as a name can be.
-    static WRITES: AtomicUsize = AtomicUsize::new(0);
-    let temporary = path.with_file_name(format!(".heddle-{}-{}.tmp", std::process::id(), WRITES.fetch_add(1, Relaxed)));
-    let write = || {
-        fs::write(&temporary, text).and_then(|()| fs::rename(&temporary, path)).inspect_err(|_| {
-            let _ = fs::remove_file(&temporary);
-        })
-    };
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    let write = || crate::interrupts::put_off(write);
-    write()
+    let Destination::Entry(path, old) = destination(path) else { return fs::write(path, text) };
+    interrupts::put_off(|| {
+        // The name is random, since processes in different containers can have one id. It is not made from the
+        // file's, which may already be as long as a name can be.
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(TEMPORARY_PREFIX).suffix(TEMPORARY_SUFFIX).rand_bytes(12);
+        let mut temporary = builder.make_in(folder_of(&path), |name| create_like(name, old.as_ref()))?;
+        temporary.as_file_mut().write_all(text)?;
+        match temporary.persist(&path) {
+            // The file is itself a mount point, as when a container is given just that file.
+            Err(failure) if failure.error.kind() == io::ErrorKind::ResourceBusy => fs::write(&path, text),
+            result => result.map(drop).map_err(|failure| failure.error),
+        }
+    })
+}
+
+/// A new file with the permissions of `old`, and with its owner and group as far as this process may give them.
+#[cfg(unix)]
+fn create_like(path: &Path, old: Option<&Metadata>) -> io::Result<File> {
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+    let Some(old) = old else { return File::create_new(path) };
+    let file = File::options().write(true).create_new(true).mode(old.mode() & 0o700).open(path)?;
+    // Some file systems have neither owners nor modes.
+    let _ = fchown(&file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(&file, None, Some(old.gid())));
+    let _ = file.set_permissions(PermissionsExt::from_mode(old.mode() & 0o777));
+    Ok(file)
+}
+
+#[cfg(not(unix))]
+fn create_like(path: &Path, _old: Option<&Metadata>) -> io::Result<File> {
+    File::create_new(path)
 }

@@ -1,52 +1,107 @@
-//! Puts off Ctrl-C and its kin until the files that are being written are whole, and none is left beside its place.
+//! Ending on Ctrl-C and its kin, once no half-written file, scratch folder or child process is left.
 
-use std::sync::Once;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-/// How many writes are under way, and above `SIGNAL` the signal that waits for them.
+use heddle::Cancel;
+
+/// How many calls of `put_off` are under way, and above `SIGNAL` the signal that waits for them.
 static STATE: AtomicU64 = AtomicU64::new(0);
 const SIGNAL: u64 = 1 << 32;
 
-/// A signal that comes during `write` ends the process after it. No write starts after a signal.
-pub fn put_off<R>(write: impl FnOnce() -> R) -> R {
-    static INSTALL: Once = Once::new();
-    INSTALL.call_once(install);
-    while STATE.fetch_update(SeqCst, SeqCst, |state| (state < SIGNAL).then_some(state + 1)).is_err() {
-        std::thread::park();
+static CANCEL: OnceLock<Cancel> = OnceLock::new();
+
+/// The switch that a signal throws, for the programs that the command runs.
+pub fn cancel() -> Cancel {
+    CANCEL.get_or_init(Cancel::new).clone()
+}
+
+/// A signal that comes during `work` ends the process after it. No work starts after a signal, so calls must not nest.
+pub fn put_off<R>(work: impl FnOnce() -> R) -> R {
+    if STATE.fetch_update(SeqCst, SeqCst, |state| (state < SIGNAL).then_some(state + 1)).is_err() {
+        wait_for_the_end();
     }
-    let result = write();
-    end_if_due(STATE.fetch_sub(1, SeqCst) - 1);
+    let result = work();
+    let state = STATE.fetch_sub(1, SeqCst) - 1;
+    if state >= SIGNAL {
+        #[cfg(unix)]
+        unix::end_if_idle(state);
+        wait_for_the_end();
+    }
     result
 }
 
-fn install() {
-    // SAFETY: the handler uses only an atomic, `signal` and `raise`, which a handler may.
-    unsafe {
-        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-            // Such as under `nohup`.
-            if libc::signal(signal, on_signal as extern "C" fn(libc::c_int) as libc::sighandler_t) == libc::SIG_IGN {
-                libc::signal(signal, libc::SIG_IGN);
-            }
-        }
-        // A file past `ulimit -f` is then an error, as on a full disk.
-        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+/// The last thread to finish its work ends the process.
+fn wait_for_the_end() -> ! {
+    loop {
+        std::thread::park();
     }
 }
 
-extern "C" fn on_signal(signal: libc::c_int) {
-    let waiting = signal as u64 * SIGNAL;
-    // A second signal does not wait, in case the disk hangs.
-    let first = STATE.fetch_update(SeqCst, SeqCst, |state| (state < SIGNAL).then_some(state + waiting));
-    end_if_due(waiting + first.unwrap_or(0));
-}
+#[cfg(unix)]
+pub use unix::install;
 
-fn end_if_due(state: u64) {
-    if state >= SIGNAL && state.is_multiple_of(SIGNAL) {
-        let signal = (state / SIGNAL) as libc::c_int;
-        // SAFETY: neither call touches the program's memory.
+#[cfg(unix)]
+mod unix {
+    use libc::{c_int, sighandler_t};
+
+    use super::{CANCEL, SIGNAL, STATE, SeqCst};
+
+    /// How long a signal waits, in case a disk hangs. A second signal is no sign of that: `timeout` sends two.
+    const PATIENCE_SECONDS: u32 = 5;
+
+    /// Call it first of all, since a container's first process gets only the signals that it handles.
+    pub fn install() {
+        super::cancel();
+        // SAFETY: the handlers use only atomics, and functions that POSIX allows them.
         unsafe {
+            for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+                // Such as under `nohup`.
+                if libc::signal(signal, on_signal as extern "C" fn(c_int) as sighandler_t) == libc::SIG_IGN {
+                    libc::signal(signal, libc::SIG_IGN);
+                }
+            }
+            // A file past `ulimit -f` is then an error, as on a full disk.
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        }
+    }
+
+    extern "C" fn on_signal(signal: c_int) {
+        let waiting = signal as u64 * SIGNAL;
+        let Ok(before) = STATE.fetch_update(SeqCst, SeqCst, |state| (state < SIGNAL).then_some(state + waiting)) else {
+            return;
+        };
+        end_if_idle(before + waiting);
+        if let Some(cancel) = CANCEL.get() {
+            cancel.cancel();
+        }
+        // SAFETY: as in `install`.
+        unsafe {
+            libc::signal(libc::SIGALRM, on_alarm as extern "C" fn(c_int) as sighandler_t);
+            libc::alarm(PATIENCE_SECONDS);
+        }
+    }
+
+    extern "C" fn on_alarm(_: c_int) {
+        end_by((STATE.load(SeqCst) / SIGNAL) as c_int);
+    }
+
+    pub(super) fn end_if_idle(state: u64) {
+        if state.is_multiple_of(SIGNAL) {
+            end_by((state / SIGNAL) as c_int);
+        }
+    }
+
+    fn end_by(signal: c_int) -> ! {
+        // SAFETY: the only memory that these touch is the set, for which zeros are a value.
+        unsafe {
+            let mut none: libc::sigset_t = std::mem::zeroed();
+            libc::sigemptyset(&mut none);
             libc::signal(signal, libc::SIG_DFL);
+            libc::pthread_sigmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
             libc::raise(signal);
+            // A container's first process outlives that.
+            libc::_exit(128 + signal)
         }
     }
 }

@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use heddle::{Contraction, Engine, Level, Options, Result};
+use heddle::{Contraction, Engine, ErrorKind, Input, Level, Options, Result};
 
 use crate::arguments::one_of;
+use crate::claims::Claims;
 use crate::jobs::Jobs;
+use crate::kinds::Kind;
 use crate::{files, report, usage};
 
 /// Tools look for the second line, and choose an `opt` of that version.
@@ -24,7 +26,7 @@ Usage: heddle llc [OPTIONS] [INPUT]
 
 A flag takes one dash or two, and its value after `=` or as the next word.
   -o FILE                      Where to write [default: INPUT with the ending .s, or standard output]
-  -march nvptx64, -mtriple T   Only 64-bit NVPTX is taken
+  -march nvptx64, -mtriple T   Only 64-bit NVPTX is taken; it overrides the module's target
   -mcpu sm_N                   The GPU [default: sm_75]
   -mattr +ptxNN                The PTX version [default: the lowest that fits]
   -O0 to -O3                   How hard to optimise [default: -O2]
@@ -33,23 +35,27 @@ A flag takes one dash or two, and its value after `=` or as the next word.
   -nvptx-prec-divf32 0|1|2     Below 2, f32 division is approximate
   -nvptx-prec-sqrtf32=0|1      With 0, f32 square roots are approximate
   -denormal-fp-math-f32 MODE   With preserve-sign, f32 subnormals are flushed
-  -filetype asm|null           With null, nothing is written
+  -nvptx-short-ptr             Pointers to shared, constant and local memory have 32 bits
+  -filetype asm|null           With null, no code is written
   -verify-machineinstrs        Verify each function after each pass
+  -disable-nvptx-load-store-vectorizer
   --version, --help
+
+These steer parts of LLVM that Heddle does not have, or choose what NVPTX has only one of:
+  -asm-verbose, -disable-block-placement, -disable-branch-fold, -disable-tail-duplicate, -disable-verify,
+  -dwarf-directory, -frame-pointer, -nvptx-mad-wide-opt, -nvptx-sched4reg, -opaque-pointers, -relocation-model, -x ir
 ";
 
 /// Switches of LLVM's passes and printer, which do not change what the code computes.
-const IGNORED_SWITCHES: [&str; 11] = [
+const IGNORED_SWITCHES: [&str; 9] = [
     "asm-verbose",
     "disable-block-placement",
     "disable-branch-fold",
-    "disable-nvptx-load-store-vectorizer",
     "disable-tail-duplicate",
     "disable-verify",
     "dwarf-directory",
     "nvptx-mad-wide-opt",
     "nvptx-sched4reg",
-    "nvptx-short-ptr",
     "opaque-pointers",
 ];
 
@@ -64,21 +70,34 @@ struct Request {
     input: Option<PathBuf>,
     output: Option<PathBuf>,
     discards: bool,
+    triple: Option<String>,
+    names_architecture: bool,
+    short_pointers: bool,
+    /// From `-nvptx-fma-level`, which holds at any level and over `-fp-contract`.
+    fusion: Option<Contraction>,
     /// A text to print, in place of compiling.
     answer: Option<&'static str>,
 }
 
 pub fn run(words: Vec<OsString>) -> Result<ExitCode> {
-    let Request { options, input, output, discards, answer } = parse(words).map_err(usage)?;
-    if let Some(text) = answer {
+    let request = parse(words).map_err(usage)?;
+    if let Some(text) = request.answer {
         return files::write(Path::new("-"), text).map(|()| ExitCode::SUCCESS);
     }
     let jobs = Jobs::claim(None);
-    let input = input.unwrap_or_else(|| "-".into());
-    let compiled = Engine::with_threads(jobs.threads).compile(&[files::read(&input)?], &options)?;
+    let input = request.input.as_deref().unwrap_or(Path::new("-"));
+    let output = request.output.clone().or_else(|| (!request.discards).then(|| default_output(input.to_owned())));
+    if let Some(output) = &output {
+        let claims = Claims::default();
+        claims.add_input(input)?;
+        claims.add_output(output, "the module")?;
+        Kind::Ptx.check_name(output)?;
+    }
+    let module = request.retarget(files::read(input)?)?;
+    let compiled = Engine::with_threads(jobs.threads).compile(&[module], &request.options)?;
     report::say(&compiled.log);
-    if !discards {
-        files::write(&output.unwrap_or_else(|| default_output(input)), &compiled.text)?;
+    if let Some(output) = &output {
+        files::write(output, if request.discards { "" } else { &compiled.text })?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -93,7 +112,7 @@ fn default_output(input: PathBuf) -> PathBuf {
 
 fn parse(words: Vec<OsString>) -> Result<Request, String> {
     // llc links nothing, so it leaves calls of libdevice to a later link.
-    let options = Options { require_libdevice: false, resources: false, ..Options::default() };
+    let options = Options { keep_variables: true, require_libdevice: false, resources: false, ..Options::default() };
     let options = Options { level: Level::O2, contraction: Contraction::On, ..options };
     let (mut request, mut words) = (Request { options, ..Request::default() }, words.into_iter());
     while let Some(word) = words.next() {
@@ -117,10 +136,24 @@ fn parse(words: Vec<OsString>) -> Result<Request, String> {
     if options.level == Level::O0 {
         options.contraction = Contraction::Off;
     }
+    options.contraction = request.fusion.unwrap_or(options.contraction);
     Ok(request)
 }
 
 impl Request {
+    /// Where the flags name a target, the module takes its triple and its data layout.
+    fn retarget(&self, module: Input) -> Result<Input> {
+        if self.triple.is_none() && !self.short_pointers {
+            match module.indexed() {
+                Err(error) if error.kind == ErrorKind::Unsupported && self.names_architecture => {}
+                result => return result,
+            }
+        }
+        let pointers = if self.short_pointers { "p3:32:32-p4:32:32-p5:32:32-p6:32:32-p7:32:32" } else { "p6:32:32" };
+        let layout = format!("e-{pointers}-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64");
+        module.retargeted(self.triple.as_deref().unwrap_or("nvptx64-nvidia-cuda"), &layout)
+    }
+
     fn take(
         &mut self,
         name: &str,
@@ -140,15 +173,22 @@ impl Request {
             "version" => self.answer = Some(VERSION),
             "help" | "h" => self.answer = Some(HELP),
             "march" | "mtriple" => {
-                if !value()?.starts_with("nvptx64") {
+                let target = value()?;
+                if target.split('-').next() != Some("nvptx64") {
                     return Err("Heddle compiles only for nvptx64".to_owned());
+                }
+                self.names_architecture = true;
+                if name == "mtriple" {
+                    self.triple = Some(target);
                 }
             }
             "mcpu" => options.target = value()?.parse()?,
             "mattr" => value()?.split(',').filter(|it| !it.is_empty()).try_for_each(|it| add_feature(options, it))?,
             "O" => options.level = one_of(&value()?, &crate::arguments::LEVELS[..4])?,
             "fp-contract" => options.contraction = one_of(&value()?, &[("fast", Fast), ("on", On), ("off", Off)])?,
-            "nvptx-fma-level" => options.contraction = one_of(&value()?, &[("0", Off), ("1", Fast), ("2", Fast)])?,
+            "nvptx-fma-level" => self.fusion = Some(one_of(&value()?, &[("0", Off), ("1", Fast), ("2", Fast)])?),
+            "nvptx-short-ptr" => self.short_pointers = switch()?,
+            "disable-nvptx-load-store-vectorizer" => options.disable.extend(switch()?.then(|| "vectorize".to_owned())),
             "nvptx-prec-divf32" => {
                 options.precise_division = one_of(&value()?, &[("0", false), ("1", false), ("2", true)])?;
             }
@@ -157,7 +197,8 @@ impl Request {
             "filetype" => self.discards = one_of(&value()?, &[("asm", false), ("null", true)])?,
             "verify-machineinstrs" => options.verify_each = switch()?,
             // NVPTX has one of each.
-            "relocation-model" | "frame-pointer" | "x" => _ = value()?,
+            "relocation-model" | "frame-pointer" => _ = value()?,
+            "x" => one_of(&value()?, &[("ir", ())])?,
             _ if IGNORED_SWITCHES.contains(&name) => _ = switch()?,
             _ => {
                 return Err("Heddle does not take this flag of llc; `heddle llc --help` lists those it does".to_owned());

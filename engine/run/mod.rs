@@ -20,6 +20,7 @@ use std::sync::OnceLock;
 
 use heddle_sim::{Grid, Kernel, Machine, Program};
 
+use crate::stack::Stack;
 use arguments::Parameters;
 use gpu::Gpu;
 pub use heddle_sim::{Accesses, Counts, Failure, FailureKind};
@@ -111,7 +112,7 @@ pub struct Report {
 impl Module {
     /// Reads PTX. `name` stands for it in messages.
     pub fn parse(name: &str, ptx: &str) -> Result<Self, Failure> {
-        Ok(Self { program: Program::parse(name, ptx)?, gpu: OnceLock::new() })
+        Ok(Self { program: Stack::default().run(|| Program::parse(name, ptx))?, gpu: OnceLock::new() })
     }
 
     /// The names of its kernels, in order.
@@ -143,7 +144,7 @@ impl Module {
         let mut machine = Machine::new(&self.program, grid);
         let add = |(index, bytes): (usize, &&mut [u8])| machine.add_buffer(format!("buffer {index}"), bytes);
         let addresses: Vec<_> = parameters.buffers.iter().enumerate().map(add).collect();
-        machine.run(kernel, &parameters.values(&addresses), steps)?;
+        Stack::default().run(|| machine.run(kernel, &parameters.values(&addresses), steps))?;
         for (buffer, address) in parameters.buffers.into_iter().zip(addresses) {
             buffer.copy_from_slice(machine.buffer(address));
         }

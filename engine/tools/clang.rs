@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{Tool, run, scratch, scratch_failure, version};
-use crate::{Contraction, Input, Level, Options, Result};
+use crate::{Cancel, Contraction, Input, Level, Options, Result, Target, Variant};
 
 /// Clang, as a front end for the device code of CUDA C++.
 #[derive(Clone, Debug)]
@@ -18,6 +18,8 @@ pub struct Clang {
     pub headers: Option<PathBuf>,
     /// Passed after Heddle's own, such as `-Iinclude`, `-DSIZE=4` or `-std=c++20`.
     pub arguments: Vec<OsString>,
+    /// Ends the program once it is thrown, as [`run_until`](super::run_until) does.
+    pub cancel: Option<Cancel>,
 }
 
 /// What clang made of a source file.
@@ -35,7 +37,7 @@ pub struct Translated {
 impl Clang {
     /// The one at this path, with the headers that [`Tool::find`] finds, if any.
     pub fn new(program: impl Into<PathBuf>) -> Self {
-        Self { program: program.into(), headers: Tool::CudaHeaders.find().ok(), arguments: Vec::new() }
+        Self { program: program.into(), headers: Tool::CudaHeaders.find().ok(), arguments: Vec::new(), cancel: None }
     }
 
     /// The one that [`Tool::find`] finds.
@@ -45,7 +47,7 @@ impl Clang {
 
     /// Asks it for its version.
     pub fn version(&self) -> Result<String> {
-        version(&self.program, "version")
+        version(&self.program, "version", &self.cancel)
     }
 
     /// Translates the device code of `source` for the target, level and contraction of `options`.
@@ -55,7 +57,7 @@ impl Clang {
         let (name, rule) = (source.display().to_string(), folder.path().join("rule"));
         let mut command = self.command(options, folder.path());
         command.args(["-MD", "-MT", "ir", "-MF"]).arg(&rule).args(&self.arguments).args(["-o", "-", "--"]).arg(source);
-        let (bitcode, log) = run(&mut command).map_err(|mut error| {
+        let (bitcode, log) = run(&mut command, folder.path(), &self.cancel).map_err(|mut error| {
             if self.headers.is_none() {
                 error.0.message += &format!("\nnote: there was no cuda_runtime.h. {}", Tool::CudaHeaders.advice());
             }
@@ -77,7 +79,7 @@ impl Clang {
             "-c",
             "-emit-llvm",
         ]);
-        command.arg(format!("--cuda-gpu-arch={}", options.target));
+        command.args(target_arguments(options.target));
         // Above -O0 the front end writes the lifetimes and alias information that the passes use.
         command.args([if options.level == Level::O0 { "-O0" } else { "-O3" }, "-Xclang", "-disable-llvm-passes"]);
         command.arg(match options.contraction {
@@ -99,13 +101,41 @@ impl Clang {
                     .arg(scratch)
             }
             None => {
-                let version = options.ptx_version.unwrap_or(options.target.least_ptx_version().max(78));
+                let version = options.ptx_version.unwrap_or(known_to_clang(options.target).least_ptx_version().max(78));
                 command.args(["-nocudainc", &format!("--cuda-feature=+ptx{version}"), "-include"]);
                 command.arg(scratch.join("prelude.cuh"))
             }
         };
         command
     }
+}
+
+/// The nearest target that clang 22 takes for CUDA. An `a` target has all the built-in functions of its family.
+fn known_to_clang(target: Target) -> Target {
+    Target {
+        sm: if target.sm == 107 { 103 } else { target.sm },
+        variant: if target.variant == Variant::Family { Variant::Specific } else { target.variant },
+    }
+}
+
+/// Names a target to clang, with the macros that nvcc defines for it.
+fn target_arguments(target: Target) -> Vec<String> {
+    let known = known_to_clang(target);
+    let mut arguments = vec![format!("--cuda-gpu-arch={known}")];
+    if known != target {
+        arguments.push(format!("-U__CUDA_ARCH_FEAT_SM{}_ALL", known.sm));
+    }
+    let mut define = |name: &str| arguments.extend([format!("-U{name}"), format!("-D{name}={}0", target.sm)]);
+    if known.sm != target.sm {
+        define("__CUDA_ARCH__");
+    }
+    if target.sm >= 100 && target.variant != Variant::Portable {
+        define("__CUDA_ARCH_FAMILY_SPECIFIC__");
+    }
+    if target.sm >= 100 && target.variant == Variant::Specific {
+        define("__CUDA_ARCH_SPECIFIC__");
+    }
+    arguments
 }
 
 /// The paths after the target of a make rule.

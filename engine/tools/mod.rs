@@ -16,33 +16,46 @@
 
 mod clang;
 mod find;
+mod process;
 mod ptxas;
 
+use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 pub use clang::{Clang, Translated};
 pub use find::Tool;
+pub use process::run_until;
 pub use ptxas::{Assembled, Ptxas};
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Cancel, Error, ErrorKind, Result};
 
-/// Runs a program to its end, and gives what it wrote to standard output and to standard error.
-fn run(command: &mut Command) -> Result<(Vec<u8>, String)> {
+/// Runs a program to its end, and gives what it wrote to standard output and to standard error. Whatever temporary
+/// files it makes go in `scratch`.
+fn run(command: &mut Command, scratch: &Path, cancel: &Option<Cancel>) -> Result<(Vec<u8>, String)> {
     let program = Path::new(command.get_program()).display().to_string();
-    let output = command.stdin(Stdio::null()).output();
-    let output = output.map_err(|error| Error::new(ErrorKind::Tool, format!("cannot run {program}: {error}")))?;
-    let log = String::from_utf8_lossy(&output.stderr).into_owned();
-    if !output.status.success() {
-        return Err(Error::new(ErrorKind::Tool, format!("{program} failed ({}):\n{}", output.status, log.trim_end())));
+    let [stdout, stderr] = ["stdout", "stderr"].map(|name| scratch.join(name));
+    command.env("TMPDIR", scratch).stdin(Stdio::null());
+    command.stdout(File::create(&stdout).map_err(scratch_failure)?);
+    command.stderr(File::create(&stderr).map_err(scratch_failure)?);
+    let status = match cancel {
+        Some(cancel) => run_until(command, || cancel.is_cancelled()),
+        None => command.status().map(Some),
+    };
+    let status = status.map_err(|error| Error::new(ErrorKind::Tool, format!("cannot run {program}: {error}")))?;
+    let status = status.ok_or_else(|| Error::new(ErrorKind::Cancelled, format!("{program} was cancelled")))?;
+    let log = String::from_utf8_lossy(&fs::read(stderr).map_err(scratch_failure)?).into_owned();
+    if !status.success() {
+        return Err(Error::new(ErrorKind::Tool, format!("{program} failed ({status}):\n{}", log.trim_end())));
     }
-    Ok((output.stdout, log))
+    Ok((fs::read(stdout).map_err(scratch_failure)?, log))
 }
 
 /// The line of `--version` that holds `word`, or else the first.
-fn version(program: &Path, word: &str) -> Result<String> {
-    let text = String::from_utf8_lossy(&run(Command::new(program).arg("--version"))?.0).into_owned();
+fn version(program: &Path, word: &str, cancel: &Option<Cancel>) -> Result<String> {
+    let (said, _) = run(Command::new(program).arg("--version"), scratch(&[])?.path(), cancel)?;
+    let text = String::from_utf8_lossy(&said);
     Ok(text.lines().find(|line| line.contains(word)).or(text.lines().next()).unwrap_or_default().to_owned())
 }
 
@@ -53,9 +66,6 @@ fn scratch_failure(error: io::Error) -> Error {
 /// A new folder that holds `files`, and is removed when it is dropped.
 fn scratch(files: &[(&str, &str)]) -> Result<tempfile::TempDir> {
     let folder = tempfile::Builder::new().prefix("heddle-").tempdir().map_err(scratch_failure)?;
-    files
-        .iter()
-        .try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))
-        .map_err(scratch_failure)?;
+    files.iter().try_for_each(|(name, text)| fs::write(folder.path().join(name), text)).map_err(scratch_failure)?;
     Ok(folder)
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use super::{Tool, run, scratch, scratch_failure, version};
-use crate::{Error, ErrorKind, Result, Target};
+use crate::{Cancel, Contraction, Error, ErrorKind, Result, Target};
 
 /// NVIDIA's assembler, which makes a cubin of PTX.
 #[derive(Clone, Debug)]
@@ -15,6 +15,10 @@ pub struct Ptxas {
     pub program: PathBuf,
     /// Passed after Heddle's own. ptxas runs in a temporary folder, so a path in them must be absolute.
     pub arguments: Vec<OsString>,
+    /// Set it as for the compilation. With `Off`, ptxas fuses nothing either, such as in inline assembly.
+    pub contraction: Contraction,
+    /// Ends the program once it is thrown, as [`run_until`](super::run_until) does.
+    pub cancel: Option<Cancel>,
 }
 
 /// What ptxas made.
@@ -30,7 +34,7 @@ pub struct Assembled {
 impl Ptxas {
     /// The one at this path.
     pub fn new(program: impl Into<PathBuf>) -> Self {
-        Self { program: program.into(), arguments: Vec::new() }
+        Self { program: program.into(), arguments: Vec::new(), contraction: Contraction::default(), cancel: None }
     }
 
     /// The one that [`Tool::find`] finds.
@@ -40,7 +44,7 @@ impl Ptxas {
 
     /// Asks it for its release and build.
     pub fn version(&self) -> Result<String> {
-        version(&self.program, "release")
+        version(&self.program, "release", &self.cancel)
     }
 
     /// Assembles a module. Its source lines and its debug information go into the cubin.
@@ -52,7 +56,11 @@ impl Ptxas {
         let program = if is_path { std::path::absolute(&self.program) } else { Ok(self.program.clone()) };
         let mut command = Command::new(program.map_err(scratch_failure)?);
         command.current_dir(folder.path()).arg(format!("-arch={target}")).args(debug_flag(ptx));
-        let (said, log) = run(command.args(&self.arguments).args([source, "-o", cubin]))?;
+        if self.contraction == Contraction::Off {
+            command.args(["--fmad", "false"]);
+        }
+        command.args(&self.arguments).args([source, "-o", cubin]);
+        let (said, log) = run(&mut command, folder.path(), &self.cancel)?;
         let missing =
             |error| Error::new(ErrorKind::Tool, format!("{} wrote no cubin: {error}", self.program.display()));
         let cubin = std::fs::read(folder.path().join(cubin)).map_err(missing)?;

@@ -108,3 +108,36 @@ fn cancelling_stops_a_module_that_has_begun() {
     let result = engine.compile(&[Input::new("graph.ll", call_graph(200) + "declare void @missing()")], &options);
     assert_eq!(result.unwrap_err().kind, ErrorKind::Cancelled);
 }
+
+#[test]
+fn resources_count_each_callee_once_however_many_kernels_share_it() {
+    const KERNELS: u64 = 300;
+    let mut text = "declare void @use(ptr addrspace(3))\n".to_owned();
+    for index in 0..KERNELS {
+        // The first two functions call each other, and each of the others calls the one before it.
+        let callee = if index == 0 { 1 } else { index - 1 };
+        text += &format!(
+            "@cell{index} = internal addrspace(3) global i32 undef
+            define internal void @f{index}() noinline {{
+              call void @f{callee}()
+              call void @use(ptr addrspace(3) @cell{index})
+              ret void
+            }}
+            define ptx_kernel void @k{index}() {{\ncall void @f{index}()\ncall void @f0()\nret void\n}}\n"
+        );
+    }
+    let kernels = compile(&text, &Options::default()).unwrap().kernels;
+    let shared: Vec<_> = kernels.iter().map(|kernel| kernel.resources.unwrap().shared_bytes).collect();
+    assert_eq!(shared, (1..=KERNELS).map(|cells| 4 * cells.max(2)).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_comment_in_assembly_is_no_indirect_call() {
+    let kernel = |name: &str| {
+        format!(
+            "define ptx_kernel void @{name}() {{\ncall void asm sideeffect \"// .callprototype\", \"\"()\nret void\n}}\n"
+        )
+    };
+    let output = compile(&(kernel("a") + &kernel("b")), &Options { split_kernels: true, ..Options::default() });
+    assert_eq!(output.unwrap().units.len(), 2);
+}

@@ -23,13 +23,6 @@ for word; do last=$word; done
 "#;
 
 impl Folder {
-    /// Another process writes it, since a file that a thread of this one has had open may be too busy to run.
-    fn add_script(&self, name: &str, text: &str) {
-        let mut shell = Command::new("/bin/sh");
-        shell.current_dir(self.path()).args(["-c", r#"mkdir -p "${0%/*}" && cat > "$0" && chmod +x "$0""#, name]);
-        assert_eq!(run(&mut shell, &format!("#!/bin/sh\nPATH=/usr/bin:/bin\n{text}")).status, Some(0));
-    }
-
     fn with_tools(files: &[(&str, &str)]) -> Self {
         let folder = Self::with(files);
         folder.add_script("bin/clang-9", "exit 1");
@@ -147,4 +140,52 @@ fn completions_know_the_flags() {
     let ask = "source ./script; COMP_WORDS=(heddle compile --dep); COMP_CWORD=2; _heddle heddle --dep compile; echo $COMPREPLY";
     assert_eq!(run(Command::new("bash").current_dir(folder.path()).args(["-c", ask]), "").stdout, "--depfile\n");
     assert!(folder.run("completions zsh", 0).stdout.starts_with("#compdef heddle"));
+}
+
+#[test]
+fn ptxas_fuses_nothing_without_contraction() {
+    let folder = Folder::with_tools(&[("k.ll", SOFTMAX), ("libdevice.ll", super::HELPER)]);
+    for mode in ["on", "off", "fast"] {
+        folder.run_with_tools(&format!("compile k.ll --fp-contract {mode} --cache cache -o k.cubin"), 0);
+        assert_eq!(folder.read("k.cubin").contains("--fmad false"), mode == "off");
+    }
+}
+
+#[test]
+fn clang_gets_a_target_that_it_knows_for_a_family() {
+    let folder = Folder::with_tools(&[("k.cu", SOFTMAX)]);
+    assert!(folder.run_with_tools("compile k.cu --arch sm_120f", 0).stdout.contains(".target sm_120f"));
+    let words = folder.read("clang.words");
+    for word in ["-arch=sm_120a ", "-U__CUDA_ARCH_FEAT_SM120_ALL ", "-D__CUDA_ARCH_FAMILY_SPECIFIC__=1200 "] {
+        assert!(words.contains(word), "{words}");
+    }
+}
+
+#[test]
+fn llc_overrides_the_module_s_target_and_keeps_what_the_host_may_write() {
+    let module = "target datalayout = \"e-p:32:32\"\ntarget triple = \"i686-unknown-linux-gnu\"
+        @scale = internal addrspace(4) global i32 12345\n@unused = internal addrspace(1) global i32 0
+        define i32 @f(ptr addrspace(3) %p) {\n%v = load i32, ptr addrspace(4) @scale\nret i32 %v\n}";
+    let folder = Folder::with(&[("k.ll", module)]);
+    folder.run("llc k.ll", 1);
+    for flag in ["-mtriple=nvptx64-nvidia-cuda", "-march=nvptx64", "-march=nvptx64 -nvptx-short-ptr"] {
+        let text = folder.run(&format!("llc k.ll {flag} -o -"), 0).stdout;
+        assert!(text.contains("ld.const") && text.contains(" scale") && text.contains(" unused"), "{text}");
+        assert_eq!(text.contains("32 f_param_0"), flag.contains("short"), "{text}");
+    }
+}
+
+#[test]
+fn make_reads_odd_names_in_a_depfile() {
+    for name in ["a=b", "a b#c$d", "a:b", "a%b"] {
+        let (input, output) = (format!("{name}/k.ll"), format!("{name}/k.ptx"));
+        let folder = Folder::with(&[(&input, SOFTMAX)]);
+        let mut command = heddle(folder.path(), &["compile", &input, "-o", &output, "--depfile", "k.d"]);
+        assert_eq!(run(command.env("HEDDLE_LIBDEVICE", "absent"), "").status, Some(0));
+        let Ok(made) = Command::new("make").current_dir(folder.path()).args(["-pqf", "k.d"]).output() else {
+            return eprintln!("not tested: make is not installed");
+        };
+        let rules = String::from_utf8_lossy(&made.stdout);
+        assert!(rules.lines().any(|rule| rule == format!("{output}: {input}")), "{}", folder.read("k.d"));
+    }
 }

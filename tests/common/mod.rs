@@ -52,6 +52,13 @@ impl Folder {
         ran
     }
 
+    /// Another process writes it, since a file that a thread of this one has had open may be too busy to run.
+    pub fn add_script(&self, name: &str, text: &str) {
+        let mut shell = Command::new("/bin/sh");
+        shell.current_dir(self.path()).args(["-c", r#"mkdir -p "${0%/*}" && cat > "$0" && chmod +x "$0""#, name]);
+        assert_eq!(run(&mut shell, &format!("#!/bin/sh\nPATH=/usr/bin:/bin\n{text}")).status, Some(0));
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path().join(name)).unwrap()
     }

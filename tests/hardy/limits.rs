@@ -1,12 +1,19 @@
-//! Up to each limit in `docs/limits.md` an input compiles, on a test's small stack. Past it, the refusal names it.
+//! Up to each limit in `docs/limits.md` an input compiles, even on a small stack. Past it, the refusal names it.
 
-use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use heddle::{Engine, ErrorKind, Input, Options, Output, Result};
 
+const SMALL_STACK: usize = 128 << 10;
+
+fn on_small_stack<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    let thread = std::thread::Builder::new().stack_size(SMALL_STACK);
+    std::thread::scope(|scope| thread.spawn_scoped(scope, work).unwrap().join().unwrap())
+}
+
 fn compile(text: String) -> Result<Output> {
     let options = Options { remarks: true, ..Options::default() };
-    Engine::with_threads(NonZeroUsize::MIN).compile(&[Input::new("limit.ll", text)], &options)
+    on_small_stack(|| Engine::new().compile(&[Input::new("limit.ll", text).indexed()?], &options))
 }
 
 /// `module` is taken for `most`, and refused with `named` in the message for each of `beyond`.
@@ -50,6 +57,17 @@ fn types_and_constants_have_a_depth() {
         let aliases = (1..=depth).map(|level| format!("@a{level} = internal alias i32, ptr @a{}\n", level - 1));
         format!("@a0 = global i32 0\n{}define ptr @f() {{\nret ptr @a{depth}\n}}", aliases.collect::<String>())
     });
+}
+
+#[test]
+fn nesting_fits_the_small_stacks_of_a_host_s_pool() {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(2).stack_size(SMALL_STACK).build().unwrap();
+    let function = copy_of(&nested("{ ", "i32", " }", 250));
+    let text: String = (0..40).map(|index| function.replace("@f", &format!("@f{index}")) + "\n").collect();
+    let (engine, inputs) = (Engine::with_pool(Arc::new(pool)), [Input::new("limit.ll", text)]);
+    on_small_stack(|| engine.verify(&inputs)).unwrap();
+    let output = engine.compile(&inputs, &Options::default()).unwrap();
+    assert_eq!(output.text.matches("\tld.u32").count(), 40, "{}", output.text);
 }
 
 #[test]

@@ -102,3 +102,46 @@ fn an_output_may_have_the_longest_name() {
     folder.run(&format!("compile a.ll -o {name}"), 0);
     assert!(folder.read(&name).contains(".global"));
 }
+
+#[test]
+fn an_output_keeps_its_permissions() {
+    let folder = Folder::with(&[("a.ll", &bulky(1)), ("out.ptx", "old")]);
+    let path = folder.path().join("out.ptx");
+    for mode in [0o600, 0o666, 0o444] {
+        fs::set_permissions(&path, PermissionsExt::from_mode(mode)).unwrap();
+        folder.run("compile a.ll -o out.ptx", 0);
+        assert_eq!(fs::metadata(&path).unwrap().mode() & 0o777, mode);
+    }
+    folder.run("compile a.ll -o new.ptx", 0);
+    let [new, usual] = ["new.ptx", "a.ll"].map(|name| fs::metadata(folder.path().join(name)).unwrap().mode());
+    assert_eq!(new, usual);
+}
+
+#[test]
+fn another_process_with_the_same_id_keeps_its_temporary_file() {
+    let folder = Folder::with(&[("a.ll", &bulky(1))]);
+    let script = "echo theirs > .heddle-$$-0.tmp; exec \"$0\" compile a.ll -o a.ptx";
+    let mut command = Command::new("sh");
+    command.args(["-c", script, env!("CARGO_BIN_EXE_heddle")]).current_dir(folder.path());
+    assert_eq!(run(&mut command, "").status, Some(0));
+    assert_eq!(folder.read(&folder.names("")[0]), "theirs\n");
+}
+
+#[test]
+fn an_input_or_a_library_that_is_saved_meanwhile_changes_nothing() {
+    let padding = "; padding\n".repeat(20_000);
+    let library = |value: u32| format!("define i32 @g() {{\nret i32 {value}\n}}\n");
+    let module = padding + "declare i32 @g()\ndefine i32 @f() {\n%v = call i32 @g()\nret i32 %v\n}\n";
+    let folder = Folder::with(&[("a.ll", &module), ("library.ll", &library(1111)), ("edited.ll", &library(2222))]);
+    // Clang runs after the other inputs are read, and before they are compiled.
+    let script = r#"for word; do [ "$last" = -MF ] && : > "$word"; last=$word; done; echo 'declare void @h()'
+        [ -f edited.ll ] && : > a.ll && cat edited.ll > library.ll && rm edited.ll; exit 0"#;
+    folder.add_script("./clang", script);
+    let line = "compile a.ll b.cu --clang ./clang --libdevice library.ll --cache cache";
+    let first = folder.run(line, 0).stdout;
+    assert!(first.contains("1111"), "{first}");
+    fs::write(folder.path().join("a.ll"), module).unwrap();
+    assert!(folder.run(line, 0).stdout.contains("2222"));
+    fs::write(folder.path().join("library.ll"), library(1111)).unwrap();
+    assert_eq!(folder.run(line, 0).stdout, first);
+}

@@ -63,6 +63,29 @@ fn ptx_runs_as_it_is_and_buffers_go_through_npy_files() {
 }
 
 #[test]
+fn an_npy_file_holds_as_many_bytes_as_its_type_and_shape_say() {
+    let folder = tempfile::tempdir().unwrap();
+    let status = |description: &str, length: usize| {
+        let header =
+            format!("{:117}\n", format!("{{'descr': {description}, 'fortran_order': False, 'shape': (4,), }}"));
+        fs::write(
+            folder.path().join("in.npy"),
+            [b"\x93NUMPY\x01\0\x76\0", header.as_bytes(), &vec![0; length]].concat(),
+        )
+        .unwrap();
+        simulate(folder.path(), SCALE, "-- in.npy i32=1").status
+    };
+    let record = "[('a', '<i2', (2, 3)), ('', '|V4'), ('>', [('x', '<f8')])]";
+    for (description, size) in [("'<c8'", 8), ("'<c16'", 16), ("'<U3'", 12), ("'<M8[ns]'", 8), (record, 24)] {
+        assert_eq!(status(description, 4 * size), Some(0), "{description}");
+        assert_eq!([2, 8].map(|count| status(description, count * size)), [Some(1); 2], "{description}");
+    }
+    for unsupported in ["'>c16'", "'<f16'", "'<x16'", "'|O'", "[('a', '>f8', (2,))]", "16"] {
+        assert_eq!(status(unsupported, 64), Some(1), "{unsupported}");
+    }
+}
+
+#[test]
 fn a_launch_that_does_not_fit_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     for (words, message) in [

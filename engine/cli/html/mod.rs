@@ -5,27 +5,22 @@
 mod changes;
 mod stages;
 
-use std::path::Path;
 use std::time::Duration;
 
 use heddle::{Emit, Engine, Input, Options, Output, Remark, Result, Timing};
 
 use crate::arguments::Compile;
 use crate::stages::Stages;
-use crate::{batch, files, usage};
+use crate::usage;
 use changes::{Mark, Row};
 use stages::Stage;
 
-/// Compiles the inputs, and writes the page to `path`.
-pub fn compile(engine: &Engine, arguments: &Compile, options: &Options, tools: &Stages, path: &Path) -> Result<Output> {
-    let module = arguments.output.as_deref().unwrap_or(Path::new("-"));
-    if arguments.arch.len() > 1 || path == module {
-        return Err(usage("--html takes one target, and a file other than the module's".to_owned()));
-    }
-    batch::spare_inputs(arguments.inputs.iter(), [path.to_owned()].into_iter())?;
+/// Compiles the inputs, and gives the module and its page.
+pub fn compile(engine: &Engine, arguments: &Compile, options: &Options, tools: &Stages) -> Result<(Output, String)> {
     let inputs = arguments.inputs.iter().map(|input| tools.open(input, options)).collect::<Result<Vec<_>>>()?;
     let output = engine.compile(&inputs, options)?;
-    files::write(path, &page(engine, &inputs, options, &output)?).map(|()| output)
+    let page = page(engine, &inputs, options, &output)?;
+    Ok((output, page))
 }
 
 /// `output` is what `inputs` gave under `options`, which asked for timings.

@@ -12,11 +12,13 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Args;
-use heddle::{Engine, Error, ErrorKind, Result};
+use heddle::{Emit, Engine, Error, ErrorKind, Options, Result};
 
-use crate::arguments::Compile;
+use crate::arguments::{Compile, FOR_CLANG, FOR_WRITING, Form};
+use crate::claims::Claims;
+use crate::kinds::Kind;
 use crate::report::{self, plural};
-use crate::{batch, files, usage};
+use crate::{files, stages, usage};
 use edits::{EDITS, Edit};
 use module::Module;
 use symptom::Symptom;
@@ -26,11 +28,11 @@ use symptom::Symptom;
 // Changing an argument moves it to the end, and this one must follow the input.
 #[command(mut_arg("command", |it| it.last(true)))]
 #[command(mut_arg("output", |it| it.help("Where to write the smaller module [default: standard output]")))]
-#[command(mut_arg("out_dir", |it| it.hide(true)), mut_arg("html", |it| it.hide(true)))]
+#[command(mut_args(hide_idle))]
 #[command(mut_arg("quiet", |it| it.help("Show no progress")))]
 pub struct Reduce {
     #[command(flatten)]
-    compile: Compile,
+    pub compile: Compile,
     /// Keep only a failure whose message, or whose command's output, holds this text
     #[arg(long = "match", value_name = "TEXT")]
     wanted: Option<String>,
@@ -39,14 +41,52 @@ pub struct Reduce {
     command: Vec<OsString>,
 }
 
+/// Whether a flag of `heddle compile` has no use here.
+fn is_idle(field: &str) -> bool {
+    FOR_WRITING.contains(&field) || FOR_CLANG.contains(&field) || field == "jobs"
+}
+
+fn hide_idle(flag: clap::Arg) -> clap::Arg {
+    let is_hidden = is_idle(flag.get_id().as_str());
+    flag.hide(is_hidden)
+}
+
+fn check(arguments: &Reduce, output: &Path) -> Result<()> {
+    let Reduce { compile, command, .. } = arguments;
+    if compile.inputs.len() > 1 || compile.arch.len() > 1 {
+        return Err(usage("`heddle reduce` takes one input and one target".to_owned()));
+    }
+    if stages::is_source(&compile.inputs[0]) {
+        return Err(usage("`heddle reduce` takes LLVM IR, and not a .cu file".to_owned()));
+    }
+    if compile.emit == Some(Form::Cubin) {
+        return Err(usage("`heddle reduce` runs ptxas only in a COMMAND, and not for --emit cubin".to_owned()));
+    }
+    compile.refuse_idle(is_idle, "on `heddle reduce`")?;
+    if !command.is_empty() {
+        let is_own = |field: &str| ["inputs", "output", "quiet", "wanted", "command"].contains(&field);
+        compile.refuse_idle(|field| !is_own(field), "on a COMMAND; put it among the command's own words")?;
+    }
+    compile.check_libdevice()?;
+    let claims = Claims::default();
+    claims.add_input(&compile.inputs[0])?;
+    // The command's script, and the other files that it names.
+    command.iter().filter(|word| *word != "-").try_for_each(|word| claims.add_input(word.as_ref()))?;
+    claims.add_output(output, "the smaller module")?;
+    claims.add_libdevice(compile)?;
+    Kind::Llvm.check_name(output)
+}
+
 pub fn reduce(arguments: &Reduce) -> Result<ExitCode> {
     let Reduce { compile, wanted, command } = arguments;
-    let ([path], [_], None, None) = (&compile.inputs[..], &compile.arch[..], &compile.out_dir, &compile.html) else {
-        return Err(usage("`heddle reduce` takes one input and one target, and writes one module".to_owned()));
-    };
-    batch::spare_inputs(compile.inputs.iter(), compile.output.iter().cloned())?;
-    let (engine, mut options) = (Engine::with_threads(std::num::NonZeroUsize::MIN), compile.options());
-    options.libraries.push(engine.add_libdevice(compile.libdevice.clone()));
+    let output = compile.output.as_deref().unwrap_or(Path::new("-"));
+    check(arguments, output)?;
+    let path = &compile.inputs[0];
+    let engine = Engine::new();
+    // The name from -o says nothing about the compilation that fails.
+    let emit = if compile.emit == Some(Form::Llvm) { Emit::Llvm } else { Emit::Ptx };
+    let options =
+        Options { emit, libraries: vec![engine.add_libdevice(compile.libdevice.clone())], ..compile.options() };
     options.check()?;
 
     // The fault is met at every try, and a backtrace for each would bury the progress.
@@ -54,7 +94,6 @@ pub fn reduce(arguments: &Reduce) -> Result<ExitCode> {
     let in_input = |error: Error| error.in_file(&path.display().to_string());
     let text = as_text(&engine, path)?;
     let symptom = Symptom::of(&text, &engine, &options, command, wanted.as_deref()).map_err(in_input)?;
-    let output = compile.output.as_deref().unwrap_or(Path::new("-"));
     let mut search = Search { best: Module::parse(&text), symptom, tries: 0 };
     if !search.symptom.is_shown_by(&search.best.to_string())? {
         let message = "it no longer fails without its comments and its layout, or it does not fail every time";
@@ -62,11 +101,13 @@ pub fn reduce(arguments: &Reduce) -> Result<ExitCode> {
     }
     let say = |text: String| report::say(if compile.quiet { "" } else { &text });
     say(format!("keeping {}\n", search.symptom));
+    let is_replaced =
+        !files::is_standard(output) && matches!(files::destination(output), files::Destination::Entry(..));
     loop {
         let before = search.best.to_string();
         for edit in EDITS {
             // So that an interrupted run keeps what it has gained.
-            if search.try_everywhere(edit)? && !files::is_standard(output) {
+            if search.try_everywhere(edit)? && is_replaced {
                 files::write(output, &search.best.to_string())?;
             }
         }

@@ -3,13 +3,15 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::fs;
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use heddle::tools::run_until;
 use heddle::{Emit, Engine, Error, ErrorKind, Input, Options, Result};
 use tempfile::TempDir;
 
-use crate::files;
+use crate::{files, interrupts};
 
 pub struct Symptom<'a> {
     engine: &'a Engine,
@@ -55,7 +57,7 @@ impl<'a> Symptom<'a> {
             }
             (Kind::Refusal { options, kind: error.kind, gist: gist(&error) }, error.message.clone())
         } else {
-            let (trial, started) = (Trial::new(command)?, Instant::now());
+            let (trial, started) = (Trial { words: command }, Instant::now());
             let (status, said) = trial.run(text, Duration::MAX)?.filter(|(status, _)| !status.success()).unzip();
             let status = status.ok_or_else(|| nothing("the command succeeds".to_owned()))?;
             let patience = started.elapsed() * 10 + Duration::from_secs(2);
@@ -95,40 +97,40 @@ impl fmt::Display for Symptom<'_> {
     }
 }
 
-/// A user's command, and a folder for the module that it is given.
+/// A user's command.
 struct Trial<'a> {
     words: &'a [OsString],
-    folder: TempDir,
 }
 
-impl<'a> Trial<'a> {
-    fn new(words: &'a [OsString]) -> Result<Self> {
-        let folder = TempDir::with_prefix("heddle-reduce-");
-        Ok(Self { words, folder: folder.map_err(|error| files::failure("write in", &std::env::temp_dir(), &error))? })
-    }
-
+impl Trial<'_> {
     /// How the command ended and all that it printed, unless it took too long. A smaller kernel may loop for ever.
     fn run(&self, text: &str, patience: Duration) -> Result<Option<(ExitStatus, String)>> {
-        let [module, log] = ["module.ll", "output"].map(|name| self.folder.path().join(name));
-        files::write(&module, text)?;
+        interrupts::put_off(|| {
+            let unwritable = |error| files::failure("write in", &std::env::temp_dir(), &error);
+            let folder = TempDir::with_prefix("heddle-reduce-").map_err(unwritable)?;
+            let [module, log] = ["module.ll", "output"].map(|name| folder.path().join(name));
+            fs::write(&module, text).map_err(unwritable)?;
+            let output = fs::File::create(&log).map_err(unwritable)?;
+            let mut command = self.command(&module);
+            command.stdin(Stdio::null()).stdout(output.try_clone().map_err(unwritable)?).stderr(output);
+
+            let cancel = interrupts::cancel();
+            let started = Instant::now();
+            let status = run_until(&mut command, || cancel.is_cancelled() || started.elapsed() > patience);
+            let status = status.map_err(|error| files::failure("run", self.words[0].as_ref(), &error))?;
+            let said = fs::read(&log).map_err(|error| files::failure("read", &log, &error))?;
+            Ok(status.map(|status| (status, String::from_utf8_lossy(&said).into_owned())))
+        })
+    }
+
+    fn command(&self, module: &Path) -> Command {
         let with_path = |word: &OsString| match word.to_str() {
             Some(word) => word.replace("{}", &module.to_string_lossy()).into(),
             None => word.clone(),
         };
         let words: Vec<_> = self.words.iter().map(with_path).collect();
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).args((words == self.words).then_some(&module)).stdin(Stdio::null());
-        let mut run = || {
-            let (output, started) = (fs::File::create(&log)?, Instant::now());
-            let mut child = command.stdout(output.try_clone()?).stderr(output).spawn()?;
-            while started.elapsed() < patience {
-                if let Some(status) = child.try_wait()? {
-                    return Ok(Some((status, String::from_utf8_lossy(&fs::read(&log)?).into_owned())));
-                }
-                std::thread::sleep((started.elapsed() / 16).max(Duration::from_micros(200)));
-            }
-            child.kill().and_then(|()| child.wait()).map(|_| None)
-        };
-        run().map_err(|error| files::failure("run", words[0].as_ref(), &error))
+        command.args(&words[1..]).args((words == self.words).then_some(module));
+        command
     }
 }

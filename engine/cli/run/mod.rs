@@ -11,9 +11,10 @@ use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 use heddle::run::{Counts, Device, Failure, FailureKind, Launch, Module, Report};
-use heddle::{Engine, Error, ErrorKind, Input, Options, Output, Result};
+use heddle::{Contraction, Engine, Error, ErrorKind, Input, Options, Output, Result};
 
-use crate::arguments::{Compile, Form};
+use crate::arguments::{Compile, FOR_WRITING};
+use crate::outputs::Outputs;
 use crate::report::{self, Totals};
 use crate::stages::Stages;
 use crate::{files, usage};
@@ -29,15 +30,33 @@ The kernel's arguments:
   f32:2x4@output.npy      any buffer, saved when the kernel has ended
   ptr=0+16                a pointer to byte 16 of the first buffer
   '{i32=1 f32:8}'         a struct of any of these, in C layout";
-/// The flags of `heddle compile` that say what to write, and where.
-const WRITING: [&str; 10] =
-    ["split_kernels", "cache", "cache_size", "output", "out_dir", "emit", "depfile", "html", "ptxas", "ptxas_arg"];
+/// The fields of [`Run`] that say how to launch, and not how to compile.
+const LAUNCHING: [&str; 12] = [
+    "inputs",
+    "values",
+    "quiet",
+    "kernel",
+    "grid",
+    "block",
+    "shared",
+    "shared_align",
+    "device",
+    "max_steps",
+    "compare",
+    "tolerance",
+];
+const FOR_SIMULATOR: [&str; 2] = ["max_steps", "shared_align"];
+
+/// Whether a flag of `heddle compile` says what to write, or where.
+fn is_for_writing(field: &str) -> bool {
+    FOR_WRITING.contains(&field) || ["output", "emit", "split_kernels"].contains(&field)
+}
 
 #[derive(Args)]
 #[command(after_help = ARGUMENTS, mut_args(adapt))]
 pub struct Run {
     #[command(flatten)]
-    compile: Compile,
+    pub compile: Compile,
     /// The kernel's arguments, as listed below
     #[arg(last = true, value_name = "ARGUMENT")]
     values: Vec<String>,
@@ -82,7 +101,7 @@ fn adapt(flag: clap::Arg) -> clap::Arg {
         "inputs" => flag.help("Files to compile and link, or one file of PTX; `-` is standard input"),
         "arch" => flag.help("The GPU to compile for, as in sm_80 or sm_90a"),
         "quiet" => flag.help("Show no counts"),
-        id if WRITING.contains(&id) => flag.hide(true),
+        id if is_for_writing(id) => flag.hide(true),
         _ => flag,
     }
 }
@@ -111,22 +130,30 @@ struct Outcome {
 
 pub fn run(flags: &Run) -> Result<ExitCode> {
     let compile = &flags.compile;
-    let files = [&compile.output, &compile.out_dir, &compile.depfile, &compile.html, &compile.cache];
-    if files.iter().any(|file| file.is_some()) || compile.emit != Form::Ptx || compile.split_kernels {
-        return Err(usage("heddle run writes no module; use heddle compile for that".to_owned()));
-    }
+    compile.refuse_idle(is_for_writing, "on `heddle run`, which writes no module")?;
     if compile.arch.len() > 1 {
         return Err(usage("heddle run takes one target".to_owned()));
     }
-    let engine = compile.jobs.map_or_else(Engine::new, Engine::with_threads);
-    let mut options = Options { libraries: vec![engine.add_libdevice(compile.libdevice.clone())], ..compile.options() };
-    options.check()?;
-    let name = compile.inputs[0].display().to_string();
-    let mut session = Session { flags, engine, inputs: Vec::new(), name, values: Values::parse(&flags.values)? };
-    if flags.compare && flags.tolerance.is_none() {
-        options.contraction = heddle::Contraction::Off;
+    if let Choice::Gpu = flags.device {
+        compile.refuse_idle(|field| FOR_SIMULATOR.contains(&field), "on a GPU")?;
     }
-    let ptx = session.read(&options)?;
+    compile.options().check()?;
+    let values = Values::parse(&flags.values)?;
+    let inputs: Vec<_> = compile.inputs.iter().map(PathBuf::as_path).collect();
+    let outputs = Outputs::new(compile, &inputs)?;
+    outputs.claims.add_output(Path::new("-"), "what the kernel prints")?;
+    values.claim(&outputs.claims)?;
+    outputs.claims.add_libdevice(compile)?;
+    let engine = compile.jobs.map_or_else(Engine::new, Engine::with_threads);
+    let stages = Stages::new(compile, &inputs, &engine, None, outputs)?;
+    let mut options = stages.options(compile);
+    if flags.compare && flags.tolerance.is_none() && options.contraction != Contraction::Off {
+        compile.refuse_idle(|field| field == "fp_contract", "with --compare, unless --tolerance is given")?;
+        options.contraction = Contraction::Off;
+    }
+    let name = compile.inputs[0].display().to_string();
+    let mut session = Session { flags, engine, inputs: Vec::new(), name, values };
+    let ptx = session.read(&stages, &options)?;
     let outcome = session.launch(&ptx, flags.max_steps)?;
     if flags.compare && !outcome.is_refused() {
         return compare::compare(&session, &options, &outcome);
@@ -155,15 +182,15 @@ impl Outcome {
 
 impl Session<'_> {
     /// Reads the inputs, and returns their PTX.
-    fn read(&mut self, options: &Options) -> Result<String> {
+    fn read(&mut self, stages: &Stages, options: &Options) -> Result<String> {
         let compile = &self.flags.compile;
-        let stages = Stages::new(compile, compile.inputs.iter().map(PathBuf::as_path))?;
         self.inputs = compile.inputs.iter().map(|path| stages.open(path, options)).collect::<Result<_>>()?;
         let holds_ptx = |(path, input): (&PathBuf, &Input)| {
             is_ptx(path)
                 || input.bytes().split(|&byte| byte == b'\n').take(50).any(|line| line.starts_with(b".version"))
         };
         if compile.inputs.iter().zip(&self.inputs).any(holds_ptx) {
+            compile.refuse_idle(|field| !LAUNCHING.contains(&field), "on PTX, which is already compiled")?;
             return match self.inputs.as_slice() {
                 _ if self.flags.compare => Err(usage("--compare needs LLVM IR or CUDA C++, and not PTX".to_owned())),
                 [input] => Ok(String::from_utf8_lossy(input.bytes()).into_owned()),
@@ -188,7 +215,12 @@ impl Session<'_> {
         let mut launch = Launch::new(self.kernel(&module)?, flags.grid, flags.block);
         (launch.shared_bytes, launch.shared_alignment) = (flags.shared, flags.shared_align);
         launch.step_limit = step_limit.unwrap_or(launch.step_limit);
-        launch.device = [Device::Auto, Device::Simulator, Device::Gpu][flags.device as usize];
+        launch.device = match flags.device {
+            Choice::Auto if FOR_SIMULATOR.iter().any(|field| flags.compile.is_given(field)) => Device::Simulator,
+            Choice::Auto => Device::Auto,
+            Choice::Simulator => Device::Simulator,
+            Choice::Gpu => Device::Gpu,
+        };
         let mut buffers: Vec<_> = self.values.buffers.iter().map(|buffer| buffer.array.bytes.clone()).collect();
         let report = module.launch(&launch, &mut self.values.arguments(&mut buffers));
         Ok(Outcome { report, buffers })

@@ -15,35 +15,112 @@ pub fn read(file: &[u8]) -> Result<Array, &'static str> {
         _ => return Err("it is not a .npy file"),
     };
     let (header, bytes) = file.split_at_checked(start + length).ok_or("its header is cut short")?;
-    let text: String = String::from_utf8_lossy(&header[start..]).replace('"', "'").split_whitespace().collect();
-    let field =
-        |name: &str| text.split_once(&format!("'{name}':")).map(|(_, rest)| rest).ok_or("its header lacks a field");
-    let (description, is_by_columns) = (field("descr")?, field("fortran_order")?.starts_with("True"));
-    if description.contains("'>") || description.contains("'|O") {
-        return Err("it is big-endian or holds Python objects, and a GPU can read neither");
+    let text = String::from_utf8_lossy(&header[start..]);
+    let Some(Literal::List(entries)) = Literal::parse(&mut &*text, 0) else { return Err("its header is malformed") };
+    let field = |name: &str| {
+        let entry = entries.chunks_exact(2).find(|entry| entry[0] == Literal::Text(name));
+        entry.map(|entry| &entry[1]).ok_or("its header lacks a field")
+    };
+    let description = field("descr")?;
+    let mut shape = field("shape")?.shape().ok_or("its shape is not a list of numbers")?;
+    if product(&shape, item_size(description)?) != Some(bytes.len()) {
+        return Err("its size does not match its shape");
     }
-    let lengths = field("shape")?.strip_prefix('(').and_then(|rest| rest.split_once(')')).ok_or("it has no shape")?.0;
-    let shape: Result<Vec<usize>, _> = lengths.split_terminator(',').map(str::parse).collect();
-    let shape = shape.map_err(|_| "its shape is not a list of numbers")?;
-    let (header, bytes) = (Some(header.to_vec()), bytes.to_vec());
-    let count = shape.iter().try_fold(1usize, |count, &length| count.checked_mul(length));
-    match element(description) {
-        Some(element) if count.and_then(|count| count.checked_mul(element.size)) == Some(bytes.len()) => {
-            let shape = if is_by_columns { shape.into_iter().rev().collect() } else { shape };
-            Ok(Array { element, shape, bytes, header })
+    if *field("fortran_order")? == Literal::Word("True") {
+        shape.reverse();
+    }
+    let (element, shape) = element(description).map_or((Element::BYTE, vec![bytes.len()]), |element| (element, shape));
+    Ok(Array { element, shape, bytes: bytes.to_vec(), header: Some(header.to_vec()) })
+}
+
+/// As much of Python as a header holds.
+#[derive(PartialEq)]
+enum Literal<'t> {
+    Text(&'t str),
+    /// A number or a truth.
+    Word(&'t str),
+    /// A tuple, a list, or a dictionary's keys and values in turn.
+    List(Vec<Literal<'t>>),
+}
+
+impl<'t> Literal<'t> {
+    /// Takes one from the start of `rest`.
+    fn parse(rest: &mut &'t str, depth: usize) -> Option<Self> {
+        const DEEPEST: usize = 64;
+        *rest = rest.trim_start();
+        let first = rest.chars().next().filter(|_| depth < DEEPEST)?;
+        if matches!(first, '\'' | '"') {
+            let (text, after) = rest[1..].split_once(first)?;
+            *rest = after;
+            return Some(Self::Text(text));
         }
-        None if count.is_some_and(|count| bytes.len().is_multiple_of(count) && bytes.len() >= count) => {
-            Ok(Array { element: Element::BYTE, shape: vec![bytes.len()], bytes, header })
+        if !matches!(first, '(' | '[' | '{') {
+            let (word, after) = rest.split_at(rest.find(|letter: char| !letter.is_ascii_alphanumeric())?);
+            *rest = after;
+            return (!word.is_empty()).then_some(Self::Word(word));
         }
-        _ => Err("its size does not match its shape"),
+        *rest = &rest[1..];
+        let mut items = Vec::new();
+        loop {
+            *rest = rest.trim_start_matches([' ', '\n', ',', ':']);
+            if let Some(after) = rest.strip_prefix([')', ']', '}']) {
+                *rest = after;
+                return Some(Self::List(items));
+            }
+            items.push(Self::parse(rest, depth + 1)?);
+        }
+    }
+
+    fn shape(&self) -> Option<Vec<usize>> {
+        let Self::List(lengths) = self else { return None };
+        lengths.iter().map(|length| if let Self::Word(word) = length { word.parse().ok() } else { None }).collect()
     }
 }
 
-fn element(description: &str) -> Option<Element> {
-    let mut letters = description.strip_prefix('\'')?.split('\'').next()?.trim_start_matches(['<', '|', '=']).chars();
-    let letter = letters.next()?;
-    let (kind, size) = (LETTERS.iter().find(|known| known.1 == letter)?.0, letters.as_str().parse().ok()?);
-    (matches!(size, 2 | 4 | 8) || (size == 1 && kind != Kind::Float)).then_some(Element { kind, size })
+fn product(shape: &[usize], item_size: usize) -> Option<usize> {
+    shape.iter().try_fold(item_size, |size, &length| size.checked_mul(length))
+}
+
+const UNKNOWN_TYPE: &str = "its type is not one that a kernel can read";
+
+/// The bytes in one element. A record lists its fields, padding included, each with a name, a type and maybe a shape.
+fn item_size(description: &Literal) -> Result<usize, &'static str> {
+    let fields = match description {
+        Literal::Text(name) => return scalar_type(name).map(|(_, size)| size),
+        Literal::List(fields) => fields,
+        Literal::Word(_) => return Err(UNKNOWN_TYPE),
+    };
+    let mut total = 0usize;
+    for field in fields {
+        let Literal::List(parts) = field else { return Err(UNKNOWN_TYPE) };
+        let size = item_size(parts.get(1).ok_or(UNKNOWN_TYPE)?)?;
+        let shape = parts.get(2).map_or(Some(Vec::new()), Literal::shape).ok_or(UNKNOWN_TYPE)?;
+        total = product(&shape, size).and_then(|size| total.checked_add(size)).ok_or(UNKNOWN_TYPE)?;
+    }
+    Ok(total)
+}
+
+/// The letter and the size in bytes of a type such as `<f4` or `<M8[ns]`.
+fn scalar_type(name: &str) -> Result<(char, usize), &'static str> {
+    let mut letters = name.trim_start_matches(['<', '|', '=']).chars();
+    let letter = letters.next().ok_or(UNKNOWN_TYPE)?;
+    if matches!(letter, '>' | 'O') {
+        return Err("it is big-endian or holds Python objects, and a GPU can read neither");
+    }
+    let count = letters.as_str().split('[').next().and_then(|digits| digits.parse().ok()).ok_or(UNKNOWN_TYPE)?;
+    match (letter, count) {
+        ('b', 1) | ('i' | 'u', 1 | 2 | 4 | 8) | ('f', 2 | 4 | 8) | ('c', 8 | 16) | ('m' | 'M', 8) | ('S' | 'V', _) => {
+            Ok((letter, count))
+        }
+        ('U', _) => Ok((letter, count.checked_mul(4).ok_or(UNKNOWN_TYPE)?)),
+        _ => Err(UNKNOWN_TYPE),
+    }
+}
+
+fn element(description: &Literal) -> Option<Element> {
+    let Literal::Text(name) = description else { return None };
+    let (letter, size) = scalar_type(name).ok()?;
+    Some(Element { kind: LETTERS.iter().find(|known| known.1 == letter)?.0, size })
 }
 
 /// A file of `bytes`, with the type and the shape of `array`.

@@ -7,6 +7,8 @@ use heddle::{Error, ErrorKind, Result};
 
 use super::array::{Array, Element};
 use super::npy;
+use crate::claims::{self, Claims};
+use crate::kinds::Kind;
 use crate::{files, usage};
 
 const DEEPEST_STRUCT: usize = 32;
@@ -21,6 +23,7 @@ pub struct Values {
 
 pub struct Buffer {
     pub array: Array,
+    loaded_from: Option<PathBuf>,
     pub saved_to: Option<PathBuf>,
 }
 
@@ -69,11 +72,29 @@ impl Values {
             None if saved_to.is_some() => return Err(wrong("only a buffer can be saved".to_owned())),
             None => return scalar(head, contents).map_err(wrong),
         };
-        if saved_to.is_some() && self.buffers.iter().any(|buffer| buffer.saved_to == saved_to) {
-            return Err(wrong("another buffer is saved to that file".to_owned()));
-        }
-        self.buffers.push(Buffer { array, saved_to });
+        let loaded_from = source.ends_with(".npy").then(|| source.into());
+        self.buffers.push(Buffer { array, loaded_from, saved_to });
         Ok(Value::Buffer)
+    }
+
+    /// Claims the buffers' files. Only the buffer that was loaded from a file may be saved to it.
+    pub fn claim(&self, claims: &Claims) -> Result<()> {
+        for (index, Buffer { loaded_from, saved_to, .. }) in self.buffers.iter().enumerate() {
+            let is_updated = |from: &Path| {
+                self.buffers.iter().any(|other| match (&other.loaded_from, &other.saved_to) {
+                    (Some(its_from), Some(to)) => claims::is_same_file(its_from, to) && claims::is_same_file(from, to),
+                    _ => false,
+                })
+            };
+            if let Some(from) = loaded_from.as_deref().filter(|from| !is_updated(from)) {
+                claims.add_input(from)?;
+            }
+            if let Some(to) = saved_to {
+                claims.add_output(to, &format!("buffer {index}"))?;
+                Kind::Array.check_name(to)?;
+            }
+        }
+        Ok(())
     }
 
     /// The arguments of a launch that works on `buffers`, which are copies of these buffers' bytes.

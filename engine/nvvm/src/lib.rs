@@ -14,7 +14,8 @@ mod status;
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, Once};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use program::{IR_VERSION, Program};
 use status::Status;
@@ -52,8 +53,11 @@ unsafe extern "C" fn nvvmLLVMVersion(arch: *const c_char, major: *mut c_int) -> 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nvvmCreateProgram(handle: *mut Handle) -> Status {
     // A panic ends up in the log. This hook belongs to the library's own copy of `std`, and not to its host.
-    static QUIET: Once = Once::new();
-    QUIET.call_once(|| std::panic::set_hook(Box::new(|_| {})));
+    // A `Once` could be left running for ever in a forked child.
+    static IS_QUIET: AtomicBool = AtomicBool::new(false);
+    if !IS_QUIET.swap(true, Relaxed) {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
     if handle.is_null() {
         return Status::InvalidProgram;
     }

@@ -8,10 +8,10 @@ use std::borrow::Cow;
 use std::io::Write;
 use std::sync::Arc;
 
-use heddle::{Header, Input, LibraryId, Options, Output};
+use heddle::{Header, Input, Options, Output};
 
 use crate::flags;
-use crate::shared::{self, ENGINE, LAST_USED, Library, lock};
+use crate::shared::{self, Library, lock};
 use crate::status::{Refusal, Status};
 
 /// The newest `!nvvmir.version` that is read.
@@ -34,7 +34,7 @@ pub struct Program {
 /// What verifying compiled, and with what.
 struct Ahead {
     words: Vec<String>,
-    libraries: Vec<LibraryId>,
+    libraries: Vec<Arc<Library>>,
     output: Output,
 }
 
@@ -54,7 +54,7 @@ impl Program {
             self.ahead = self.compile_ahead(words.unwrap_or_default(), options.clone());
             if self.ahead.is_none() {
                 options.check()?;
-                ENGINE.verify(&self.modules)?;
+                shared::current().engine.verify(&self.modules)?;
             }
             Ok(())
         });
@@ -63,13 +63,16 @@ impl Program {
 
     pub fn compile(&mut self, words: Words) -> Status {
         let outcome = self.prepare(words).and_then(|options| {
-            let fits = |it: &Ahead| it.words == words.unwrap_or_default() && it.libraries == options.libraries;
+            let fits = |it: &Ahead| {
+                it.words == words.unwrap_or_default()
+                    && it.libraries.iter().map(Arc::as_ptr).eq(self.libraries.iter().map(Arc::as_ptr))
+            };
             let output = match self.ahead.take().filter(fits) {
                 Some(ahead) => ahead.output,
-                None => ENGINE.compile(&self.modules, &Options { verify_unused: true, ..options })?,
+                None => shared::current().engine.compile(&self.modules, &Options { verify_unused: true, ..options })?,
             };
             if !self.libraries.is_empty() {
-                lock(&LAST_USED).clone_from(&self.libraries);
+                lock(&shared::current().last_used).clone_from(&self.libraries);
             }
             let warning = |name| format!("warning: overriding noinline attribute for the kernel {name}\n");
             self.log = output.kernels.iter().filter(|it| it.marked_noinline).map(|it| warning(&it.name)).collect();
@@ -93,6 +96,9 @@ impl Program {
             self.headers.push(module.header()?);
         }
         self.check_headers()?;
+        for library in self.libraries.iter_mut().filter(|library| library.is_inherited()) {
+            *library = library.adopted();
+        }
         Ok(Options { libraries: shared::ids(&self.libraries)?, ..options })
     }
 
@@ -129,10 +135,11 @@ impl Program {
 
     /// A failure here says nothing, since it may come of the guess.
     fn compile_ahead(&self, words: &[Cow<str>], mut options: Options) -> Option<Ahead> {
-        let guess = if self.libraries.is_empty() { lock(&LAST_USED).clone() } else { self.libraries.clone() };
+        let guess =
+            if self.libraries.is_empty() { lock(&shared::current().last_used).clone() } else { self.libraries.clone() };
         (options.libraries, options.verify_unused) = (shared::ids(&guess).ok()?, true);
-        let output = ENGINE.compile(&self.modules, &options).ok()?;
-        Some(Ahead { words: words.iter().map(|word| word.to_string()).collect(), libraries: options.libraries, output })
+        let output = shared::current().engine.compile(&self.modules, &options).ok()?;
+        Some(Ahead { words: words.iter().map(|word| word.to_string()).collect(), libraries: guess, output })
     }
 
     fn conclude(&mut self, outcome: Result<(), Refusal>, bad_input: Status) -> Status {

@@ -57,3 +57,23 @@ fn the_example_compiles_a_kernel() {
     let output = succeed(build("examples/nvvm.c", folder.path()).arg(module).arg(bitcode).arg("-arch=compute_80"));
     assert!(String::from_utf8(output.stdout).unwrap().contains(".visible .entry softmax("));
 }
+
+fn host(trial: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    succeed(build("engine/nvvm/tests/guest.c", folder.path()).arg(trial));
+}
+
+#[test]
+fn a_child_that_is_forked_while_another_thread_compiles_can_compile() {
+    host("fork");
+}
+
+#[test]
+fn nested_input_fits_a_small_stack() {
+    host("stack");
+}
+
+#[test]
+fn a_huge_function_leaves_no_memory_behind() {
+    host("memory");
+}

@@ -160,12 +160,27 @@ def libdevice_of(options: Options) -> Input | None:
         return None
 
 
+def is_cuda(source: object) -> bool:
+    return isinstance(source, Path) and source.suffix.lower() == ".cu"
+
+
+def refuse_idle(options: Options, sources: Sequence[object]) -> None:
+    """Refuses the options of a tool that would not run."""
+    for name in ("clang", "clang_args"):
+        if options.get(name) and sources and not any(map(is_cuda, sources)):
+            raise ValueError(f"{name} has no effect, since no input is a .cu file")
+    for name in ("ptxas", "ptxas_args"):
+        if options.get(name) and options.get("emit") != "cubin":
+            raise ValueError(f'{name} has no effect without emit="cubin"')
+
+
 def _request(compiler: Engine, sources: list[tuple[str, bytes] | Path], options: Options) -> dict[str, object]:
     if unknown := options.keys() - _DEFAULTS.keys():
         raise TypeError(f"there is no option {min(unknown)!r}; heddle.Options lists them")
     given: dict[str, Any] = {**_DEFAULTS, **options}
     libraries = filter(None, [*given["libraries"], libdevice_of(options)])
-    needs_clang = any(isinstance(source, Path) and source.suffix == ".cu" for source in sources)
+    needs_clang = any(map(is_cuda, sources))
+    refuse_idle(options, sources)
     return given | {
         "opt": str(given["opt"]),
         "set": [(name, str(int(it) if isinstance(it, bool) else it)) for name, it in given["set"].items()],

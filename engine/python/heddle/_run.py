@@ -33,6 +33,8 @@ def run(
     overlap here overlap there. A Python number takes its parameter's type; a numpy scalar or `bytes` is passed as it
     is; a tuple is a struct; `None` is a null pointer. `shared` is the dynamic shared memory, in bytes.
     """
+    if step_limit is not None and device == "gpu":
+        raise ValueError("step_limit has no effect on a GPU")
     ptx = module.text if isinstance(module, Result) else module
     memory, types = _Memory(arguments), _parameter_types(ptx, kernel)
     if types is not None and len(types) != len(arguments):

@@ -62,8 +62,9 @@ def compile_many(
     if not ray.is_initialized():
         raise Error("there is no cluster to compile on; call ray.init first")
     sources, results = _compile.native_sources(inputs), {arch: dict[int, Result | CompileError]() for arch in archs}
+    _compile.refuse_idle(options, sources)
     for arch in results:  # A wrong option is found here, and not once in each task.
-        trial: Options = {**options, "arch": arch, "emit": "ptx"}
+        trial: Options = {**options, "arch": arch, "emit": "ptx", "ptxas": None, "ptxas_args": ()}
         _compile.compile_many([], threads=1, **trial)
 
     shared, task = ray.put(_portable_options(options)), ray.remote(_compile_part)
@@ -99,7 +100,7 @@ def _portable(source: tuple[str, bytes] | Path) -> Input:
     if not isinstance(source, Path):
         return Source(*source)
     try:
-        return source.absolute() if source.suffix == ".cu" else Source(str(source), source.read_bytes())
+        return source.absolute() if _compile.is_cuda(source) else Source(str(source), source.read_bytes())
     except OSError:
         return source.absolute()
 
@@ -122,4 +123,6 @@ def _compile_part(
     if identity() != compiler:
         raise Error(f"a node has {identity()}, and the caller {compiler}; install the same wheel on each")
     options = {**options, "arch": arch}
+    if not any(map(_compile.is_cuda, inputs)):
+        options = {**options, "clang": None, "clang_args": ()}
     return _assembler(options), _compile.compile_many(inputs, threads=1, return_errors=True, **options)

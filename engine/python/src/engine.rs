@@ -46,7 +46,7 @@ impl Engine {
         let compile = || {
             let (options, clang) = (request.options()?, request.clang());
             let inputs = sources.iter().map(|it| it.open(clang.as_ref(), &options)).collect::<Result<Vec<_>>>()?;
-            finish(self.0.compile(&inputs, &options)?, request.ptxas().as_ref(), &options, &sources[0])
+            finish(self.0.compile(&inputs, &options)?, request.ptxas(&options).as_ref(), &options, &sources[0])
         };
         py.detach(compile).map_err(|error| raise(py, &error))
     }
@@ -56,7 +56,8 @@ impl Engine {
     fn compile_each(&self, sources: Vec<Source>, request: Request, done: Bound<'_, PyAny>) -> PyResult<()> {
         let (py, cancel, done) = (done.py(), Cancel::new(), done.unbind());
         let options = Options { cancel: Some(cancel.clone()), ..request.options().map_err(|it| raise(py, &it))? };
-        let (mut jobs, clang, ptxas) = (sources.iter().zip(0..).collect::<Vec<_>>(), request.clang(), request.ptxas());
+        let (mut jobs, clang, ptxas) =
+            (sources.iter().zip(0..).collect::<Vec<_>>(), request.clang(), request.ptxas(&options));
         jobs.sort_by_cached_key(|(source, _)| std::cmp::Reverse(source.size()));
         let compile_all = |deliver: &(dyn Fn(Finished) + Sync)| {
             let open = |(source, _): &(&Source, _)| source.open(clang.as_ref(), &options);

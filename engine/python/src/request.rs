@@ -36,7 +36,7 @@ impl Source {
         let unreadable = |error| Error::new(ErrorKind::Io, format!("cannot read it: {error}")).in_file(&self.name());
         match (self, clang) {
             (Self::Memory(name, bytes), _) => Ok(Input::new(name, bytes.to_vec())),
-            (Self::File(path), Some(clang)) if path.extension().is_some_and(|it| it == "cu") => {
+            (Self::File(path), Some(clang)) if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu")) => {
                 Ok(clang.translate(path, options)?.input)
             }
             (Self::File(path), _) => Ok(Input::new(self.name(), std::fs::read(path).map_err(unreadable)?)),
@@ -117,9 +117,10 @@ impl Request {
         Some(clang)
     }
 
-    pub fn ptxas(&self) -> Option<Ptxas> {
+    pub fn ptxas(&self, options: &Options) -> Option<Ptxas> {
         let mut ptxas = Ptxas::new(self.ptxas.as_ref()?);
         ptxas.arguments.clone_from(&self.ptxas_args);
+        ptxas.contraction = options.contraction;
         Some(ptxas)
     }
 }

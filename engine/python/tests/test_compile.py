@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import heddle
@@ -132,3 +133,30 @@ def test_a_forked_child_can_use_threads_too():
     expected = heddle.compile_many(inputs, threads=2)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(heddle.compile_many, [inputs], {"threads": 2}).get(60) == expected
+
+
+@pytest.mark.parametrize("options", [{"ptxas_args": ["-v"]}, {"ptxas": "ptxas"}, {"clang_args": ["-DN=1"]}])
+def test_an_option_of_a_tool_that_does_not_run_is_refused(options: heddle.Options) -> None:
+    with pytest.raises(ValueError, match=f"{min(options)} has no effect"):
+        heddle.compile(kernels(1), **options)
+
+
+def test_ptxas_fuses_no_inline_assembly_without_contraction() -> None:
+    text = """define ptx_kernel void @k(ptr %p, float %a, float %b) {
+      %r = call float asm "mul.f32 $0, $1, $1; add.f32 $0, $0, $2;", "=&f,f,f"(float %a, float %b)
+      store float %r, ptr %p
+      ret void
+    }"""
+    assert b"fmad false" in heddle.compile(text, emit="cubin", fp_contract="off").cubin
+    assert b"fmad false" not in heddle.compile(text, emit="cubin").cubin
+
+
+def test_deep_nesting_fits_a_small_stack() -> None:
+    ty = "{ " * 250 + "i32" + " }" * 250
+    text = f"define void @f(ptr %p, ptr %q) {{\n%v = load {ty}, ptr %p\nstore {ty} %v, ptr %q\nret void\n}}"
+    usual = threading.stack_size(128 << 10)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            assert "ld." in pool.submit(heddle.compile, text).result().text
+    finally:
+        threading.stack_size(usual)
