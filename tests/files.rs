@@ -107,7 +107,8 @@ fn check_input(input: &str, flags: &str) -> Result<Option<String>, String> {
 fn check_run(input: &str, flags: &str, comments: &str) -> Result<(), String> {
     let launch = comments.lines().next().unwrap_or_default();
     let wanted: Vec<_> = directives(comments, "gives:").flat_map(str::split_whitespace).collect();
-    let own: Vec<_> = flags.split_whitespace().chain(["--emit", "ptx"]).collect();
+    let flags = flags.replace("--emit llvm", "");
+    let own: Vec<_> = flags.split_whitespace().collect();
     let is_pass_list = |index: usize| own[index.saturating_sub(1)..=index].contains(&"--passes");
     let at_level =
         |level| (0..own.len()).filter(|&index| !is_pass_list(index)).map(|index| own[index]).chain([level]).collect();
