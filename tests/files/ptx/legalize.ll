@@ -44,3 +44,11 @@ define bfloat @narrowing(double %a) {
   %result = fptrunc double %a to bfloat
   ret bfloat %result
 }
+; ---
+; flags: -O0
+; error: split into aligned pieces, the accesses take more than 2097152 values
+define void @bytewise(ptr %from, ptr %to) {
+  %all = load volatile [32768 x i64], ptr %from, align 1
+  store volatile [32768 x i64] %all, ptr %to, align 1
+  ret void
+}

@@ -14,6 +14,15 @@ define void @cluster() {
   ret void
 }
 ; ---
+; has: isspacep.param
+; has: isspacep.shared::cluster
+define i1 @spaces(ptr %p) {
+  %constant = call i1 @llvm.nvvm.isspacep.grid_const(ptr %p)
+  %shared = call i1 @llvm.nvvm.isspacep.cluster_shared(ptr %p)
+  %either = or i1 %constant, %shared
+  ret i1 %either
+}
+; ---
 ; error: operand 1 of llvm.nvvm.cluster.barrier cannot be 17
 define void @relaxed_wait() {
   call void @llvm.nvvm.cluster.barrier(i32 17)

@@ -2,6 +2,7 @@
 
 use heddle_components::prelude::*;
 
+use super::RAW;
 use super::integers::word_for;
 use crate::ptx::kind::Kind;
 use crate::ptx::patterns::{KEEPS_SUBNORMALS, ROUND_TO_ODD};
@@ -79,11 +80,19 @@ pub fn sets_sign(f: &Func, value: Value) -> bool {
 /// The bits of an `FNeg` or `FAbs`. PTX's `neg` and `abs` cost nothing ahead of arithmetic, but turn a NaN into any
 /// other, so they will not do where the bits show.
 pub fn set_sign_in_bits(b: &mut Builder, value: Value) -> Value {
-    let inst = b.f[value];
-    let top_bit = 1u64 << (inst.ty.total_bits() - 1);
-    let signs = if inst.ty.is_packed() { top_bit | top_bit >> 16 } else { top_bit };
-    let bits = b.bits_of(b.f.resolve(inst.args[0]));
-    if inst.op == Op::FNeg { b.binary_with(Op::Xor, bits, signs) } else { b.binary_with(Op::And, bits, !signs) }
+    let ty = b.f.ty(value);
+    let top_bit = 1u64 << (ty.total_bits() - 1);
+    let signs = if ty.is_packed() { top_bit | top_bit >> 16 } else { top_bit };
+    // `gvn` leaves no longer chain than the negation of a magnitude, and following one to its end would be quadratic.
+    let operand_if = |op: Op, value: Value| (b.f[value].op == op).then(|| b.f.resolve(b.f[value].args[0]));
+    let negated = operand_if(Op::FNeg, value);
+    let measured = operand_if(Op::FAbs, negated.unwrap_or(value));
+    let source = measured.or(negated).unwrap_or(value);
+    let mut bits = b.emit(Inst::new(Op::Bitcast, Type::int(ty.total_bits()), [source]).with_aux(RAW));
+    if measured.is_some() {
+        bits = b.binary_with(Op::And, bits, !signs);
+    }
+    if negated.is_some() { b.binary_with(Op::Xor, bits, signs) } else { bits }
 }
 
 /// `llvm.round`, whose halves go away from zero. The difference from the truncated value is exact.

@@ -64,14 +64,21 @@ enum Outcome {
 
 use Outcome::{Kept, Removed, Replaced};
 
-/// In the `aux` of a `ZExt`: the bits above the operand's width are dealt with.
+/// In the `aux` of a `ZExt`: the bits above the operand's width are dealt with. In that of a `Bitcast`: its
+/// operand is to stay a float operation.
 const RAW: u8 = 1;
+
+/// How many values the splitting of accesses may add to a function, besides a few for each. One misaligned `i64`
+/// takes about 50.
+const SPLIT_VALUES: usize = 1 << 21;
+const VALUES_PER_ACCESS: usize = 5;
 
 fn legalize(mut function: Function, cfg: Single<&Cfg>, mut coverage: Local<Coverage>) {
     let f = &mut function.open();
     coverage.update(f.settings());
+    let mut legalizer = Legalizer { coverage: &coverage, split_values: 0 };
     if !f.state.ops.has_any(&[Op::Rmw, Op::CmpXchg]) {
-        return cfg.order.iter().for_each(|&block| legalize_block(f, block, &coverage));
+        return cfg.order.iter().for_each(|&block| legalizer.block(f, block));
     }
     let mut stack_atomics = stack::StackAtomics::default();
     for &block in &cfg.order {
@@ -80,9 +87,7 @@ fn legalize(mut function: Function, cfg: Single<&Cfg>, mut coverage: Local<Cover
         for piece in pieces(block, first_new..f.block_count()) {
             let first_new = f.block_count();
             atomics::expand_block(f, piece);
-            for piece in pieces(piece, first_new..f.block_count()) {
-                legalize_block(f, piece, &coverage);
-            }
+            pieces(piece, first_new..f.block_count()).for_each(|piece| legalizer.block(f, piece));
         }
     }
 }
@@ -92,23 +97,46 @@ fn pieces(block: Block, new: Range<usize>) -> impl Iterator<Item = Block> {
     [block].into_iter().chain(new.rev().map(Block::new))
 }
 
-fn legalize_block(f: &mut Func, block: Block, coverage: &Coverage) {
-    let (mut previous, mut value) = (Value::NONE, f.first(block));
-    while value.is_some() && !f.has_failed() {
-        if f.value_count() > FUNCTION_VALUES {
-            let message = format!("in PTX's operations the function has more than {FUNCTION_VALUES} values");
-            return f.fail(value, Error::limit(message));
+struct Legalizer<'c> {
+    coverage: &'c Coverage,
+    /// Toward [`SPLIT_VALUES`].
+    split_values: usize,
+}
+
+impl Legalizer<'_> {
+    fn block(&mut self, f: &mut Func, block: Block) {
+        let (mut previous, mut value) = (Value::NONE, f.first(block));
+        while value.is_some() && !f.has_failed() {
+            if f.state.unsettled {
+                f.resolve_operands(value);
+            }
+            let count = f.value_count();
+            let outcome = rewrite(f, value, self.coverage);
+            if f.value_count() != count {
+                self.check_growth(f, value, f.value_count() - count);
+            }
+            match outcome {
+                Kept if f.previous(value) == previous => previous = value,
+                Kept => {}
+                Replaced(with) => f.replace(value, with),
+                Removed => f.remove(value),
+            }
+            value = if previous.is_some() { f.next(previous) } else { f.first(block) };
         }
-        if f.state.unsettled {
-            f.resolve_operands(value);
+    }
+
+    /// Refuses the function if the values that were added for `value` take it past a limit.
+    fn check_growth(&mut self, f: &mut Func, value: Value, added: usize) {
+        if matches!(f[value].op, Op::Load | Op::Store) {
+            self.split_values += added.saturating_sub(VALUES_PER_ACCESS);
         }
-        match rewrite(f, value, coverage) {
-            Kept if f.previous(value) == previous => previous = value,
-            Kept => {}
-            Replaced(with) => f.replace(value, with),
-            Removed => f.remove(value),
+        if self.split_values > SPLIT_VALUES {
+            let message = format!("split into aligned pieces, the accesses take more than {SPLIT_VALUES} values");
+            f.fail(value, Error::limit(message));
+        } else if f.value_count() > FUNCTION_VALUES {
+            let message = format!("in PTX's operations, the function has more than {FUNCTION_VALUES} values");
+            f.fail(value, Error::limit(message));
         }
-        value = if previous.is_some() { f.next(previous) } else { f.first(block) };
     }
 }
 
@@ -122,7 +150,7 @@ fn rewrite(f: &mut Func, value: Value, coverage: &Coverage) -> Outcome {
             f.inst_mut(value).args[1] = f.before(value).cast(Op::Bitcast, bits, ty);
             Kept
         }
-        Op::Bitcast if floats::sets_sign(f, inst.args[0]) => {
+        Op::Bitcast if inst.aux != RAW && floats::sets_sign(f, inst.args[0]) => {
             let bits = floats::set_sign_in_bits(&mut f.before(value), inst.args[0]);
             Replaced(f.before(value).cast(Op::Bitcast, bits, inst.ty))
         }

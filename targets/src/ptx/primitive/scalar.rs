@@ -100,7 +100,7 @@ pub static FAMILIES: &[Family] = &[
     family("is_explicit_cluster", "i1 =", "mov.pred $d, %is_explicit_cluster").needs(90, 78),
 
     // Addresses and plain memory.
-    family("isspacep.{global|local|shared|const@20,31|shared.cluster=shared::cluster@90}", "i1 = ptr0", "isspacep.#0 $d, $r0"),
+    family("isspacep.{global|local|shared|const@20,31|shared.cluster=shared::cluster@90|cluster_shared=shared::cluster@90|grid_const=param@70,77}", "i1 = ptr0", "isspacep.#0 $d, $r0"),
     family("{ldg=ld.global.nc@32|ldu=ldu.global}.global.{i|f}.{i8=u8/i8|i16=u16/i16|i32=u32/i32|i64=u64/i64|f32=f32/f32|f64=f64/f64|f16=b16/f16|v2f16=b32/f16x2}*", "#2:1 = ptr i32", "#0.#2 $d, [$0]").does(LOADS),
     family("{ldg=ld.global.nc@32|ldu=ldu.global}.global.{i|f}.v2{i16=u16|i32=u32|i64=u64|f32|f64}*", "#2*2 = ptr i32", "#0.v2.#2 {$d}, [$0]").does(LOADS),
     family("{ldg=ld.global.nc@32|ldu=ldu.global}.global.{i|f}.v4{i16=u16|i32=u32|f32}*", "#2*4 = ptr i32", "#0.v4.#2 {$d}, [$0]").does(LOADS),

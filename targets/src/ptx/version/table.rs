@@ -145,7 +145,7 @@ pub fn opcode(name: &str) -> Option<(u16, &'static [Form])> {
             form(71, "").when(|operands, _| operands.first().is_some_and(|result| result.0.contains('|'))),
         ] }),
         "txq" | "suq" => (31, const { &[form(43, "level")] }),
-        "suld" | "sust" => (31, &[]),
+        "suld" | "sust" => (41, &[]),
         "sured" => (31, const { &[form(81, "min|max b64|u64|s64")] }),
 
         // Synchronisation.
