@@ -3,6 +3,7 @@
 //! A unit has a kernel and a copy of all that it reaches. What must exist once cannot be copied, so the kernels that
 //! reach it share a unit: a variable that a kernel or the host can write, and another kernel. A function's address is
 //! good only within its unit, so in a module with an indirect call, all kernels that name a function share one too.
+//! A module with assembly at its top level stays whole.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -33,7 +34,8 @@ pub(crate) fn split(
     let edges = references(program, functions, &symbols);
     let is_kernel = |node: usize| node < functions.len() && program.symbols[symbols[node]].kind == SymbolKind::Kernel;
     let is_single = |node: usize| symbols.get(node).is_none_or(|&symbol| is_kernel(node) || is_state(program, symbol));
-    let groups = group(&edges, is_single);
+    // Module assembly may declare anything, for any function to use.
+    let groups = if program.assembly.is_empty() { group(&edges, is_single) } else { vec![0; edges.len()] };
 
     let mut marks = vec![usize::MAX; edges.len()];
     let kernels: Vec<_> = (0..functions.len()).filter(|&node| is_kernel(node)).collect();

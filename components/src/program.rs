@@ -137,6 +137,12 @@ pub struct Program {
     pub short_pointers: bool,
     /// A module flag makes `__nvvm_reflect("__CUDA_FTZ")` true. Ordinary arithmetic is not affected.
     pub reflect_ftz: bool,
+    /// The triple names NVIDIA's OpenCL driver.
+    pub for_opencl: bool,
+    /// The lines of `module asm`, each with its line end.
+    pub assembly: String,
+    /// The alignments in the first data layout that an input states, as it spells them.
+    pub alignments: Option<String>,
     pub source: Arc<dyn Source>,
     pub types: Types,
     /// 0 is `void ()`.
@@ -155,6 +161,9 @@ impl Program {
             symbols,
             short_pointers: false,
             reflect_ftz: false,
+            for_opencl: false,
+            assembly: String::new(),
+            alignments: None,
             source,
             types: Types::default(),
             signatures: Interner::starting_with(Signature::default()),

@@ -129,6 +129,8 @@ pub struct ParamFacts {
     pub dereferenceable: u32,
     /// The first range of the `initializes` attribute, in bytes; empty where there is none.
     pub initializes: (u32, u32),
+    /// What an OpenCL kernel's image or sampler is.
+    pub role: VariableRole,
 }
 
 /// What holds of an argument in every call.
@@ -174,7 +176,7 @@ pub struct VariableInfo {
     pub initializer: Option<Initializer>,
 }
 
-/// What `!nvvm.annotations` say a variable is.
+/// What `!nvvm.annotations` say a variable or a parameter is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum VariableRole {
     #[default]

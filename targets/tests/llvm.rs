@@ -9,6 +9,8 @@ const OPAQUE_TEXT: &[u8] = include_bytes!("fixtures/opaque.ll");
 const OPAQUE_BITCODE: &[u8] = include_bytes!("fixtures/opaque.bc");
 const TYPED_TEXT: &[u8] = include_bytes!("fixtures/typed.ll");
 const TYPED_BITCODE: &[u8] = include_bytes!("fixtures/typed.bc");
+const RARE_TEXT: &[u8] = include_bytes!("fixtures/rare.ll");
+const RARE_BITCODE: &[u8] = include_bytes!("fixtures/rare.bc");
 
 fn open(inputs: &[impl AsRef<[u8]>]) -> Result<Vec<Arc<Module>>> {
     let open =
@@ -18,10 +20,11 @@ fn open(inputs: &[impl AsRef<[u8]>]) -> Result<Vec<Arc<Module>>> {
 
 type Functions = Vec<(SymbolId, Body)>;
 
-/// Reads every symbol.
+/// Reads every symbol, but for the linker's own.
 fn read_all(program: &Program) -> Result<(Functions, Vec<SymbolId>)> {
     let (mut functions, mut variables) = (Vec::new(), Vec::new());
-    for (id, symbol) in &program.symbols {
+    let is_linkers = |name: &str| name.starts_with("__heddle_") || name.ends_with(".called");
+    for (id, symbol) in program.symbols.iter().filter(|(_, symbol)| !is_linkers(&symbol.name)) {
         program.detail(id)?;
         if symbol.kind == SymbolKind::Variable {
             variables.push(id);
@@ -116,6 +119,56 @@ fn bitcode_reads_as_its_text_does() {
 }
 
 #[test]
+fn rare_features_read_alike_in_both_forms() {
+    let text = dump(RARE_TEXT);
+    assert_eq!(dump(RARE_BITCODE), text);
+    assert_has(
+        &text,
+        &[
+            "module asm \".global .u32 first;\"\nmodule asm \".global .u32 second;\"",
+            "@llvm.nvvm.add.rp.f(float %p0, float %p0)",
+            "fcmp ult",
+            "alignstack(16)",
+            "call void @earlier()\n  call void @start()",
+            "_9 = addrspace(4) constant ptr @start",
+        ],
+    );
+}
+
+#[test]
+fn each_module_keeps_its_own_offsets() {
+    let module = |layout: &str, name: &str| {
+        format!(
+            "target datalayout = \"{layout}\"\ndefine ptr @{name}(ptr %p) {{\n\
+             %q = getelementptr {{ i8, i128 }}, ptr %p, i32 0, i32 1\n ret ptr %q\n}}"
+        )
+    };
+    let text = dump_with(&[module("e-i64:64", "old"), module("e-i64:64-i128:128", "new")], &[]).unwrap();
+    assert_has(&text, &["ptr %p0, i64 8\n", "ptr %p0, i64 16\n"]);
+}
+
+#[test]
+fn mathematics_of_any_type_finds_the_library_without_a_declaration() {
+    let input = "define { <2 x half>, <2 x i16> } @f(<2 x half> %x, i64 %n) {\n\
+                 %y = call <2 x half> @llvm.ldexp.v2f16.v2i64(<2 x half> %x, <2 x i64> <i64 1, i64 -1>)\n\
+                 %z = call { <2 x half>, <2 x i16> } @llvm.frexp.v2f16.v2i16(<2 x half> %y)\n\
+                 ret { <2 x half>, <2 x i16> } %z\n}";
+    let library = "define float @__nv_ldexpf(float %x, i32 %n) { ret float %x }\n\
+                   define float @__nv_frexpf(float %x, ptr %n) { ret float %x }";
+    let text = dump_with(&[input], &[library]).unwrap();
+    assert_eq!(text.matches("call float @__nv_ldexpf").count(), 2);
+    assert_eq!(text.matches("call float @__nv_frexpf").count(), 2);
+    assert_has(&text, &["@llvm.smin.i64(i64 %", "i64 2147483647)"]);
+}
+
+#[test]
+fn a_message_stays_short_for_a_type_that_doubles_at_each_level() {
+    let types: String = (1..60).map(|level| format!("%t{level} = type {{ %t{0}, %t{0} }}\n", level - 1)).collect();
+    let input = format!("%t0 = type {{}}\n{types}define void @f(%t59 %x) {{ ret %t59 %x }}");
+    assert!(dump_with(&[input], &[]).unwrap_err().to_string().len() < 4096);
+}
+
+#[test]
 fn a_dump_reads_back() {
     // The first reading splits a `Build` into its lines. From then on nothing changes.
     let again = dump(dump(TYPED_TEXT));
@@ -135,6 +188,7 @@ fn layout_and_encoding_do_not_matter() {
         text.replace("\n  ", " ; a } or a \" in a comment\n\t").into_bytes(),
         text.replace('\n', "\n    ").into_bytes(),
         text.replace("\n  ", " ").replace("; <label>:0:", "").into_bytes(),
+        text.replace(", i", "\n,\ni").replace(" = ", "\n=\n").replace(" global ", "\nglobal\n").into_bytes(),
         format!("\u{feff}{text}\0").into_bytes(),
         utf16(u16::to_le_bytes),
         utf16(u16::to_be_bytes),
@@ -144,7 +198,7 @@ fn layout_and_encoding_do_not_matter() {
 
 #[test]
 fn damage_never_panics() {
-    for original in [OPAQUE_TEXT, OPAQUE_BITCODE, TYPED_TEXT, TYPED_BITCODE] {
+    for original in [OPAQUE_TEXT, OPAQUE_BITCODE, TYPED_TEXT, TYPED_BITCODE, RARE_TEXT, RARE_BITCODE] {
         let mut refused = 0;
         for at in 0..original.len() {
             let mut changed = original.to_vec();
@@ -217,9 +271,9 @@ fn a_masked_lane_never_touches_its_address() {
     );
     assert_has(
         &text,
-        &["%v10 = select i1 %v8, ptr %v9, ptr %v1\n  %v11 = load i32, ptr %v10, align 4", "i32 %v11, i32 6"],
+        &["%v8 = select i1 %v5, ptr %v6, ptr %v1", "%v11 = load i32, ptr %v8, align 4", "i32 %v11, i32 6"],
     );
-    assert_eq!(text.matches("ptr %v2\n  store i32").count(), 2, "{text}");
+    assert_has(&text, &["ptr %p0, ptr %v2", "%v18 = select i1 %v15, ptr %v16, ptr %v2", "store i32 %v12, ptr %v18"]);
 }
 
 #[test]
@@ -295,7 +349,7 @@ fn errors_name_the_cause_and_the_place() {
         ("store i32 %x, ptr %p, !tbaa !9", Invalid, "!9 is not defined"),
         ("%y = getelementptr { i8 }, ptr %p, i32 0, i32 1", Invalid, "does not select a field"),
         ("%y = call i64 @llvm.smax.i32(i32 %x, i32 %x)", Invalid, "@llvm.smax.i32 cannot be called as i64 (i32, i32)"),
-        ("%y = load fp128, ptr %p", Unsupported, "`fp128`"),
+        ("%y = load x86_amx, ptr %p", Unsupported, "`x86_amx`"),
         ("%y = load ptr addrspace(9), ptr %p", Unsupported, "no address space 9"),
         ("fence syncscope(\"agent\") acquire", Unsupported, "agent"),
         ("%y = load i5000, ptr %p", Limit, "4096 bits"),
@@ -305,9 +359,8 @@ fn errors_name_the_cause_and_the_place() {
     }
     assert_refused(&["%t = type { %t }\n@g = global %t undef"], Limit, "256 levels");
     assert_refused(&["@g = addrspace(3) global i8 1"], Unsupported, "@g is in shared memory");
-    assert_refused(&["@g = global i8 1 @h = global i8 2"], Invalid, "expected the end of the line");
+    assert_refused(&["@g = global i8 1 2"], Invalid, "expected the end of the variable");
     assert_refused(&["@g = global i32 ptrtoint (ptr @g to i32)"], Unsupported, "whole address");
-    assert_refused(&["module asm \"x\""], Unsupported, "module asm");
     assert_refused(&["target triple = \"nvptx-nvidia-cuda\""], Unsupported, "nvptx-nvidia-cuda");
     assert_refused(&["; only a comment"], Invalid, "empty");
 }

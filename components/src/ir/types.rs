@@ -151,6 +151,12 @@ impl Type {
         !self.is_aggregate() && ((self.0 >> LANES_SHIFT == 0 && self.bits() <= 64) || self.is_packed())
     }
 
+    /// Whether a call passes a value of this type as an array of bytes, which has an alignment of its own.
+    #[inline]
+    pub const fn is_passed_as_bytes(self) -> bool {
+        !self.is_simple() || matches!(self.kind(), TypeKind::Half | TypeKind::BFloat)
+    }
+
     /// The width of a scalar, or of each lane. Not for aggregates.
     #[inline]
     pub const fn bits(self) -> u32 {
@@ -233,6 +239,10 @@ pub struct Aggregate {
     pub leaves: u64,
     /// How many registers it takes. Saturates.
     pub parts: u64,
+    /// The name of the floating-point type that it stands for: see [`Types::foreign_float`].
+    pub foreign: Option<&'static str>,
+    /// What [`Types::passed`] gives, where that is another type.
+    passed: Option<Type>,
     depth: u32,
 }
 
@@ -251,40 +261,93 @@ pub struct Field {
     pub first_leaf: u64,
 }
 
+/// A type, with the room that some data layout gives it.
+#[derive(Clone, Copy)]
+pub struct Footprint {
+    pub ty: Type,
+    pub size: u64,
+    /// Log2 of the alignment.
+    pub align: u8,
+}
+
 id!(AggregateId);
 
+/// Log2 of the alignment of the widest integers, in the target's data layout.
+const WIDEST_INTEGER_ALIGN: u8 = 5;
+
+/// Past this many bytes, the name of a type is cut short. Shared members can make it exponentially long.
+const NAME_BYTES: usize = 1024;
+
 /// The structs and arrays of a program. They are compared by structure; names are not kept.
+///
+/// Each carries its own offsets and size, so modules with different data layouts can be linked. Scalars and vectors
+/// are measured by the target's layout, which is the one that calls use.
 #[derive(Default)]
 pub struct Types(Interner<AggregateId, Aggregate>);
 
 impl Types {
+    fn footprint(&self, ty: Type) -> Footprint {
+        Footprint { ty, size: self.size(ty), align: self.align(ty) }
+    }
+
+    /// A struct in the target's data layout.
     pub fn structure(&self, members: &[Type], packed: bool) -> Result<Type> {
-        let (mut size, mut align, mut leaves, mut parts, mut depth) = (0u64, 0, 0u64, 0u64, 0);
+        let members: Vec<_> = members.iter().map(|&ty| self.footprint(ty)).collect();
+        self.structure_of(&members, packed, 0)
+    }
+
+    /// `least_align` is log2 of the alignment that every struct has, unless it is packed.
+    pub fn structure_of(&self, members: &[Footprint], packed: bool, least_align: u8) -> Result<Type> {
+        self.add(self.lay_out(members, packed, least_align)?)
+    }
+
+    fn lay_out(&self, members: &[Footprint], packed: bool, least_align: u8) -> Result<Aggregate> {
+        let mut align = if packed { 0 } else { least_align };
+        let (mut size, mut leaves, mut parts, mut depth) = (0u64, 0u64, 0u64, 0);
         let mut fields = Vec::with_capacity(members.len());
-        for &ty in members {
-            let field_align = if packed { 0 } else { self.align(ty) };
+        for member in members {
+            let field_align = if packed { 0 } else { member.align };
             let offset = size.checked_next_multiple_of(1 << field_align).ok_or_else(too_large)?;
-            fields.push(Field { ty, offset, first_leaf: leaves });
-            size = offset.checked_add(self.size(ty)).ok_or_else(too_large)?;
+            fields.push(Field { ty: member.ty, offset, first_leaf: leaves });
+            size = offset.checked_add(member.size).ok_or_else(too_large)?;
             align = align.max(field_align);
-            leaves = leaves.saturating_add(self.leaf_count(ty));
-            parts = parts.saturating_add(self.part_count(ty));
-            depth = depth.max(self.depth(ty));
+            leaves = leaves.saturating_add(self.leaf_count(member.ty));
+            parts = parts.saturating_add(self.part_count(member.ty));
+            depth = depth.max(self.depth(member.ty));
+        }
+        let mut passed = None;
+        if members.iter().any(|member| self.passed(member.ty) != member.ty) {
+            let widened: Vec<_> = members.iter().map(|member| self.passed(member.ty)).collect();
+            passed = Some(self.structure(&widened, packed)?);
         }
         let size = size.checked_next_multiple_of(1 << align).ok_or_else(too_large)?;
         let shape = Shape::Struct { fields: fields.into(), packed };
-        self.add(Aggregate { shape, size, align, leaves, parts, depth: depth + 1 })
+        Ok(Aggregate { shape, size, align, leaves, parts, foreign: None, passed, depth: depth + 1 })
     }
 
+    /// An array in the target's data layout.
     pub fn array(&self, element: Type, count: u64) -> Result<Type> {
+        self.array_of(self.footprint(element), count)
+    }
+
+    pub fn array_of(&self, element: Footprint, count: u64) -> Result<Type> {
+        let widened = self.passed(element.ty);
         self.add(Aggregate {
-            shape: Shape::Array { element, count },
-            size: self.size(element).checked_mul(count).ok_or_else(too_large)?,
-            align: self.align(element),
-            leaves: self.leaf_count(element).saturating_mul(count),
-            parts: self.part_count(element).saturating_mul(count),
-            depth: self.depth(element) + 1,
+            shape: Shape::Array { element: element.ty, count },
+            size: element.size.checked_mul(count).ok_or_else(too_large)?,
+            align: element.align,
+            leaves: self.leaf_count(element.ty).saturating_mul(count),
+            parts: self.part_count(element.ty).saturating_mul(count),
+            foreign: None,
+            passed: if widened == element.ty { None } else { Some(self.array(widened, count)?) },
+            depth: self.depth(element.ty) + 1,
         })
+    }
+
+    /// A floating-point type that a GPU cannot compute with, such as `fp128`. It is a struct around its `bits`, so
+    /// that it can be stored and moved, and no arithmetic takes it.
+    pub fn foreign_float(&self, name: &'static str, bits: Footprint) -> Result<Type> {
+        self.add(Aggregate { foreign: Some(name), ..self.lay_out(&[bits], false, 0)? })
     }
 
     fn add(&self, aggregate: Aggregate) -> Result<Type> {
@@ -316,18 +379,19 @@ impl Types {
         match self.aggregate(ty) {
             Some(aggregate) => aggregate.align,
             None if ty.is_vector() => natural(),
-            None => natural().min(4),
+            None => natural().min(WIDEST_INTEGER_ALIGN),
         }
     }
 
     /// The member at `index` of a struct or array.
     #[inline]
     pub fn field(&self, ty: Type, index: u64) -> Option<Field> {
-        match self.aggregate(ty)?.shape {
+        let aggregate = self.aggregate(ty)?;
+        match aggregate.shape {
             Shape::Struct { ref fields, .. } => fields.get(usize::try_from(index).ok()?).copied(),
             Shape::Array { element, count } => (index < count).then(|| Field {
                 ty: element,
-                offset: index * self.size(element),
+                offset: index * (aggregate.size / count),
                 first_leaf: index.saturating_mul(self.leaf_count(element)),
             }),
         }
@@ -356,8 +420,8 @@ impl Types {
             Some(Aggregate { shape: Shape::Struct { fields, .. }, .. }) => {
                 fields.iter().for_each(|field| self.for_each_leaf(field.ty, offset + field.offset, visit));
             }
-            Some(&Aggregate { shape: Shape::Array { element, count }, .. }) => {
-                (0..count).for_each(|index| self.for_each_leaf(element, offset + index * self.size(element), visit));
+            Some(&Aggregate { shape: Shape::Array { element, count }, size, .. }) => {
+                (0..count).for_each(|index| self.for_each_leaf(element, offset + index * (size / count), visit));
             }
         }
     }
@@ -365,8 +429,8 @@ impl Types {
     /// Visits the simple types that `ty` splits into, each with its byte offset. Check `part_count` first.
     ///
     /// A vector with an even number of 16-bit floats splits into pairs, and any other into lanes. A wide integer
-    /// splits into `i64`s, lowest first, and then whatever is left. Each lane starts on a byte here, which is how
-    /// a call passes it; memory packs lanes such as `i1` more tightly.
+    /// splits into `i64`s, lowest first, and then whatever is left. Each lane starts on a byte here, though memory
+    /// packs lanes such as `i1` more tightly.
     pub fn for_each_part(&self, ty: Type, visit: &mut impl FnMut(Type, u64)) {
         self.for_each_leaf(ty, 0, &mut |leaf, offset| {
             let lane = leaf.scalar();
@@ -385,14 +449,47 @@ impl Types {
         });
     }
 
-    /// LLVM's spelling of a type.
+    /// The type whose layout carries `ty` through a call. It has as many parts, but the lanes of each vector are
+    /// widened to 1, 2, 4 or a multiple of 8 bytes.
+    #[inline]
+    pub fn passed(&self, ty: Type) -> Type {
+        if let Some(aggregate) = self.aggregate(ty) {
+            return aggregate.passed.unwrap_or(ty);
+        }
+        if !ty.is_vector() || ty.kind() != TypeKind::Int {
+            return ty;
+        }
+        let bits = if ty.bits() > 64 { ty.bits().next_multiple_of(64) } else { ty.bits().next_power_of_two().max(8) };
+        Type::int(bits).vector(ty.lanes())
+    }
+
+    /// LLVM's spelling of a type, for messages.
     pub fn name(&self, ty: Type) -> String {
-        match self.aggregate(ty).map(|aggregate| &aggregate.shape) {
-            None => ty.to_string(),
-            Some(Shape::Array { element, count }) => format!("[{count} x {}]", self.name(*element)),
-            Some(Shape::Struct { fields, packed }) => {
-                let names = fields.iter().map(|field| self.name(field.ty)).collect::<Vec<_>>().join(", ");
-                if *packed { format!("<{{ {names} }}>") } else { format!("{{ {names} }}") }
+        let mut name = String::new();
+        self.write_name(ty, &mut name);
+        name
+    }
+
+    fn write_name(&self, ty: Type, out: &mut String) {
+        match self.aggregate(ty) {
+            None => out.push_str(&ty.to_string()),
+            Some(Aggregate { foreign: Some(name), .. }) => out.push_str(name),
+            Some(Aggregate { shape: Shape::Array { element, count }, .. }) => {
+                out.push_str(&format!("[{count} x "));
+                self.write_name(*element, out);
+                out.push(']');
+            }
+            Some(Aggregate { shape: Shape::Struct { fields, packed }, .. }) => {
+                out.push_str(if *packed { "<{ " } else { "{ " });
+                for (index, field) in fields.iter().enumerate() {
+                    out.push_str(if index == 0 { "" } else { ", " });
+                    if out.len() > NAME_BYTES {
+                        out.push_str("...");
+                        break;
+                    }
+                    self.write_name(field.ty, out);
+                }
+                out.push_str(if *packed { " }>" } else { " }" });
             }
         }
     }

@@ -3,6 +3,7 @@
 use heddle_components::prelude::*;
 
 use super::constant::Constant;
+use super::layout::Layout;
 use super::metadata::{Node, Nodes, Operand};
 use super::source::Input;
 
@@ -27,7 +28,7 @@ impl Param {
     pub fn abi(&self) -> AbiParam {
         let align = match self.byval {
             Some(_) => self.stack_align.or(self.align),
-            None => self.stack_align.filter(|_| !self.ty.is_simple()),
+            None => self.stack_align.filter(|_| self.ty.is_passed_as_bytes()),
         };
         let narrow = self.ty.is_int() && self.ty.bits() < 32;
         let extension = if narrow { self.extension } else { Extension::None };
@@ -46,21 +47,25 @@ pub fn range_bound(low: i64, high: i64) -> u32 {
     if 0 <= low && low < high { high.try_into().unwrap_or(0) } else { 0 }
 }
 
+/// Log2 of the largest alignment that is kept. LLVM has two more, which promise more than any pass can use.
+const MOST_ALIGNED: u8 = 30;
+
 /// Log2 of an alignment in bytes.
 #[inline]
 pub fn alignment(bytes: u64) -> Result<u8> {
-    if bytes.is_power_of_two() && bytes <= 1 << 30 {
-        return Ok(bytes.trailing_zeros() as u8);
+    if bytes.is_power_of_two() && bytes <= 1 << 32 {
+        return Ok(MOST_ALIGNED.min(bytes.trailing_zeros() as u8));
     }
-    Err(Error::invalid(format!("the alignment {bytes} is not a power of two up to 2^30")))
+    Err(Error::invalid(format!("the alignment {bytes} is not a power of two up to 2^32")))
 }
 
-/// Log2 of the alignment that LLVM gives an object for which none is stated. A struct gets at least 8 bytes.
-pub fn preferred_alignment(types: &Types, ty: Type) -> u8 {
-    match types.aggregate(ty).map(|aggregate| &aggregate.shape) {
-        Some(Shape::Array { element, .. }) => preferred_alignment(types, *element),
-        Some(Shape::Struct { .. }) => types.align(ty).max(3),
-        None => types.align(ty),
+/// Log2 of the alignment of a variable or a stack object. Here a stated one is a demand, and cannot be lowered.
+#[inline]
+pub fn object_alignment(layout: Layout, ty: Type, stated: Option<u8>) -> Result<u8> {
+    match stated {
+        None => Ok(layout.preferred_align(ty)),
+        Some(MOST_ALIGNED..) => Err(Error::limit(format!("an object's alignment must be below 2^{MOST_ALIGNED}"))),
+        Some(align) => Ok(align),
     }
 }
 
@@ -141,6 +146,8 @@ pub struct Annotations {
     grid_constants: Vec<u32>,
     /// Each has a parameter's number (0 for the result) above 16 bits of alignment.
     alignments: Vec<u32>,
+    /// Images and samplers, by the parameter's number from 0.
+    handles: Vec<(u32, VariableRole)>,
 }
 
 impl Annotations {
@@ -169,7 +176,15 @@ impl Annotations {
             "managed" if number != 0 => self.role = VariableRole::Managed,
             "texture" if number != 0 => self.role = VariableRole::Texture,
             "surface" if number != 0 => self.role = VariableRole::Surface,
-            "sampler" if number != 0 => self.role = VariableRole::Sampler,
+            "rdoimage" => self.handles.push((number, VariableRole::Texture)),
+            "wroimage" | "rdwrimage" => self.handles.push((number, VariableRole::Surface)),
+            // Of a variable the number is a flag, and of a function it names a parameter.
+            "sampler" => {
+                self.handles.push((number, VariableRole::Sampler));
+                if number != 0 {
+                    self.role = VariableRole::Sampler;
+                }
+            }
             _ => {}
         }
         Ok(())
@@ -218,6 +233,11 @@ impl Header {
                 param.facts.grid_constant = true;
             }
         }
+        for &(number, role) in &annotations.handles {
+            if let Some(param) = self.params.get_mut(number as usize) {
+                param.facts.role = role;
+            }
+        }
         for &packed in &annotations.alignments {
             let param = match packed >> 16 {
                 0 => Some(&mut self.result),
@@ -251,7 +271,7 @@ pub struct Variable {
 
 impl Variable {
     pub fn info(&self, input: Input, entry: u32) -> Result<VariableInfo> {
-        let (contents, types) = (input.contents(), &input.program.types);
+        let (contents, layout) = (input.contents(), input.layout());
         if self.thread_local {
             return Err(Error::unsupported(format!("@{} is `thread_local`, which PTX lacks", contents.name(entry))));
         }
@@ -264,8 +284,8 @@ impl Variable {
             return Err(Error::unsupported(format!("@{name} is in {space} memory, which cannot have initial values")));
         }
         Ok(VariableInfo {
-            size: types.size(self.ty),
-            align: self.align.unwrap_or_else(|| preferred_alignment(types, self.ty)),
+            size: layout.size(self.ty),
+            align: object_alignment(layout, self.ty, self.align)?,
             constant: self.constant,
             externally_initialized: self.externally_initialized,
             role: contents.annotations.get(&entry).map_or(VariableRole::Plain, |annotations| annotations.role),

@@ -2,9 +2,9 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use heddle_components::limits;
 use heddle_components::prelude::*;
 
+use super::layout::Layout;
 use super::source::Input;
 
 pub struct Constant {
@@ -52,13 +52,9 @@ fn member_type(types: &Types, ty: Type, index: u64) -> Type {
     types.field(ty, index).map_or(ty.scalar(), |field| field.ty)
 }
 
-/// The type and the size of the elements of an array or vector.
-pub fn element(types: &Types, ty: Type) -> Option<(Type, u64)> {
-    match types.aggregate(ty).map(|aggregate| &aggregate.shape) {
-        Some(&Shape::Array { element, .. }) => Some((element, types.size(element))),
-        None if ty.is_vector() && ty.bits().is_multiple_of(8) => Some((ty.scalar(), ty.scalar().bytes().into())),
-        _ => None,
-    }
+/// The number that up to eight bytes hold.
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
 impl Constant {
@@ -71,13 +67,32 @@ impl Constant {
         Ok(Self { ty, kind: ConstantKind::Members(members) })
     }
 
-    /// An array or vector of scalars of `width` bytes each.
-    pub fn data(types: &Types, ty: Type, width: u64, bytes: Vec<u8>) -> Result<Self> {
-        let fits = element(types, ty).is_some_and(|(lane, size)| size == width && (lane.is_int() || lane.is_float()));
-        if !fits || member_count(types, ty) != Some(bytes.len() as u64 / width) {
-            return Err(Error::invalid(format!("a constant's length does not fit its type {}", types.name(ty))));
+    /// An array or vector of scalars of `width` bytes each, which lie side by side in `bytes`.
+    pub fn data(layout: Layout, ty: Type, width: u64, bytes: Vec<u8>) -> Result<Self> {
+        let fits = |&(lane, _): &(Type, u64)| (lane.is_int() || lane.is_float()) && u64::from(lane.bits()) == width * 8;
+        let has_length = member_count(layout.types, ty) == Some(bytes.len() as u64 / width);
+        let Some((lane, stride)) = layout.element(ty).filter(|element| has_length && fits(element)) else {
+            return Err(Error::invalid(format!("a constant's length does not fit its type {}", layout.types.name(ty))));
+        };
+        if stride == width {
+            return Ok(Self { ty, kind: ConstantKind::Data(bytes) });
         }
-        Ok(Self { ty, kind: ConstantKind::Data(bytes) })
+        let member = |bytes| Self { ty: lane, kind: ConstantKind::Bits(little_endian(bytes)) };
+        Ok(Self { ty, kind: ConstantKind::Members(bytes.chunks(width as usize).map(member).collect()) })
+    }
+
+    /// The value of a foreign float whose bits have the type `bits`.
+    pub fn foreign_float(bits: Type, low: u64, high: u64) -> ConstantKind {
+        ConstantKind::Members(vec![Self { ty: bits, kind: ConstantKind::Words(vec![low, high]) }])
+    }
+
+    /// Whether a scalar leaves its bytes zero.
+    fn is_zero(&self) -> bool {
+        match &self.kind {
+            ConstantKind::Words(words) => words.iter().all(|&word| word == 0),
+            ConstantKind::Bits(bits) => *bits == 0,
+            kind => matches!(kind, ConstantKind::Zero | ConstantKind::Undef),
+        }
     }
 
     /// `None` for `undef`.
@@ -85,13 +100,14 @@ impl Constant {
         if matches!(self.kind, ConstantKind::Undef) {
             return Ok(None);
         }
-        let room = limits::INITIALISER_BYTES.saturating_sub(input.initialised_bytes().load(Relaxed));
+        let room = input.initialiser_limit().saturating_sub(input.initialised_bytes().load(Relaxed));
         let mut image = Image { input, room, result: Initializer::default() };
         image.write(self, 0)?;
         // Another thread may have taken some of the room.
-        let length = image.result.bytes.len() as u64;
-        if input.initialised_bytes().fetch_add(length, Relaxed) + length > limits::INITIALISER_BYTES {
-            return Err(too_long());
+        let last_address = image.result.relocations.last().map_or(0, |relocation| relocation.offset);
+        let length = last_address.max(image.result.bytes.len() as u64);
+        if length > room || input.initialised_bytes().fetch_add(length, Relaxed) + length > input.initialiser_limit() {
+            return Err(too_long(input));
         }
         Ok(Some(image.result))
     }
@@ -108,8 +124,9 @@ struct Image<'a> {
     result: Initializer,
 }
 
-fn too_long() -> Error {
-    Error::limit(format!("the initialisers together are longer than {} bytes", limits::INITIALISER_BYTES))
+fn too_long(input: Input) -> Error {
+    let limit = input.initialiser_limit();
+    Error::limit(format!("the initialisers together, without their trailing zeros, are longer than {limit} bytes"))
 }
 
 fn not_expressible() -> Error {
@@ -121,7 +138,7 @@ impl Image<'_> {
         let Some(last) = bytes.iter().rposition(|&byte| byte != 0) else { return Ok(()) };
         let end = offset.saturating_add(last as u64 + 1);
         if end > self.room {
-            return Err(too_long());
+            return Err(too_long(self.input));
         }
         let image = &mut self.result.bytes;
         image.resize(image.len().max(end as usize), 0);
@@ -144,6 +161,7 @@ impl Image<'_> {
                     None => self.write_lane(member, offset, index),
                 })
             }
+            ConstantKind::Splat(lane) if lane.is_zero() => Ok(()),
             ConstantKind::Splat(lane) => (0..ty.lanes()).try_for_each(|at| self.write_lane(lane, offset, at.into())),
             _ => match self.evaluate(constant)? {
                 Scalar(None, bits) => self.put(offset, &(bits & ty.mask()).to_le_bytes()),
@@ -162,8 +180,20 @@ impl Image<'_> {
         if lane.ty.bits().is_multiple_of(8) {
             return self.write(lane, vector + bit / 8);
         }
-        let Scalar(None, bits) = self.evaluate(lane)? else { return Err(not_expressible()) };
-        self.put(vector + bit / 8, &(u128::from(bits & lane.ty.mask()) << (bit % 8)).to_le_bytes())
+        let width = lane.ty.bits();
+        let mut put_word = |index: u32, word: u64| {
+            let kept = word & Type::int(width.saturating_sub(index * 64).min(64)).mask();
+            self.put(vector + bit / 8 + u64::from(index) * 8, &(u128::from(kept) << (bit % 8)).to_le_bytes())
+        };
+        match &lane.kind {
+            ConstantKind::Zero | ConstantKind::Undef => Ok(()),
+            ConstantKind::Bits(bits) => put_word(0, *bits),
+            ConstantKind::Words(words) => (0..).zip(words).try_for_each(|(index, &word)| put_word(index, word)),
+            _ => {
+                let bits = self.number(lane)? as u64;
+                self.write_lane(&Constant { ty: lane.ty, kind: ConstantKind::Bits(bits) }, vector, index)
+            }
+        }
     }
 
     fn number(&self, constant: &Constant) -> Result<i64> {
@@ -215,12 +245,12 @@ impl Image<'_> {
     }
 
     fn offset(&self, mut ty: Type, indices: &[Constant]) -> Result<u64> {
-        let types = &self.input.program.types;
+        let (types, layout) = (&self.input.program.types, self.input.layout());
         let mut offset = 0u64;
         for (at, index) in indices.iter().enumerate() {
             let index = self.number(index)? as u64;
             let step;
-            (ty, step) = match if at == 0 { Some((ty, types.size(ty))) } else { element(types, ty) } {
+            (ty, step) = match if at == 0 { Some((ty, layout.size(ty))) } else { layout.element(ty) } {
                 Some((element, size)) => (element, index.wrapping_mul(size)),
                 None => types.field(ty, index).map(|field| (field.ty, field.offset)).ok_or_else(not_expressible)?,
             };

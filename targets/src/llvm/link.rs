@@ -7,9 +7,15 @@ use heddle_components::limits::NESTING;
 use heddle_components::prelude::*;
 use slotmap::{Key, SecondaryMap, SlotMap};
 
-use super::build::library_function;
-use super::module::{Entry, EntryKind, Module};
-use super::source::{Linked, Origin, Unit};
+use super::build::needs_library;
+use super::module::{Entry, EntryKind, Format, Module};
+use super::source::{Linked, Origin, Twins, Unit};
+use super::startup::Startup;
+use super::text;
+use crate::ptx::identifier;
+
+/// The functions that some intrinsics become calls of.
+const SUPPORT: &str = include_str!("support.ll");
 
 /// Links `inputs`, with what they need from the `libraries`, which are asked for only if a definition is missing.
 ///
@@ -19,38 +25,88 @@ pub fn link(
     libraries: &dyn Fn() -> Result<Vec<Arc<Module>>>,
     settings: Arc<Settings>,
 ) -> Result<Program> {
+    let startup = Startup::of(inputs)?;
     let mut linker = Linker::default();
     linker.exported.reserve(inputs.iter().map(|module| module.contents.entries.len()).sum());
-    inputs.iter().try_for_each(|module| linker.add(module))?;
-    linker.inputs = inputs.len();
+    inputs.iter().try_for_each(|module| linker.add(module, &[]))?;
+    if let Some(startup) = &startup {
+        linker.add(&startup.module, &startup.routines)?;
+    }
+    linker.inputs = linker.modules.len();
     let libraries = if linker.lacks_definition() {
-        libraries()?
-    } else if linker.wants_mathematics() {
+        with_support(libraries()?)?
+    } else if inputs.iter().any(|module| has_library_intrinsic(module)) {
         // The back end may have its own way to lower these, so the library is welcome but not required.
-        libraries().unwrap_or_default()
+        with_support(libraries().unwrap_or_default())?
     } else {
         Vec::new()
     };
     linker.exported.reserve(libraries.iter().map(|module| module.contents.entries.len()).sum());
-    libraries.iter().try_for_each(|module| linker.add(module))?;
+    libraries.iter().try_for_each(|module| linker.add(module, &[]))?;
 
     let short_spaces = pointer_layout(inputs)?;
-    let (mut symbols, origins, mut maps) = linker.make_symbols();
+    let (mut symbols, mut origins, mut maps) = linker.make_symbols();
     linker.map_references(&mut symbols, &mut maps)?;
-    let units = inputs.iter().chain(&libraries).cloned().zip(maps).map(|(module, symbols)| Unit { module, symbols });
     let input_symbols = origins.values().take_while(|origin| !linker.is_library(origin.unit)).count();
-    let source = Linked::new(units.collect(), origins, short_spaces);
-    let mut program = Program::new(settings, symbols, Arc::new(source));
+    let twins = linker.add_twins(&mut symbols, &mut origins);
+    if inputs.iter().any(|module| module.contents.names.may_hold(b"_$")) {
+        separate_spellings(&mut symbols);
+    }
+    let modules = inputs.iter().chain(startup.iter().map(|startup| &startup.module)).chain(&libraries);
+    let units: Vec<_> = modules.cloned().zip(maps).map(|(module, symbols)| Unit { module, symbols }).collect();
+    let assembly = units.iter().map(|unit| unit.module.contents.assembly.as_str()).collect();
+    let mut program = Program::new(settings, symbols, Arc::new(Linked::new(units, origins, twins, short_spaces)));
     program.input_symbols = input_symbols;
     program.short_pointers = short_spaces >> Space::SHARED.0 & 1 != 0;
     program.reflect_ftz = inputs.iter().any(|module| module.contents.reflect_ftz);
+    program.for_opencl = inputs.iter().any(|module| module.contents.for_opencl);
+    program.assembly = assembly;
+    let stated = inputs.iter().find(|module| module.has_data_layout());
+    program.alignments = stated.map(|module| module.contents.layout.alignments.clone());
     Ok(program)
+}
+
+fn with_support(mut libraries: Vec<Arc<Module>>) -> Result<Vec<Arc<Module>>> {
+    libraries.push(Arc::new(Module::open("<support>", Arc::new(SUPPORT))?));
+    Ok(libraries)
+}
+
+/// Whether some intrinsic, such as `llvm.sin.f32`, is best served by a library function.
+fn has_library_intrinsic(module: &Module) -> bool {
+    let is_served = |name: &[u8]| str::from_utf8(name).is_ok_and(needs_library);
+    // Text need not declare an intrinsic.
+    let is_text = matches!(module.format, Format::Text(_));
+    module.contents.names.iter().filter(|name| name.starts_with(b"llvm.")).any(is_served)
+        || (is_text && text::intrinsic_names(module.bytes()).any(is_served))
+}
+
+/// Renames each internal symbol that PTX would spell as it does another, such as `.str` beside `_$_str`.
+fn separate_spellings(symbols: &mut Symbols) {
+    let is_internal = |symbol: &Symbol| symbol.linkage == Linkage::Internal && symbol.kind != SymbolKind::Kernel;
+    let fixed = symbols.values().filter(|symbol| !is_internal(symbol));
+    // Each spelling, with the last suffix that was tried for it.
+    let mut taken: FastMap<String, u32> = fixed.map(|symbol| (identifier(&symbol.name).into_owned(), 0)).collect();
+    for symbol in symbols.values_mut().filter(|symbol| is_internal(symbol)) {
+        let spelling = identifier(&symbol.name).into_owned();
+        if let Some(mut suffix) = taken.get(&spelling).copied() {
+            symbol.name = loop {
+                suffix += 1;
+                let name = format!("{}.{suffix}", symbol.name);
+                if !taken.contains_key(&*identifier(&name)) {
+                    break name.into();
+                }
+            };
+            taken.insert(spelling, suffix);
+        }
+        taken.insert(identifier(&symbol.name).into_owned(), 0);
+    }
 }
 
 /// The spaces whose pointers have 32 bits. Libraries take the inputs' layout, and tensor memory is always short.
 fn pointer_layout(inputs: &[Arc<Module>]) -> Result<u8> {
     const TENSOR: u8 = 1 << Space::TENSOR.0;
-    let mut stated = inputs.iter().filter_map(|module| Some((module.contents.short_spaces? | TENSOR, &module.name)));
+    let stated = inputs.iter().filter(|module| module.has_data_layout());
+    let mut stated = stated.map(|module| (module.contents.layout.short_spaces | TENSOR, &module.name));
     let Some((spaces, first)) = stated.next() else { return Ok(TENSOR) };
     match stated.find(|other| other.0 != spaces) {
         Some((_, other)) => {
@@ -103,14 +159,17 @@ impl<'a> Linker<'a> {
         module.locate(origin.entry, Error::new(ErrorKind::Link, message))
     }
 
-    fn add(&mut self, module: &'a Module) -> Result<()> {
+    /// The first entries of `module` stand for the `bound` entries of earlier modules, whatever their names.
+    fn add(&mut self, module: &'a Module, bound: &[Origin]) -> Result<()> {
         let unit = self.modules.len() as u32;
         self.modules.push(module);
         let mut places = Vec::with_capacity(module.contents.entries.len());
         for (&entry, number) in module.contents.entries.iter().zip(0..) {
             let (origin, name) = (Origin { unit, entry: number }, module.contents.names.get(number));
             let mut place = self.winners.len() as u32;
-            if entry.kind == EntryKind::Reserved {
+            if let Some(other) = bound.get(number as usize) {
+                place = self.places[other.unit as usize][other.entry as usize];
+            } else if entry.kind == EntryKind::Reserved {
                 place = u32::MAX;
             } else if entry.linkage == Linkage::Internal || name.starts_with(b"@") {
                 self.winners.push(origin);
@@ -164,16 +223,6 @@ impl<'a> Linker<'a> {
         self.winners.iter().map(|&origin| self.entry(origin)).any(|it| !it.defined && !is_optional(it))
     }
 
-    /// Whether some intrinsic, such as `llvm.sin.f32`, is best served by a library function.
-    fn wants_mathematics(&self) -> bool {
-        self.modules.iter().any(|module| {
-            let mut entries = module.contents.entries.iter().zip(0..);
-            entries.any(|(entry, at)| {
-                entry.kind == EntryKind::Reserved && library_function(&module.contents.name(at)).is_some()
-            })
-        })
-    }
-
     /// The entry that an alias stands for in the end; any other entry itself.
     fn follow_aliases(&self, mut origin: Origin) -> Result<Origin, ErrorKind> {
         for _ in 0..NESTING {
@@ -194,33 +243,66 @@ impl<'a> Linker<'a> {
         error
     }
 
+    /// For each private entry that an exported alias names, the first such alias. It gives the entry its name.
+    fn public_names(&self) -> FastMap<Origin, Origin> {
+        let mut names = FastMap::default();
+        for &alias in &self.winners {
+            let entry = self.entry(alias);
+            if matches!(entry.kind, EntryKind::Alias(_))
+                && entry.linkage != Linkage::Internal
+                && let Ok(target) = self.follow_aliases(alias)
+                && self.entry(target).private
+            {
+                names.entry(target).or_insert(alias);
+            }
+        }
+        names
+    }
+
+    /// The kind of the symbol that a winner becomes, and the entry that it is read from. None where it becomes none.
+    fn role(&self, winner: Origin, public_names: &FastMap<Origin, Origin>) -> Option<(SymbolKind, Origin)> {
+        let entry = self.entry(winner);
+        let from_library = self.is_library(winner.unit) && entry.defined;
+        Some(match entry.kind {
+            EntryKind::Kernel if !from_library => (SymbolKind::Kernel, winner),
+            EntryKind::Variable => (SymbolKind::Variable, winner),
+            EntryKind::Alias(_) => {
+                let target = self.follow_aliases(winner).ok()?;
+                if from_library || entry.linkage == Linkage::Internal || public_names.get(&target) == Some(&winner) {
+                    return None;
+                }
+                match self.entry(target).kind {
+                    // It becomes a function that calls its target.
+                    EntryKind::Function => (SymbolKind::Function, winner),
+                    // It becomes a second kernel with the same body.
+                    EntryKind::Kernel => (SymbolKind::Kernel, target),
+                    _ => return None,
+                }
+            }
+            _ => (SymbolKind::Function, winner),
+        })
+    }
+
     /// Makes a symbol of each winner, in source order.
     fn make_symbols(&self) -> (Symbols, SecondaryMap<SymbolId, Origin>, Vec<Vec<SymbolId>>) {
         let mut symbols = Symbols::with_capacity_and_key(self.winners.len());
         let mut origins = SecondaryMap::with_capacity(self.winners.len());
         let mut maps = Vec::with_capacity(self.modules.len());
         let mut internal = FastMap::default();
+        let public_names = self.public_names();
         for ((module, places), unit) in self.modules.iter().zip(&self.places).zip(0..) {
             let mut map = vec![SymbolId::null(); places.len()];
             for ((entry, &place), number) in module.contents.entries.iter().zip(places).zip(0..) {
-                let origin = Origin { unit, entry: number };
-                if self.winners.get(place as usize) != Some(&origin) {
+                let winner = Origin { unit, entry: number };
+                if self.winners.get(place as usize) != Some(&winner) {
                     continue;
                 }
-                let from_library = self.is_library(unit) && entry.defined;
-                let linkage = if from_library { Linkage::Internal } else { entry.linkage };
-                let kind = match entry.kind {
-                    EntryKind::Kernel if !from_library => SymbolKind::Kernel,
-                    EntryKind::Variable => SymbolKind::Variable,
-                    // An exported alias of a function becomes a function that calls it.
-                    EntryKind::Alias(_) => match self.follow_aliases(origin).map(|target| self.entry(target).kind) {
-                        Ok(EntryKind::Function) if linkage != Linkage::Internal => SymbolKind::Function,
-                        _ => continue,
-                    },
-                    _ => SymbolKind::Function,
-                };
-                let mut name = module.contents.name(number);
-                if self.modules.len() > 1 && (entry.linkage == Linkage::Internal || name.starts_with("__unnamed_")) {
+                let Some((kind, origin)) = self.role(winner, &public_names) else { continue };
+                let named = public_names.get(&winner).copied().unwrap_or(winner);
+                let stated = self.entry(named).linkage;
+                let linkage = if self.is_library(unit) && entry.defined { Linkage::Internal } else { stated };
+                let mut name = self.modules[named.unit as usize].contents.name(named.entry);
+                if self.modules.len() > 1 && (stated == Linkage::Internal || name.starts_with("__unnamed_")) {
                     name = self.unique_name(&name, &mut internal).into();
                 }
                 let symbol = symbols.insert(Symbol::new(name.into(), kind, linkage, entry.space, entry.defined));
@@ -230,6 +312,24 @@ impl<'a> Linker<'a> {
             maps.push(map);
         }
         (symbols, origins, maps)
+    }
+
+    /// PTX cannot call a kernel, so each gets an internal function with the same body, which is read only if it is
+    /// called. Returns the twin of each kernel.
+    fn add_twins(&self, symbols: &mut Symbols, origins: &mut SecondaryMap<SymbolId, Origin>) -> Twins {
+        let kernels = symbols.iter().filter(|(_, symbol)| symbol.kind == SymbolKind::Kernel && symbol.defined);
+        let kernels: Vec<_> = kernels.map(|(kernel, _)| kernel).collect();
+        let add_twin = |kernel: SymbolId| {
+            let mut name = [&symbols[kernel].name, ".called"].concat();
+            while self.modules.iter().any(|module| module.contents.names.find(name.as_bytes()).is_some()) {
+                name.push('_');
+            }
+            let twin = Symbol::new(name.into(), SymbolKind::Function, Linkage::Internal, Space::GENERIC, true);
+            let twin = symbols.insert(twin);
+            origins.insert(twin, origins[kernel]);
+            (kernel, twin)
+        };
+        kernels.into_iter().map(add_twin).collect()
     }
 
     /// `taken` holds each internal name so far, with the last suffix that was tried for it.

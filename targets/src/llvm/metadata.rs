@@ -81,6 +81,7 @@ pub enum Attachment {
     Nontemporal,
     AliasScope,
     NoAlias,
+    CallAlign,
 }
 
 impl Attachment {
@@ -95,6 +96,7 @@ impl Attachment {
             b"nontemporal" => Self::Nontemporal,
             b"alias.scope" => Self::AliasScope,
             b"noalias" => Self::NoAlias,
+            b"callalign" => Self::CallAlign,
             _ => return None,
         })
     }

@@ -7,12 +7,14 @@ mod attributes;
 mod bitcode;
 mod build;
 mod constant;
+mod layout;
 mod link;
 mod metadata;
 mod module;
 mod names;
 mod print;
 mod source;
+mod startup;
 mod text;
 
 pub use link::link;

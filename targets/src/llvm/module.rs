@@ -7,8 +7,10 @@ use heddle_components::debug::DebugFlags;
 use heddle_components::prelude::*;
 
 use super::attributes::Annotations;
+use super::layout::DataLayout;
 use super::metadata::{Node, NodeId, Nodes, Operand};
 use super::names::Names;
+use super::startup::Routine;
 use super::{bitcode, text};
 
 /// The contents of an input, wherever they are kept.
@@ -37,8 +39,15 @@ pub(super) struct Contents {
     pub names: Names,
     pub entries: Vec<Entry>,
     pub annotations: FastMap<u32, Annotations>,
-    /// From the data layout: bit `n` is set where pointers to space `n` have 32 bits.
-    pub short_spaces: Option<u8>,
+    /// The target's, unless `has_layout`.
+    pub layout: DataLayout,
+    pub has_layout: bool,
+    /// The lines of `module asm`, each with its line end.
+    pub assembly: String,
+    /// The constructors and destructors, as they are listed.
+    pub startup: Vec<Routine>,
+    /// The triple names NVIDIA's OpenCL driver.
+    pub for_opencl: bool,
     /// The module flag `nvvm-reflect-ftz`.
     pub reflect_ftz: bool,
     /// Some compile unit asks for full debug information.
@@ -56,6 +65,14 @@ pub(super) struct Entry {
     pub space: Space,
     pub defined: bool,
     pub used: bool,
+    /// Internal, and not even the host knows its name.
+    pub private: bool,
+}
+
+impl Entry {
+    pub fn new(kind: EntryKind, linkage: Linkage, space: Space, defined: bool) -> Self {
+        Self { kind, linkage, space, defined, used: false, private: false }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,21 +89,33 @@ pub(super) enum EntryKind {
 impl Module {
     /// Indexes an input, which is told to be text or bitcode by its first bytes. `name` is for messages.
     pub fn open(name: &str, bytes: Bytes) -> Result<Self> {
-        Self::scan(name, bytes, Contents::default())
+        Self::open_with(name, bytes, &|| Ok(Contents::default()))
     }
 
     /// As [`open`](Self::open), with this triple and data layout in place of the module's own.
     pub fn open_for(name: &str, bytes: Bytes, triple: &str, layout: &str) -> Result<Self> {
-        let mut contents = Contents::default();
-        contents.set_triple(triple.as_bytes())?;
-        contents.set_layout(layout.as_bytes())?;
-        contents.is_retargeted = true;
-        Self::scan(name, bytes, contents)
+        Self::open_with(name, bytes, &|| {
+            let mut contents = Contents::default();
+            contents.set_triple(triple.as_bytes())?;
+            contents.set_layout(layout.as_bytes())?;
+            contents.is_retargeted = true;
+            Ok(contents)
+        })
+    }
+
+    /// `start` gives what is known before the scan.
+    fn open_with(name: &str, bytes: Bytes, start: &dyn Fn() -> Result<Contents>) -> Result<Self> {
+        let bytes = from_utf16((*bytes).as_ref()).unwrap_or(bytes);
+        let bytes = from_carriage_returns((*bytes).as_ref()).unwrap_or(bytes);
+        let data = (*bytes).as_ref();
+        Self::scan(name, bytes.clone(), start()?).or_else(|error| {
+            // A brace or a quote in a block comment misleads the scan, which does not spend time looking for those.
+            let plain = if bitcode::is_bitcode(data) { None } else { text::without_block_comments(data) };
+            Self::scan(name, Arc::new(plain.ok_or(error)?), start()?)
+        })
     }
 
     fn scan(name: &str, bytes: Bytes, mut contents: Contents) -> Result<Self> {
-        let bytes = from_utf16((*bytes).as_ref()).unwrap_or(bytes);
-        let bytes = from_carriage_returns((*bytes).as_ref()).unwrap_or(bytes);
         let data = (*bytes).as_ref();
         let format = if data.len() > INPUT_BYTES {
             Err(Error::limit("an input may be at most 2 GiB long"))
@@ -107,7 +136,7 @@ impl Module {
     }
 
     pub fn has_data_layout(&self) -> bool {
-        self.contents.short_spaces.is_some()
+        self.contents.has_layout
     }
 
     /// The highest in `!nvvmir.version`.
@@ -180,18 +209,17 @@ impl Contents {
     }
 
     /// Takes in a variable such as `llvm.used`, given the entries that its initialiser names.
-    pub fn add_list(&mut self, list: u32, members: &[u32]) -> Result<()> {
-        match self.names.get(list) {
-            b"llvm.used" | b"llvm.compiler.used" => {
-                members.iter().for_each(|&member| self.entries[member as usize].used = true);
-            }
-            b"llvm.global_ctors" | b"llvm.global_dtors" if !members.is_empty() => {
-                let message = format!("@{} is not supported: nothing runs such functions on a GPU", self.name(list));
-                return Err(Error::unsupported(message));
-            }
-            _ => {}
+    pub fn add_list(&mut self, list: u32, members: &[u32]) {
+        if matches!(self.names.get(list), b"llvm.used" | b"llvm.compiler.used") {
+            members.iter().for_each(|&member| self.entries[member as usize].used = true);
         }
-        Ok(())
+    }
+
+    pub fn add_assembly(&mut self, text: &[u8]) {
+        if !text.trim_ascii().is_empty() {
+            self.assembly += &String::from_utf8_lossy(text);
+            self.assembly += if text.ends_with(b"\n") { "" } else { "\n" };
+        }
     }
 
     /// Takes in one member of a named metadata list.
@@ -228,22 +256,8 @@ impl Contents {
         if layout.is_empty() || self.is_retargeted {
             return Ok(());
         }
-        let layout = String::from_utf8_lossy(layout);
-        let mut short_spaces = 0;
-        for item in layout.split('-') {
-            let mut fields = item.split(':');
-            match (fields.next().unwrap_or_default(), fields.next()) {
-                ("E", _) => return Err(Error::unsupported("the data layout is big-endian, which no GPU is")),
-                ("p" | "p0" | "p1", Some(bits)) if bits != "64" => {
-                    return Err(Error::unsupported(format!("the data layout has {bits}-bit pointers; 64 are needed")));
-                }
-                (space @ ("p3" | "p4" | "p5" | "p6" | "p7"), Some("32")) => {
-                    short_spaces |= 1 << (space.as_bytes()[1] - b'0');
-                }
-                _ => {}
-            }
-        }
-        self.short_spaces = Some(short_spaces);
+        self.layout = DataLayout::parse(&String::from_utf8_lossy(layout))?;
+        self.has_layout = true;
         Ok(())
     }
 
@@ -252,16 +266,13 @@ impl Contents {
             return Ok(());
         }
         self.has_triple = !triple.is_empty();
+        self.for_opencl = triple.split(|&byte| byte == b'-').any(|part| part == b"nvcl");
         if triple.is_empty() || triple.starts_with(b"nvptx64") {
             return Ok(());
         }
         let triple = String::from_utf8_lossy(triple);
         Err(Error::unsupported(format!("the target triple is `{triple}`; Heddle compiles only `nvptx64-nvidia-cuda`")))
     }
-}
-
-pub(super) fn module_assembly() -> Error {
-    Error::unsupported("`module asm` is not supported; put the assembly inside a function")
 }
 
 pub(super) fn offset_alias() -> Error {

@@ -32,6 +32,15 @@ impl Names {
         &self.bytes[start as usize..end as usize]
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        (0..self.spans.len() as u32).map(|number| self.get(number))
+    }
+
+    /// False only if no name holds `piece`.
+    pub fn may_hold(&self, piece: &[u8]) -> bool {
+        memchr::memmem::find(&self.bytes, piece).is_some()
+    }
+
     /// The name's number, or the free slot where it belongs.
     #[inline(always)]
     fn probe(&self, name: &[u8], hash: u32) -> Result<u32, usize> {

@@ -3,11 +3,13 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use heddle_components::limits;
 use heddle_components::prelude::*;
 use slotmap::SecondaryMap;
 
 use super::attributes::Header;
 use super::build::{self, Builder};
+use super::layout::Layout;
 use super::module::{Contents, EntryKind, Format, Module, address_space};
 use super::{bitcode, text};
 
@@ -16,7 +18,7 @@ use super::{bitcode, text};
 pub const OTHER_WIDTH: u8 = 200;
 
 /// An entry of one of the linked modules.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Origin {
     pub unit: u32,
     pub entry: u32,
@@ -29,13 +31,18 @@ pub struct Unit {
     pub symbols: Vec<SymbolId>,
 }
 
+/// For each defined kernel, the function that a call of it runs.
+pub type Twins = SecondaryMap<SymbolId, SymbolId>;
+
 pub struct Linked {
+    twins: Twins,
     units: Vec<Unit>,
     origins: SecondaryMap<SymbolId, Origin>,
     /// Bit `n` is set where pointers to space `n` have 32 bits.
     short_spaces: u8,
     /// Of the initialisers that have been read.
     initialised_bytes: AtomicU64,
+    initialiser_limit: u64,
     /// A thread takes one for the length of a request, so the readers themselves need no locks.
     #[expect(clippy::vec_box, reason = "a scratch is large, and moves twice for each request")]
     idle: Mutex<Vec<Box<Scratch>>>,
@@ -75,6 +82,11 @@ impl<'a> Input<'a> {
     }
 
     #[inline]
+    pub fn layout(self) -> Layout<'a> {
+        Layout { types: &self.program.types, data: &self.contents().layout }
+    }
+
+    #[inline]
     pub fn pointer(self, space: Space) -> Type {
         let short = space.0 < 8 && self.linked.short_spaces >> space.0 & 1 != 0;
         if short { Type::short_ptr(space) } else { Type::ptr(space) }
@@ -82,6 +94,11 @@ impl<'a> Input<'a> {
 
     pub fn initialised_bytes(self) -> &'a AtomicU64 {
         &self.linked.initialised_bytes
+    }
+
+    /// How many bytes the initialisers may have together.
+    pub fn initialiser_limit(self) -> u64 {
+        self.linked.initialiser_limit
     }
 
     /// The pointer type for `addrspace(number)`.
@@ -105,6 +122,16 @@ impl<'a> Input<'a> {
         }
     }
 
+    /// The function that a call of `kernel` runs; the kernel itself if it has no body here.
+    pub fn callable_twin(self, kernel: SymbolId) -> SymbolId {
+        self.linked.twins.get(kernel).copied().unwrap_or(kernel)
+    }
+
+    /// Whether the symbol has its type from the module being read.
+    pub fn is_own(self, symbol: SymbolId) -> bool {
+        self.linked.origins[symbol].unit == self.origin.unit
+    }
+
     /// A function that another module defines under this name.
     pub fn find_function(self, name: &str) -> Option<SymbolId> {
         self.linked.units.iter().rev().filter(|&unit| !std::ptr::eq(unit, self.unit)).find_map(|unit| {
@@ -116,8 +143,11 @@ impl<'a> Input<'a> {
 }
 
 impl Linked {
-    pub fn new(units: Vec<Unit>, origins: SecondaryMap<SymbolId, Origin>, short_spaces: u8) -> Self {
-        Self { units, origins, short_spaces, initialised_bytes: 0.into(), idle: Mutex::default() }
+    pub fn new(units: Vec<Unit>, origins: SecondaryMap<SymbolId, Origin>, twins: Twins, short_spaces: u8) -> Self {
+        let input_bytes: u64 = units.iter().map(|unit| unit.module.bytes().len() as u64).sum();
+        let initialiser_limit = limits::INITIALISER_BYTES + limits::INITIALISER_GROWTH * input_bytes;
+        let (initialised_bytes, idle) = Default::default();
+        Self { twins, units, origins, short_spaces, initialised_bytes, initialiser_limit, idle }
     }
 
     /// Runs `read` for the entry behind `symbol`, and gives any error its place.
@@ -152,7 +182,9 @@ impl Linked {
     /// The function that `symbol` only forwards to, if it was made for an alias.
     fn aliased(&self, symbol: SymbolId) -> Option<SymbolId> {
         let origin = self.origins[symbol];
-        Some(self.units[origin.unit as usize].symbols[origin.entry as usize]).filter(|&target| target != symbol)
+        let unit = &self.units[origin.unit as usize];
+        let is_alias = matches!(unit.module.contents.entries[origin.entry as usize].kind, EntryKind::Alias(_));
+        is_alias.then(|| unit.symbols[origin.entry as usize])
     }
 
     fn read(&self, program: &Program, symbol: SymbolId, body: &mut Body, trace: Option<&mut Trace>) -> Result<()> {
@@ -213,7 +245,11 @@ impl Source for Linked {
                 let result = program.types.name(header.result.ty);
                 return Err(Error::invalid(format!("the kernel @{name} returns {result}; a kernel must return void")));
             }
-            header.info(input, entry).map(Detail::Function)
+            let mut info = header.info(input, entry)?;
+            if *kind != SymbolKind::Kernel {
+                info.bounds = LaunchBounds::default();
+            }
+            Ok(Detail::Function(info))
         })
     }
 

@@ -20,11 +20,12 @@ const MOST_ALIGNED: u8 = 7;
 impl Slot {
     /// A kernel's scalars keep their own size. Those of other functions take at least 32 bits.
     pub fn of(types: &Types, param: &AbiParam, in_kernel: bool) -> Self {
-        let ty = param.byval.unwrap_or(param.ty);
-        if param.byval.is_some() || !ty.is_simple() || ty.is_vector() || (in_kernel && ty.is_float() && ty.bits() == 16)
-        {
-            let align = types.align(ty).max(param.align.unwrap_or(0)).min(MOST_ALIGNED);
-            return Self { size: types.size(ty).max(1), align, scalar: None };
+        if let Some(object) = param.byval {
+            return Self::bytes(types.size(object), types.align(object).max(param.align.unwrap_or(0)));
+        }
+        let ty = types.passed(param.ty);
+        if ty.is_passed_as_bytes() {
+            return Self::bytes(types.size(ty), param.align.unwrap_or(types.align(ty)));
         }
         let align = types.align(ty).max(if in_kernel { 0 } else { 2 });
         let scalar = match ty {
@@ -34,6 +35,10 @@ impl Slot {
             _ => ["u8", "u16", "u32", "u64"][usize::from(align)],
         };
         Self { size: 1 << align, align, scalar: Some(scalar) }
+    }
+
+    fn bytes(size: u64, align: u8) -> Self {
+        Self { size: size.max(1), align: align.min(MOST_ALIGNED), scalar: None }
     }
 
     /// Declares the slot under the name that `name` writes.
@@ -62,15 +67,35 @@ pub fn linkage_directive(linkage: Linkage, defined: bool) -> &'static str {
 /// The PTX version that `.weak` needs.
 pub const WEAK_VERSION: u16 = 31;
 
+/// Says what a kernel's parameter points to, where a driver needs to know. OpenCL's allocates shared memory by it.
+fn write_pointee(out: &mut Vec<u8>, program: &Program, ty: Type, facts: &ParamFacts) {
+    let space = match facts.role {
+        VariableRole::Texture if ty.bits() == 64 => return put!(out, ".ptr .texref "),
+        VariableRole::Surface if ty.bits() == 64 => return put!(out, ".ptr .surfref "),
+        VariableRole::Sampler if ty.bits() == 64 => return put!(out, ".ptr .samplerref "),
+        _ if !ty.is_ptr() => return,
+        _ => ty.space(),
+    };
+    let qualifier = match space {
+        Space::GLOBAL if program.for_opencl => ".global",
+        Space::SHARED => ".shared",
+        Space::CONSTANT => ".const",
+        Space::LOCAL => ".local",
+        _ => return,
+    };
+    put!(out, ".ptr ", qualifier, " .align ", 1u32 << facts.align, " ");
+}
+
 /// Writes a function's linkage, result, name and parameters.
 pub fn write_heading(
     out: &mut Vec<u8>,
     program: &Program,
     symbol: &Symbol,
     name: &str,
-    signature: &Signature,
+    info: &FunctionInfo,
     defined: bool,
 ) {
+    let signature = &program.signatures[info.signature];
     let is_kernel = symbol.kind == SymbolKind::Kernel;
     put!(out, linkage_directive(symbol.linkage, defined), if is_kernel { ".entry " } else { ".func " });
     if signature.result.ty != Type::VOID {
@@ -82,7 +107,13 @@ pub fn write_heading(
     put!(out, name, if defined { "(" } else { " (" });
     for (index, param) in signature.params.iter().enumerate() {
         put!(out, if index == 0 { "\n\t" } else { ",\n\t" });
-        Slot::of(&program.types, param, is_kernel).declare(out, |out| put!(out, name, "_param_", index));
+        let slot = Slot::of(&program.types, param, is_kernel);
+        slot.declare(out, |out| {
+            if is_kernel && slot.scalar.is_some() {
+                write_pointee(out, program, param.ty, &info.params[index]);
+            }
+            put!(out, name, "_param_", index);
+        });
     }
     put!(out, if signature.params.is_empty() { ")" } else { "\n)" });
 }

@@ -14,7 +14,7 @@ use crate::llvm::attributes::{Param, Traits};
 use crate::llvm::build::{
     Arguments, Binding, Builder, CallSite, Callee, is_ignored, merged_order, sync_scope, unsupported_instruction,
 };
-use crate::llvm::metadata::{NodeId, SourcePlace};
+use crate::llvm::metadata::{NodeId, Operand, SourcePlace};
 use crate::llvm::module::{EntryKind, address_space};
 use crate::llvm::source::Trace;
 
@@ -404,6 +404,7 @@ impl BodyReader<'_> {
             }
             code::BINARY => {
                 let (left, right) = self.pair(fields)?;
+                self.builder.check_computable(self.builder.ty(left))?;
                 let op = binary_op(fields.take()?, self.builder.ty(left))?;
                 self.builder.flagged(op, operation_flags(op, fields.optional()), left, right)
             }
@@ -413,6 +414,7 @@ impl BodyReader<'_> {
             }
             code::COMPARE | code::OLD_COMPARE => {
                 let ((left, right), (op, cond)) = (self.pair(fields)?, comparison(fields.take()?)?);
+                self.builder.check_computable(self.builder.ty(left))?;
                 self.builder.compare(op, cond, operation_flags(op, fields.optional()), left, right)
             }
             code::BR => {
@@ -485,10 +487,13 @@ impl BodyReader<'_> {
             }
             code::UNARY | code::FREEZE => {
                 let (value, op) = (self.typed_value(fields)?, if code == code::UNARY { Op::FNeg } else { Op::Freeze });
+                if op == Op::FNeg {
+                    self.builder.check_computable(self.builder.ty(value))?;
+                }
                 let flags = operation_flags(op, fields.0.get(1).copied());
                 self.builder.emit(Inst::new(op, self.builder.ty(value), [value]).with_flags(flags))
             }
-            code::UNREACHABLE => self.builder.terminate(Inst::new(Op::Unreachable, Type::VOID, [])),
+            code::UNREACHABLE | code::RESUME => self.builder.unreachable(),
             code::RMW | code::OLD_RMW => {
                 let pointer = self.typed_value(fields)?;
                 if code == code::OLD_RMW && fields.0.first().is_some_and(|&it| self.relative(it) >= self.next_number())
@@ -516,9 +521,16 @@ impl BodyReader<'_> {
                 let (list, ty) = (self.value(fields, list_type)?, self.ty(fields)?);
                 self.builder.va_arg(list, ty)
             }
-            code::INVOKE => return Err(unsupported_instruction("invoke")),
-            code::RESUME => return Err(unsupported_instruction("resume")),
-            code::LANDING_PAD..=code::CATCH_SWITCH => return Err(unsupported_instruction("landingpad")),
+            code::INVOKE => self.invoke(fields)?,
+            code::LANDING_PAD => {
+                let ty = self.ty(fields)?;
+                self.builder.landing_pad(ty)
+            }
+            code::CLEANUP_RET => return Err(unsupported_instruction("cleanupret")),
+            code::CATCH_RET => return Err(unsupported_instruction("catchret")),
+            code::CATCH_PAD => return Err(unsupported_instruction("catchpad")),
+            code::CLEANUP_PAD => return Err(unsupported_instruction("cleanuppad")),
+            code::CATCH_SWITCH => return Err(unsupported_instruction("catchswitch")),
             code::INDIRECT_BR => return Err(unsupported_instruction("indirectbr")),
             code::CALL_BR => return Err(unsupported_instruction("callbr")),
             _ => {
@@ -537,11 +549,42 @@ impl BodyReader<'_> {
         if convention & HAS_TYPE == 0 {
             return Err(damaged("a call does not give its type"));
         }
+        self.call_with(attributes, flags, fields)
+    }
+
+    /// Nothing unwinds on a GPU, so this is a call and a branch.
+    fn invoke(&mut self, fields: &mut Fields) -> Result<Value> {
+        const HAS_TYPE: u64 = 1 << 13;
+        let (attributes, convention) = (fields.take()?, fields.take()?);
+        let (normal, _unwind) = (self.block(fields)?, self.block(fields)?);
+        if convention & HAS_TYPE == 0 {
+            return Err(damaged("a call does not give its type"));
+        }
+        let result = self.call_with(attributes, Flags::empty(), fields)?;
+        self.builder.terminate(Inst::br(normal));
+        Ok(result)
+    }
+
+    #[cold]
+    fn metadata_argument(&mut self, fields: &mut Fields) -> Result<()> {
+        let nodes = BitcodeNodes { data: self.decoder.data, index: self.decoder.index, local: &self.buffers.metadata };
+        if let Operand::Text(word) = nodes.operand(self.relative(fields.take()?) + 1)? {
+            self.buffers.arguments.words.push(word);
+        }
+        Ok(())
+    }
+
+    /// The rest of a call's record: its type, its callee and its arguments.
+    fn call_with(&mut self, attributes: u64, flags: Flags, fields: &mut Fields) -> Result<Value> {
         let ty = self.decoder.function_type(fields.take()?)?;
         let mut result = Param::of(self.decoder.ty(ty.result)?);
         let Some(callee) = self.callee(fields)? else { return Ok(Value::NONE) };
         self.buffers.arguments.clear();
         for &param in ty.params {
+            if self.decoder.is_metadata(param) {
+                self.metadata_argument(fields)?;
+                continue;
+            }
             let param = self.decoder.value_type(param)?;
             let value = self.value(fields, param)?;
             self.buffers.arguments.push(value, Param::of(param));

@@ -8,7 +8,7 @@ use super::codes::constant as code;
 use super::header::take_range;
 use super::stream::{Record, Records, bytes_of, damaged, signed, string_of};
 use crate::llvm::build::Assembly;
-use crate::llvm::constant::{Constant, ConstantKind, Operation, element};
+use crate::llvm::constant::{Constant, ConstantKind, Operation};
 use crate::llvm::metadata::too_deep;
 
 /// The constants of the function being read, and the number of the first.
@@ -111,6 +111,7 @@ impl<'a> Decoder<'a> {
         }
         let record = self.constant_record(constants, value).ok_or_else(|| damaged("a constant is missing"))?;
         let (ty, types) = (self.value_type(record.ty.into())?, &self.input.program.types);
+        let layout = self.input.layout();
         let spent = self.budget.checked_sub(1 + record.operands.len() / 8);
         self.budget = spent.ok_or_else(|| Error::limit("a constant has too many members"))?;
         let kind = match (record.code, record.operands) {
@@ -130,12 +131,17 @@ impl<'a> Decoder<'a> {
                 )
             }
             (code::FLOAT, &[bits]) if ty.scalar().is_float() => splat(ty, ConstantKind::Bits(bits)),
-            (code::STRING, letters) => return Constant::data(types, ty, 1, bytes_of(letters)),
-            (code::C_STRING, letters) => return Constant::data(types, ty, 1, [bytes_of(letters), vec![0]].concat()),
+            (code::FLOAT, &[first, second]) if let Some(bits) = layout.foreign_bits(ty) => match bits {
+                Type::I128 => Constant::foreign_float(bits, first, second),
+                // An `x86_fp80` has its upper 64 bits first.
+                _ => Constant::foreign_float(bits, first << 16 | second & 0xffff, first >> 48),
+            },
+            (code::STRING, letters) => return Constant::data(layout, ty, 1, bytes_of(letters)),
+            (code::C_STRING, letters) => return Constant::data(layout, ty, 1, [bytes_of(letters), vec![0]].concat()),
             (code::DATA, elements) => {
-                let width = element(types, ty).map_or(1, |(_, size)| size.clamp(1, 8));
+                let width = layout.element(ty).map_or(1, |(lane, _)| types.size(lane).clamp(1, 8));
                 let bytes = elements.iter().flat_map(|element| element.to_le_bytes().into_iter().take(width as usize));
-                return Constant::data(types, ty, width, bytes.collect());
+                return Constant::data(layout, ty, width, bytes.collect());
             }
             _ if depth >= limits::NESTING => return Err(too_deep()),
             (code::DSO_LOCAL | code::NO_CFI, &[_, function]) => return self.constant(constants, function, depth + 1),

@@ -8,7 +8,8 @@ use super::codes::{attribute, ty};
 use super::constants::Constants;
 use super::stream::{Record, Records, bytes_of, damaged, signed};
 use crate::llvm::attributes::{FunctionAttributes, Header, Param, Traits, Variable, alignment, range_bound};
-use crate::llvm::build::{OPAQUE, integer_type, unsupported_type, vector_type};
+use crate::llvm::build::{OPAQUE, integer_type, unsupported_type};
+use crate::llvm::layout::ForeignFloat;
 use crate::llvm::metadata::too_deep;
 
 /// The attributes of one place in a function or a call.
@@ -31,7 +32,11 @@ pub struct FunctionType<'a> {
 /// An alignment as records hold it: one more than its log2, or 0 for none.
 #[inline]
 pub fn stored_alignment(stored: u64) -> Result<Option<u8>> {
-    if stored > 31 { Err(damaged("an alignment is too large")) } else { Ok((stored as u8).checked_sub(1)) }
+    match stored {
+        0 => Ok(None),
+        1..=33 => alignment(1 << (stored - 1)).map(Some),
+        _ => Err(damaged("an alignment is too large")),
+    }
 }
 
 /// Takes a range of integers of this width from the front of `operands`. Gives its ends if they fit 64 bits.
@@ -78,22 +83,22 @@ impl<'a> Decoder<'a> {
             (ty::BFLOAT, _) => Type::BF16,
             (ty::FLOAT, _) => Type::F32,
             (ty::DOUBLE, _) => Type::F64,
+            (ty::X86_FP80, _) => input.layout().foreign_float(ForeignFloat::Extended)?,
+            (ty::FP128, _) => input.layout().foreign_float(ForeignFloat::Quad)?,
+            (ty::PPC_FP128, _) => input.layout().foreign_float(ForeignFloat::DoubleDouble)?,
+            (ty::TOKEN, _) => input.layout().token()?,
             (ty::INTEGER, &[bits]) => integer_type(bits)?,
             (ty::POINTER, &[space]) | (ty::TYPED_POINTER, &[_, space]) => input.pointer_in(space)?,
-            (ty::ARRAY, [count, element]) => input.program.types.array(member(element)?, *count)?,
-            (ty::VECTOR, [count, lane] | [count, lane, 0]) => vector_type(member(lane)?, *count)?,
+            (ty::ARRAY, [count, element]) => input.layout().array(member(element)?, *count)?,
+            (ty::VECTOR, [count, lane] | [count, lane, 0]) => input.layout().vector(member(lane)?, *count)?,
             (ty::STRUCT | ty::NAMED_STRUCT, [packed, members @ ..]) => {
-                input.program.types.structure(&members.iter().map(member).collect::<Result<Vec<_>>>()?, *packed != 0)?
+                input.layout().structure(&members.iter().map(member).collect::<Result<Vec<_>>>()?, *packed != 0)?
             }
             (ty::OPAQUE, _) => return Err(Error::invalid(OPAQUE)),
             _ => {
                 return Err(unsupported_type(match code {
-                    ty::X86_FP80 => "x86_fp80",
-                    ty::FP128 => "fp128",
-                    ty::PPC_FP128 => "ppc_fp128",
                     ty::LABEL => "label",
                     ty::METADATA => "metadata",
-                    ty::TOKEN => "token",
                     ty::VECTOR => "<vscale x ...>",
                     _ => return Err(Error::unsupported(format!("a type of kind {code} is not supported here"))),
                 }));
@@ -101,6 +106,12 @@ impl<'a> Decoder<'a> {
         };
         self.cache.types[number as usize] = Some(ty);
         Ok(ty)
+    }
+
+    #[inline]
+    pub(super) fn is_metadata(&self, number: u64) -> bool {
+        !matches!(self.cache.types.get(number as usize), Some(Some(_)))
+            && self.index.types.get(number).is_some_and(|record| record.code == ty::METADATA)
     }
 
     /// What a typed pointer points to.
@@ -190,6 +201,8 @@ impl<'a> Decoder<'a> {
             let (param, traits, (low, high)) =
                 (&mut group.param, &mut group.function.traits, range.unwrap_or_default());
             match (kind, value) {
+                // Zig writes 0 where it states none.
+                (attribute::ALIGN | attribute::STACK_ALIGN, Some(0)) => {}
                 (attribute::ALIGN, Some(bytes)) => param.align = Some(alignment(bytes)?),
                 (attribute::STACK_ALIGN, Some(bytes)) => param.stack_align = Some(alignment(bytes)?),
                 (attribute::DEREFERENCEABLE, Some(bytes)) => param.facts.dereferenceable = bytes.min(1 << 31) as u32,

@@ -7,13 +7,15 @@ use heddle_components::prelude::*;
 use super::Index;
 use super::codes::{block, constant, metadata, module, name, ty};
 use super::metadata::BitcodeNodes;
-use super::stream::{Bits, BlockInfo, BlockReader, Extent, Item, Records, bytes_of, damaged};
+use super::stream::{Bits, BlockInfo, BlockReader, Extent, Item, Records, bytes_of, damaged, signed};
 use crate::llvm::metadata::{Attachment, NodeId};
-use crate::llvm::module::{Contents, Entry, EntryKind, address_space, module_assembly, offset_alias};
+use crate::llvm::module::{Contents, Entry, EntryKind, address_space, offset_alias};
+use crate::llvm::startup::{Phase, Routine};
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
 const WRAPPER: &[u8] = b"\xde\xc0\x17\x0b";
 const PTX_KERNEL: u64 = 71;
+const PRIVATE: u64 = 9;
 
 pub fn is_bitcode(data: &[u8]) -> bool {
     data.starts_with(MAGIC) || data.starts_with(WRAPPER)
@@ -100,6 +102,15 @@ impl Index {
         None
     }
 
+    /// The constructor or destructor that a member of their list stands for, unless its function is null.
+    fn routine(&self, phase: Phase, member: u64) -> Option<Routine> {
+        let record = |value: u64| self.constants.get(value.checked_sub(self.globals.count())?);
+        let member = record(member).filter(|member| member.code == constant::AGGREGATE)?;
+        let &[priority, function, ..] = member.operands else { return None };
+        let priority = record(priority)?.operands.first().map_or(0, |&stored| signed(stored) as u32);
+        Some(Routine { phase, priority, entry: self.entry_under_casts(function)? })
+    }
+
     /// Adds the records of a block of constants to `constants`, each with its type.
     pub(super) fn read_constants(
         &self,
@@ -139,7 +150,7 @@ impl Scanner<'_> {
             (module::VERSION, _) => return Err(Error::unsupported("the bitcode has a newer format than Heddle knows")),
             (module::TRIPLE, triple) => self.contents.set_triple(&bytes_of(triple))?,
             (module::DATA_LAYOUT, layout) => self.contents.set_layout(&bytes_of(layout))?,
-            (module::ASM, text) if !bytes_of(text).trim_ascii().is_empty() => return Err(module_assembly()),
+            (module::ASM, text) => self.contents.add_assembly(&bytes_of(text)),
             (module::IFUNC, _) => return Err(Error::unsupported("`ifunc` is not supported")),
             (module::VARIABLE | module::FUNCTION | module::ALIAS | module::OLD_ALIAS, operands) => {
                 let (name, rest) = match operands {
@@ -243,7 +254,8 @@ impl Scanner<'_> {
                 ),
                 _ => return Err(damaged("a symbol's record is malformed, or older than LLVM 3.8")),
             };
-            let entry = Entry { kind, linkage: linkage(number), space: address_space(space)?, defined, used: false };
+            let mut entry = Entry::new(kind, linkage(number), address_space(space)?, defined);
+            entry.private = number == PRIVATE;
             match strings.get(name.clone()).ok_or_else(|| damaged("it ends before its symbols' names"))? {
                 b"" => self.contents.add(format!("@{}", unnamed.next().unwrap_or(0)).as_bytes(), entry)?,
                 name => self.contents.add(name, entry)?,
@@ -264,9 +276,12 @@ impl Scanner<'_> {
                     record.operands[2].checked_sub(1 + index.globals.count()).and_then(|it| index.constants.get(it));
                 let members =
                     list.filter(|list| list.code == constant::AGGREGATE).map_or(&[][..], |list| list.operands);
-                // A member that is no symbol, such as the struct of a constructor, counts as the list itself.
-                let members: Vec<_> = members.iter().map(|&it| index.entry_under_casts(it).unwrap_or(entry)).collect();
-                self.contents.add_list(entry, &members)?;
+                if let Some(phase) = Phase::of_list(self.contents.names.get(entry)) {
+                    self.contents.startup.extend(members.iter().filter_map(|&member| index.routine(phase, member)));
+                } else {
+                    let members: Vec<_> = members.iter().filter_map(|&it| index.entry_under_casts(it)).collect();
+                    self.contents.add_list(entry, &members);
+                }
             }
         }
         let nodes = BitcodeNodes { data: self.data, index, local: &Records::default() };

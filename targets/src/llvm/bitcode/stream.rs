@@ -14,6 +14,11 @@ fn truncated() -> Error {
     damaged("a block or record runs past its end")
 }
 
+#[cold]
+fn malformed_abbreviation() -> Error {
+    damaged("an abbreviation is malformed")
+}
+
 /// Reads zeros past its end; [`BlockReader`] checks the position after each record.
 #[derive(Clone, Copy)]
 pub struct Bits<'a> {
@@ -97,6 +102,8 @@ enum Tail {
     None,
     Array(Encoding),
     Blob,
+    /// An array or a blob is not in its place. As in LLVM, that is a fault only in a record that uses it.
+    Misplaced,
 }
 
 /// How a record is laid out. The first scalar is its code.
@@ -187,10 +194,12 @@ impl<'a> BlockReader<'a> {
                     let abbreviation = inherited.get(at).or_else(|| self.own.get(at - inherited.len()));
                     let Abbreviation { scalars, tail } =
                         abbreviation.ok_or_else(|| damaged("an unknown abbreviation"))?;
-                    let code = bits.scalar(scalars[0]);
-                    operands.extend(scalars[1..].iter().map(|&encoding| bits.scalar(encoding)));
+                    let Some((&code, scalars)) = scalars.split_first() else { return Err(malformed_abbreviation()) };
+                    let code = bits.scalar(code);
+                    operands.extend(scalars.iter().map(|&encoding| bits.scalar(encoding)));
                     match *tail {
                         Tail::None => {}
+                        Tail::Misplaced => return Err(malformed_abbreviation()),
                         Tail::Array(encoding) => {
                             let count = self.length(&mut bits)?;
                             operands.extend((0..count).map(|_| bits.scalar(encoding)));
@@ -230,38 +239,43 @@ impl<'a> BlockReader<'a> {
     }
 
     fn define_abbreviation(&mut self) -> Result<()> {
-        let (bits, malformed) = (&mut self.bits, || damaged("an abbreviation is malformed"));
+        const FIXED: u64 = 1;
+        const VARIABLE: u64 = 2;
+        const ARRAY: u64 = 3;
+        const LETTER: u64 = 4;
+        const BLOB: u64 = 5;
+        let bits = &mut self.bits;
         let (count, mut scalars, mut tail) = (bits.variable(5), Vec::new(), Tail::None);
-        let mut in_array = false;
+        let (mut in_array, mut is_misplaced) = (false, false);
+        // A literal takes no bits in a record, so this bounds the operands that a few bits can stand for.
         if count > 64 {
-            return Err(malformed());
+            return Err(malformed_abbreviation());
         }
         for left in (0..count).rev() {
             let encoding = match if bits.fixed(1) == 1 { None } else { Some(bits.fixed(3)) } {
                 None => Encoding::Literal(bits.variable(8)),
-                Some(kind @ (1 | 2)) => match (kind, bits.variable(5)) {
+                Some(kind @ (FIXED | VARIABLE)) => match (kind, bits.variable(5)) {
                     (_, 0) => Encoding::Literal(0),
-                    (1, width @ ..=32) => Encoding::Fixed(width as u8),
-                    (2, width @ 2..=32) => Encoding::Variable(width as u8),
-                    _ => return Err(malformed()),
+                    (FIXED, width @ ..=32) => Encoding::Fixed(width as u8),
+                    (VARIABLE, width @ 2..=32) => Encoding::Variable(width as u8),
+                    _ => return Err(malformed_abbreviation()),
                 },
-                Some(4) => Encoding::Letter,
-                Some(3) if left == 1 => {
+                Some(LETTER) => Encoding::Letter,
+                Some(ARRAY) => {
+                    is_misplaced |= left != 1;
                     in_array = true;
                     continue;
                 }
-                Some(5) if left == 0 && !in_array => {
+                Some(BLOB) => {
+                    is_misplaced |= left != 0 || in_array;
                     tail = Tail::Blob;
                     continue;
                 }
-                Some(_) => return Err(malformed()),
+                Some(_) => return Err(malformed_abbreviation()),
             };
             if in_array { tail = Tail::Array(encoding) } else { scalars.push(encoding) }
         }
-        if scalars.is_empty() {
-            return Err(malformed());
-        }
-        self.own.push(Abbreviation { scalars, tail });
+        self.own.push(Abbreviation { scalars, tail: if is_misplaced { Tail::Misplaced } else { tail } });
         Ok(())
     }
 }
@@ -323,4 +337,28 @@ pub fn bytes_of(operands: &[u64]) -> Vec<u8> {
 
 pub fn string_of(operands: &[u64]) -> String {
     String::from_utf8(bytes_of(operands)).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Reads the first record of a block that is made of these fields, each a value and its width.
+    fn first_record(fields: &[(u64, usize)]) -> Result<(Option<u32>, Vec<u64>)> {
+        let bits = fields.iter().flat_map(|&(value, width)| (0..width).map(move |bit| value >> bit & 1));
+        let mut data = [0u8; 16];
+        bits.enumerate().for_each(|(at, bit)| data[at / 8] |= (bit as u8) << (at % 8));
+        let (extent, mut operands) = (Extent { id: 31, width: 3, start: 0, end: 128 }, Vec::new());
+        Ok((BlockReader::new(&data, extent).record(&BlockInfo::default(), &mut operands)?, operands))
+    }
+
+    /// Zig defines such abbreviations in every module.
+    #[test]
+    fn a_misplaced_array_is_a_fault_only_where_it_is_used() {
+        let (literal, array, letter) = ((7 << 1 | 1, 9), (3 << 1, 4), (4 << 1, 4));
+        let definition = [(2, 3), (4, 5), literal, array, letter, letter];
+        let plain_record = [(3, 3), (9, 6), (1, 6), (5, 6)];
+        assert_eq!(first_record(&[&definition[..], &plain_record].concat()).unwrap(), (Some(9), vec![5]));
+        assert!(first_record(&[&definition[..], &[(4, 3)]].concat()).is_err());
+    }
 }

@@ -5,11 +5,11 @@ use std::sync::OnceLock;
 use heddle_components::limits;
 use heddle_components::prelude::*;
 use slotmap::Key;
-use smallvec::SmallVec;
 
 use super::Builder;
-use super::recipes::{Recipe, library_function};
-use crate::llvm::attributes::{Param, Traits, signature};
+use super::recipes::Recipe;
+use crate::llvm::attributes::{Param, Traits, alignment, signature};
+use crate::llvm::metadata::{Node, NodeId, Nodes, Operand};
 use crate::ptx;
 
 pub struct Assembly {
@@ -32,6 +32,8 @@ pub enum Callee {
 pub struct Arguments {
     pub values: Vec<Value>,
     pub params: Vec<Param>,
+    /// The metadata arguments that are strings. No metadata argument is among the `values`.
+    pub words: Vec<String>,
 }
 
 impl Arguments {
@@ -39,6 +41,7 @@ impl Arguments {
     pub fn clear(&mut self) {
         self.values.clear();
         self.params.clear();
+        self.words.clear();
     }
 
     #[inline]
@@ -102,6 +105,24 @@ impl Builder<'_> {
         Ok(if site.result.ty == Type::VOID { Value::NONE } else { value })
     }
 
+    /// A call that another intrinsic is expanded into.
+    pub(super) fn call_with_values(
+        &mut self,
+        callee: Callee,
+        ty: Type,
+        values: &[Value],
+        flags: Flags,
+    ) -> Result<Value> {
+        let mut arguments = Arguments::default();
+        values.iter().for_each(|&value| arguments.push(value, Param::of(self.ty(value))));
+        let (result, traits) = (Param::of(ty), Traits::NO_MEMORY);
+        self.call(callee, &mut CallSite { result, arguments: &mut arguments, fixed: None, flags, traits })
+    }
+
+    pub(super) fn call_by_name(&mut self, intrinsic: &str, ty: Type, values: &[Value], flags: Flags) -> Result<Value> {
+        self.call_with_values(Callee::Undeclared(intrinsic.to_owned()), ty, values, flags)
+    }
+
     /// Makes the whole body a call of `target` with the function's own parameters.
     pub fn forward_to(&mut self, target: SymbolId) -> Result<()> {
         let (arguments, signature): (Vec<_>, _) =
@@ -114,7 +135,13 @@ impl Builder<'_> {
     }
 
     #[inline]
-    fn emit_call(&mut self, callee: Value, signature: SignatureId, arguments: &[Value], traits: Traits) -> Value {
+    pub(super) fn emit_call(
+        &mut self,
+        callee: Value,
+        signature: SignatureId,
+        arguments: &[Value],
+        traits: Traits,
+    ) -> Value {
         let mut effects = Effects::OPAQUE;
         effects.set(Effects::NO_INLINE, traits.contains(Traits::NO_INLINE));
         effects.set(Effects::NO_RETURN, traits.contains(Traits::NO_RETURN));
@@ -130,9 +157,10 @@ impl Builder<'_> {
         Ok(self.emit_call(pointer, signature, &site.arguments.values, site.traits))
     }
 
-    fn call_symbol(&mut self, symbol: SymbolId, site: &mut CallSite) -> Result<Value> {
+    fn call_symbol(&mut self, named: SymbolId, site: &mut CallSite) -> Result<Value> {
         let program = self.input.program;
-        let name = &program.symbols[symbol].name;
+        let Symbol { name, kind, .. } = &program.symbols[named];
+        let symbol = if *kind == SymbolKind::Kernel { self.input.callable_twin(named) } else { named };
         let Detail::Function(info) = program.detail(symbol)? else {
             return Err(Error::invalid(format!("@{name} is called, but is a variable")));
         };
@@ -141,47 +169,47 @@ impl Builder<'_> {
         if has_types(signature, site) {
             return Ok(self.emit_call(callee, info.signature, &site.arguments.values, site.traits));
         }
-        // Modules may declare a function otherwise than it is defined, in ways that the ABI hides.
-        let given = self.spell_call(site);
-        let mismatch = || {
+        if !self.can_coerce(site, signature) {
+            // Within a module this is valid, and undefined only if it runs. Between modules it is a link error.
+            if self.input.is_own(symbol) {
+                return self.call_pointer(callee, site);
+            }
             let wanted = spell(&program.types, signature.result.ty, signature.params.iter().map(|param| param.ty));
-            Error::invalid(format!("@{name} has type {wanted}, but is called as {given}"))
-        };
-        if signature.params.len() != site.arguments.values.len() {
-            return Err(mismatch());
+            let given = self.spell_call(site);
+            return Err(Error::invalid(format!("@{name} has type {wanted}, but is called as {given}")));
         }
-        for (argument, param) in site.arguments.values.iter_mut().zip(&signature.params) {
-            *argument = self.coerce(*argument, param.ty, param.extension).ok_or_else(mismatch)?;
+        let Arguments { values, params, .. } = &mut *site.arguments;
+        for ((argument, given), wanted) in values.iter_mut().zip(params).zip(&signature.params) {
+            *argument = self.coerce(*argument, &given.abi(), wanted)?;
         }
-        let result = self.emit_call(callee, info.signature, &site.arguments.values, site.traits);
+        let result = self.emit_call(callee, info.signature, values, site.traits);
         match (signature.result.ty, site.result.ty) {
             (_, Type::VOID) => Ok(Value::NONE),
             (Type::VOID, ty) => Ok(self.undef(ty)),
-            (_, ty) => self.coerce(result, ty, signature.result.extension).ok_or_else(mismatch),
+            _ => self.coerce(result, &signature.result, &site.result.abi()),
         }
+    }
+
+    /// The signature of a call that has `!callalign`. Each number there has an argument's place, counted from 1 with
+    /// 0 for the result, above 16 bits of alignment.
+    pub(super) fn aligned_signature(&self, plain: SignatureId, list: NodeId, nodes: &dyn Nodes) -> Result<SignatureId> {
+        let Node::Tuple(members) = nodes.node(list)? else { return Ok(plain) };
+        let signatures = &self.input.program.signatures;
+        let mut signature = signatures[plain].clone();
+        for packed in members.iter().filter_map(Operand::int).map(|packed| packed as u32) {
+            let param = match packed >> 16 {
+                0 => Some(&mut signature.result),
+                place => signature.params.get_mut(place as usize - 1),
+            };
+            if let Some(param) = param.filter(|param| param.ty.is_passed_as_bytes()) {
+                param.align = Some(alignment(u64::from(packed & 0xffff))?);
+            }
+        }
+        Ok(signatures.intern(signature))
     }
 
     pub(super) fn spell_call(&self, site: &CallSite) -> String {
         spell(self.types(), site.result.ty, site.arguments.params.iter().map(|param| param.ty))
-    }
-
-    /// The same bits in another type that is passed in a register of the same size.
-    fn coerce(&mut self, value: Value, to: Type, extension: Extension) -> Option<Value> {
-        let (from, none) = (self.ty(value), Flags::empty());
-        if from == to {
-            return Some(value);
-        }
-        if !from.is_simple() || !to.is_simple() || (from.total_bits() <= 32) != (to.total_bits() <= 32) {
-            return None;
-        }
-        if from.is_ptr() && to.is_ptr() {
-            return None;
-        }
-        let to_bits = if from.is_ptr() { Op::PtrToInt } else { Op::Bitcast };
-        let bits = self.cast(to_bits, none, value, Type::int(from.total_bits())).ok()?;
-        let extend = if extension == Extension::Sign { Op::SExt } else { Op::ZExt };
-        let bits = self.resize(extend, bits, Type::int(to.total_bits()));
-        self.cast(if to.is_ptr() { Op::IntToPtr } else { Op::Bitcast }, none, bits, to).ok()
     }
 
     /// Puts the extra arguments of a variadic call in a buffer, and passes its address in their place.
@@ -194,7 +222,7 @@ impl Builder<'_> {
         }
         let extra: Vec<_> = arguments.values.drain(fixed..).zip(arguments.params.drain(fixed..)).collect();
         let members: Vec<_> = extra.iter().map(|(_, param)| param.byval.unwrap_or(param.ty)).collect();
-        let layout = types.structure(&members, false)?;
+        let layout = self.layout().structure(&members, false)?;
         if types.size(layout) > limits::ALLOCA_BYTES {
             return Err(Error::limit(format!("a call's arguments take more than {} bytes", limits::ALLOCA_BYTES)));
         }
@@ -230,11 +258,17 @@ impl Builder<'_> {
         let program = self.input.program;
         let recipe = known.recipe.under(program.settings.ftz, self.info.ftz);
         if !matches!(recipe, Recipe::Primitive | Recipe::Library) {
-            let value = self.expand(recipe, site).filter(|&value| self.ty(value) == site.result.ty);
-            return value.ok_or_else(|| {
-                let (name, given) = (name.escape_ascii(), self.spell_call(site));
-                Error::invalid(format!("@{name} cannot be called as {given}"))
-            });
+            let value = match recipe {
+                Recipe::Constrained => self.expand_constrained(&String::from_utf8_lossy(name), site)?,
+                Recipe::Predicated => self.expand_predicated(&String::from_utf8_lossy(name), site)?,
+                _ => self.expand(recipe, site),
+            };
+            if let Some(value) = value.filter(|&value| self.ty(value) == site.result.ty) {
+                return Ok(value);
+            }
+            site.arguments.params.iter().try_for_each(|param| self.check_computable(param.ty))?;
+            let (name, given) = (name.escape_ascii(), self.spell_call(site));
+            return Err(Error::invalid(format!("@{name} cannot be called as {given}")));
         }
         let cached =
             known.primitive.filter(|&id| has_types(&program.signatures[program.primitives[id].signature], site));
@@ -244,7 +278,8 @@ impl Builder<'_> {
         let may_approximate = site.flags.contains(Flags::AFN) || self.info.unsafe_math;
         if matches!(recipe, Recipe::Library) && (primitive.is_err() || !may_approximate) {
             let name = String::from_utf8_lossy(name);
-            match self.call_library(&name, site)? {
+            site.arguments.params.iter().try_for_each(|param| self.check_computable(param.ty))?;
+            match self.call_library(&name, site) {
                 Some(value) => return Ok(value),
                 // That one is as close as libdevice's.
                 None if primitive.is_ok() && name.starts_with("llvm.exp2.") => {}
@@ -272,73 +307,6 @@ impl Builder<'_> {
     fn emit_primitive(&mut self, op: Op, primitive: PrimitiveId, site: &CallSite) -> Value {
         let inst = Inst::list(op, site.result.ty, &site.arguments.values, &[], &mut self.body.pool);
         self.emit(inst.with_imm(primitive.0).with_effects(self.input.program.primitives[primitive].effects))
-    }
-
-    /// An intrinsic such as `llvm.sin` as calls of libdevice, lane by lane and in `float` at least.
-    fn call_library(&mut self, name: &str, site: &CallSite) -> Result<Option<Value>> {
-        let (ty, program) = (site.result.ty, self.input.program);
-        if ty.is_aggregate() {
-            return self.call_library_for_pair(name, site);
-        }
-        let (suffix, working) = if ty.scalar() == Type::F64 { ("", Type::F64) } else { ("f", Type::F32) };
-        let function = library_function(name).filter(|_| ty.scalar().is_float());
-        let Some(symbol) = function.and_then(|stem| self.input.find_function(&format!("__nv_{stem}{suffix}"))) else {
-            return Ok(None);
-        };
-        let Detail::Function(info) = program.detail(symbol)? else { return Ok(None) };
-        let (signature, given) = (&program.signatures[info.signature], &site.arguments.params);
-        let fits = |(wanted, given): (&AbiParam, &Param)| match wanted.ty == working {
-            true => given.ty == ty,
-            false => given.ty == wanted.ty || given.ty == wanted.ty.vector(ty.lanes()),
-        };
-        let same_count = signature.params.len() == given.len();
-        if signature.result.ty != working || !same_count || !signature.params.iter().zip(given).all(fits) {
-            return Ok(None);
-        }
-        let callee = self.address(Type::PTR, symbol);
-        let result = self.by_lane(ty.lanes(), |this, lane| {
-            let widened = |(&argument, param): (&Value, &AbiParam)| {
-                let argument = this.lane(argument, lane);
-                this.resize(Op::FExt, argument, param.ty)
-            };
-            let arguments: SmallVec<[Value; 2]> =
-                site.arguments.values.iter().zip(&signature.params).map(widened).collect();
-            let result = this.emit_call(callee, info.signature, &arguments, Traits::empty());
-            if ty.scalar() == working { Ok(result) } else { this.cast(Op::FTrunc, Flags::empty(), result, ty.scalar()) }
-        });
-        result.map(Some)
-    }
-
-    /// `llvm.frexp`, `llvm.modf` and `llvm.sincos`. libdevice gives through pointers what it does not return.
-    fn call_library_for_pair(&mut self, name: &str, site: &CallSite) -> Result<Option<Value>> {
-        let (program, pair, &[argument]) = (self.input.program, site.result.ty, &site.arguments.values[..]) else {
-            return Ok(None);
-        };
-        let ty = self.ty(argument);
-        let (stem, returned, stored) = match library_function(name) {
-            Some(stem @ "frexp") => (stem, ty, &[Type::I32][..]),
-            Some(stem @ "modf") => (stem, ty, &[ty][..]),
-            Some(stem @ "sincos") => (stem, Type::VOID, &[ty, ty][..]),
-            _ => return Ok(None),
-        };
-        let params = [ty].into_iter().chain(stored.iter().map(|_| Type::PTR)).map(AbiParam::plain).collect();
-        let signature = program.signatures.intern(Signature { result: AbiParam::plain(returned), params });
-        let function = self.input.find_function(&format!("__nv_{stem}{}", if ty == Type::F64 { "" } else { "f" }));
-        let Some(function) = function.filter(|&it| program.function(it).is_some_and(|it| it.signature == signature))
-        else {
-            return Ok(None);
-        };
-        if pair != program.types.structure(&[ty, stored[0]], false)? {
-            return Ok(None);
-        }
-        let (callee, mut arguments) = (self.address(Type::PTR, function), vec![argument]);
-        arguments
-            .extend(stored.iter().map(|&ty| self.float(Inst::alloca(Type::PTR, ty.bytes(), program.types.align(ty)))));
-        let result = self.emit_call(callee, signature, &arguments, Traits::empty());
-        let mut members = Vec::from_iter((returned != Type::VOID).then_some(result));
-        members
-            .extend(stored.iter().zip(&arguments[1..]).map(|(&ty, &slot)| self.load(ty, slot, None, Flags::empty())));
-        Ok(Some(self.emit_list(Op::Build, pair, &members)))
     }
 }
 

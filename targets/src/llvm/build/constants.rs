@@ -5,7 +5,7 @@ use heddle_components::prelude::*;
 use smallvec::SmallVec;
 
 use super::{Builder, RECENT};
-use crate::llvm::constant::{Constant, ConstantKind, Operation, element};
+use crate::llvm::constant::{Constant, ConstantKind, Operation, little_endian};
 
 impl Builder<'_> {
     /// Reuses an equal value if it is still in the cache.
@@ -101,9 +101,9 @@ impl Builder<'_> {
             ConstantKind::Words(words) => self.words(ty, |at| words.get(at as usize).copied().unwrap_or(0)),
             ConstantKind::Global(entry) => self.global(*entry, ty)?,
             ConstantKind::Data(bytes) => {
-                let (lane, size) = element(self.types(), ty).unwrap_or((Type::I8, 1));
-                let bits = |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
-                let members: Vec<_> = bytes.chunks(size as usize).map(|it| self.number(lane, bits(it))).collect();
+                let (lane, size) = self.layout().element(ty).unwrap_or((Type::I8, 1));
+                let members: Vec<_> =
+                    bytes.chunks(size as usize).map(|it| self.number(lane, little_endian(it))).collect();
                 self.aggregate(ty, &members)
             }
             ConstantKind::Members(members) => {

@@ -50,7 +50,13 @@ impl Builder<'_> {
                 let inst = Inst::new(op, Type::VOID, [target, source, length]).with_flags(flags);
                 self.emit(inst.with_aux(align).with_imm(if op == Op::Memset { 0 } else { align.into() }))
             }
-            (Recipe::Masked(op), _) => self.masked_access(op, site)?,
+            (Recipe::Masked(recipe), _) => self.expand_masked(recipe, site)?,
+            (Recipe::Lanes(recipe), _) => self.expand_lanes(recipe, site)?,
+            (Recipe::Loop(recipe), _) => self.call_loop(recipe, site)?,
+            (Recipe::Constant(number), _) if ty.is_int() || ty.is_ptr() => match ty.is_ptr() {
+                true => self.number(ty, number.into()),
+                false => self.integer(ty, number.into()),
+            },
             (Recipe::Ignore, _) if ty == Type::VOID => Value::NONE,
             (Recipe::Ignore, _) => self.undef(ty),
             (Recipe::Identity, &[value, ..]) => value,
@@ -77,30 +83,30 @@ impl Builder<'_> {
         })
     }
 
-    fn known(&self, value: Value) -> Option<u64> {
+    pub(super) fn known(&self, value: Value) -> Option<u64> {
         (self.body[value].op == Op::Const).then(|| self.body[value].bits())
     }
 
-    fn convert(&mut self, op: Op, value: Value, to: Type) -> Value {
+    pub(super) fn convert(&mut self, op: Op, value: Value, to: Type) -> Value {
         self.emit(Inst::new(op, to, [value]))
     }
 
-    fn icmp(&mut self, cond: Cond, left: Value, right: Value) -> Value {
+    pub(super) fn icmp(&mut self, cond: Cond, left: Value, right: Value) -> Value {
         self.compare(Op::ICmp, cond as u8, Flags::empty(), left, right)
     }
 
-    fn icmp_with(&mut self, cond: Cond, left: Value, right: i64) -> Value {
+    pub(super) fn icmp_with(&mut self, cond: Cond, left: Value, right: i64) -> Value {
         let right = self.integer(self.ty(left), right);
         self.icmp(cond, left, right)
     }
 
-    fn binary_with(&mut self, op: Op, left: Value, right: i64) -> Value {
+    pub(super) fn binary_with(&mut self, op: Op, left: Value, right: i64) -> Value {
         let right = self.integer(self.ty(left), right);
         self.binary(op, left, right)
     }
 
     /// All ones for a negative number, and otherwise zero.
-    fn sign_mask(&mut self, value: Value) -> Value {
+    pub(super) fn sign_mask(&mut self, value: Value) -> Value {
         self.binary_with(Op::AShr, value, i64::from(self.ty(value).bits() - 1))
     }
 
@@ -117,6 +123,11 @@ impl Builder<'_> {
                 }
                 let align = self.known(align).and_then(|bytes| alignment(bytes).ok());
                 self.load(ty, pointer, align, Flags::INVARIANT)
+            }
+            (Recipe::LoadRelative, &[table, offset]) => {
+                let entry = self.index(Type::I8, Flags::empty(), table, &[offset]).ok()?;
+                let distance = self.load(Type::I32, entry, None, Flags::empty());
+                self.index(Type::I8, Flags::empty(), table, &[distance]).ok()?
             }
             // As an offset, so that the result still points into the same object.
             (Recipe::PointerMask, &[pointer, mask]) if self.ty(mask) == self.ty(pointer).as_int() => {
@@ -165,6 +176,10 @@ impl Builder<'_> {
                 });
                 self.binary(Op::Sub, above, below)
             }
+            (Recipe::FixedPoint(kind), &[left, right, scale]) if self.ty(right) == first => {
+                self.fixed_point(kind, left, right, self.known(scale)?)?
+            }
+            (Recipe::CarrylessProduct, &[left, right]) if alike => self.carryless_product(left, right),
             (Recipe::Reduce(op), &[vector]) if op.is_int_arithmetic() => {
                 self.reduce(op, Flags::empty(), None, vector)?
             }
@@ -216,45 +231,6 @@ impl Builder<'_> {
         })
     }
 
-    /// Takes no branch: a lane that is masked off goes to a spare stack object instead.
-    fn masked_access(&mut self, op: Op, site: &CallSite) -> Option<Value> {
-        // Until LLVM 22, the alignment was an argument.
-        let stated = |at: usize| site.arguments.params[at].align;
-        let given = |bytes: Value| alignment(self.known(bytes)?).ok();
-        let (data, pointers, mask, align) = match (op, &site.arguments.values[..]) {
-            (Op::Load, &[pointers, mask, data]) => (data, pointers, mask, stated(0)),
-            (Op::Load, &[pointers, align, mask, data]) => (data, pointers, mask, given(align)),
-            (Op::Store, &[data, pointers, mask]) => (data, pointers, mask, stated(1)),
-            (Op::Store, &[data, pointers, align, mask]) => (data, pointers, mask, given(align)),
-            _ => return None,
-        };
-        let (lane, lanes, is_scattered) =
-            (self.ty(data).scalar(), self.ty(data).lanes(), self.ty(pointers).is_vector());
-        let has_pointers = self.ty(pointers).kind() == TypeKind::Ptr && [0, lanes].contains(&self.ty(pointers).lanes());
-        if lanes == 0 || !lane.bits().is_multiple_of(8) || self.ty(mask) != Type::I1.vector(lanes) || !has_pointers {
-            return None;
-        }
-        let (none, align) = (Flags::empty(), align.unwrap_or(0).min(self.types().align(lane)));
-        let spare = self.float(Inst::alloca(Type::PTR, lane.bytes(), align));
-        let mut loaded = Vec::new();
-        for index in 0..lanes {
-            let offset = if is_scattered { 0 } else { index * lane.bytes() };
-            let [data, mut address, active] = [data, pointers, mask].map(|vector| self.lane(vector, index));
-            address = self.offset(address, offset.into(), none);
-            if self.ty(address) != Type::PTR {
-                address = self.convert(Op::SpaceCast, address, Type::PTR);
-            }
-            let (address, align) = (self.select(none, active, address, spare), Some(align_at(align, offset.into())));
-            if op == Op::Store {
-                self.store(address, data, align, none);
-            } else {
-                let value = self.load(lane, address, align, none);
-                loaded.push(self.select(none, active, value, data));
-            }
-        }
-        Some(if op == Op::Store { Value::NONE } else { self.emit_list(Op::Build, lane.vector(lanes), &loaded) })
-    }
-
     /// The wrapped result, and whether it differs from the true one.
     fn with_overflow(&mut self, op: Op, signed: bool, left: Value, right: Value) -> (Value, Value) {
         let (ty, result) = (self.ty(left), self.binary(op, left, right));
@@ -286,7 +262,7 @@ impl Builder<'_> {
         (result, overflowed)
     }
 
-    fn saturate(&mut self, op: Op, signed: bool, left: Value, right: Value) -> Value {
+    pub(super) fn saturate(&mut self, op: Op, signed: bool, left: Value, right: Value) -> Value {
         let ty = self.ty(left);
         if (op, signed) == (Op::Sub, false) {
             let larger = self.binary(Op::UMax, left, right);

@@ -5,8 +5,7 @@ use heddle_components::prelude::*;
 use smallvec::SmallVec;
 
 use super::Builder;
-use crate::llvm::attributes::preferred_alignment;
-use crate::llvm::constant::element;
+use crate::llvm::attributes::object_alignment;
 
 pub fn sync_scope(name: &[u8]) -> Result<Scope> {
     let unknown = || Error::unsupported(format!("NVPTX has no `syncscope(\"{}\")`", name.escape_ascii()));
@@ -39,7 +38,7 @@ impl Builder<'_> {
     }
 
     fn index_scalar(&mut self, mut ty: Type, flags: Flags, mut address: Value, indices: &[Value]) -> Result<Value> {
-        let (types, pointer) = (self.types(), self.ty(address));
+        let (types, layout, pointer) = (self.types(), self.layout(), self.ty(address));
         if !pointer.is_ptr() || ty == Type::VOID {
             return Err(Error::invalid("`getelementptr` needs a sized type and a pointer"));
         }
@@ -52,7 +51,7 @@ impl Builder<'_> {
                 return Err(Error::invalid("an index of `getelementptr` is not an integer"));
             }
             let known = (inst.op == Op::Const).then(|| inst.ty.signed(inst.bits()) as u64);
-            let Some((element, size)) = (if at == 0 { Some((ty, types.size(ty))) } else { element(types, ty) }) else {
+            let Some((element, size)) = (if at == 0 { Some((ty, layout.size(ty))) } else { layout.element(ty) }) else {
                 let no_field = || Error::invalid(format!("an index does not select a field of {}", types.name(ty)));
                 let field = known.and_then(|index| types.field(ty, index)).ok_or_else(no_field)?;
                 (ty, pending) = (field.ty, pending.wrapping_add(field.offset));
@@ -89,7 +88,7 @@ impl Builder<'_> {
         if ty == Type::VOID || !matches!(space, Space::GENERIC | Space::LOCAL) {
             return Err(Error::invalid("`alloca` needs a sized type, in the generic or the local address space"));
         }
-        let (size, align) = (self.types().size(ty), align.unwrap_or_else(|| preferred_alignment(self.types(), ty)));
+        let (size, align) = (self.layout().size(ty), object_alignment(self.layout(), ty, align)?);
         let pointer = self.input.pointer(space);
         let bytes = match self.body[count] {
             Inst { op: Op::None, .. } => size,
@@ -115,13 +114,13 @@ impl Builder<'_> {
 
     #[inline(always)]
     pub fn load(&mut self, ty: Type, pointer: Value, align: Option<u8>, flags: Flags) -> Value {
-        let align = align.unwrap_or_else(|| self.types().align(ty));
+        let align = align.unwrap_or_else(|| self.layout().align(ty));
         self.emit(Inst::load(ty, pointer, align).with_flags(flags))
     }
 
     #[inline(always)]
     pub fn store(&mut self, pointer: Value, value: Value, align: Option<u8>, flags: Flags) -> Value {
-        let align = align.unwrap_or_else(|| self.types().align(self.ty(value)));
+        let align = align.unwrap_or_else(|| self.layout().align(self.ty(value)));
         self.emit(Inst::store(pointer, value, align).with_flags(flags));
         Value::NONE
     }
@@ -143,7 +142,7 @@ impl Builder<'_> {
     pub fn cmpxchg(&mut self, operands: [Value; 3], align: Option<u8>, flags: Flags) -> Result<Value> {
         let old = self.exchange(operands, align, flags);
         let same = self.emit(Inst::icmp(Cond::Eq, old, operands[1]));
-        let pair = self.types().structure(&[self.ty(old), Type::I1], false)?;
+        let pair = self.layout().structure(&[self.ty(old), Type::I1], false)?;
         Ok(self.emit_list(Op::Build, pair, &[old, same]))
     }
 
@@ -156,13 +155,13 @@ impl Builder<'_> {
     pub fn va_arg(&mut self, list: Value, ty: Type) -> Value {
         let none = Flags::empty();
         let next = self.load(Type::PTR, list, None, none);
-        let mask = self.number(Type::I64, (1 << self.types().align(ty)) - 1);
+        let mask = self.number(Type::I64, (1 << self.layout().align(ty)) - 1);
         let address = self.emit(Inst::new(Op::PtrToInt, Type::I64, [next]));
         let zero = self.number(Type::I64, 0);
         let negated = self.binary(Op::Sub, zero, address);
         let padding = self.binary(Op::And, negated, mask);
         let argument = self.binary(Op::PtrAdd, next, padding);
-        let after = self.offset(argument, self.types().size(ty), none);
+        let after = self.offset(argument, self.layout().size(ty), none);
         self.store(list, after, None, none);
         self.load(ty, argument, None, none)
     }

@@ -3,11 +3,18 @@
 //! It checks only what it must rely on; the verifier checks the operand types of each opcode.
 
 mod calls;
+mod coerce;
 mod constants;
+mod constrained;
 mod cuda_atomics;
 mod expand;
 mod finish;
+mod fixed_point;
+mod lanes;
+mod library;
+mod masked;
 mod memory;
+mod predicated;
 mod recipes;
 mod scopes;
 mod variables;
@@ -16,9 +23,11 @@ use heddle_components::limits;
 use heddle_components::prelude::*;
 
 pub use self::calls::{Arguments, Assembly, CallSite, Callee};
+pub use self::library::needs_library;
 pub use self::memory::{merged_order, sync_scope};
-pub use self::recipes::{is_ignored, library_function};
+pub use self::recipes::is_ignored;
 pub use self::variables::Binding;
+use super::layout::Layout;
 use super::metadata::{Answers, Attachment, Interpreter, Node, NodeId, Nodes, SourcePlace};
 use super::source::Input;
 
@@ -97,6 +106,22 @@ impl<'a> Builder<'a> {
     }
 
     #[inline(always)]
+    pub fn layout(&self) -> Layout<'a> {
+        self.input.layout()
+    }
+
+    /// Refuses to compute with a foreign float, such as `fp128`.
+    #[inline(always)]
+    pub fn check_computable(&self, ty: Type) -> Result<()> {
+        match self.types().aggregate(ty).and_then(|aggregate| aggregate.foreign) {
+            None => Ok(()),
+            Some(name) => {
+                Err(Error::unsupported(format!("a GPU cannot compute with `{name}`, only store and move it")))
+            }
+        }
+    }
+
+    #[inline(always)]
     pub fn ty(&self, value: Value) -> Type {
         self.body[value].ty
     }
@@ -130,7 +155,7 @@ impl<'a> Builder<'a> {
     /// Refuses a function that has grown past the limit. The readers ask after each instruction.
     #[inline(always)]
     pub fn check_size(&self) -> Result<()> {
-        if self.body.insts.len() > limits::FUNCTION_VALUES {
+        if self.body.insts.len().max(self.body.pool.len() / 4) > limits::FUNCTION_VALUES {
             return Err(Error::limit(format!("a function has more than {} values", limits::FUNCTION_VALUES)));
         }
         Ok(())
@@ -174,6 +199,22 @@ impl<'a> Builder<'a> {
     pub fn switch(&mut self, operands: &[Value], targets: &[Block]) -> Value {
         let inst = Inst::list(Op::Switch, Type::VOID, operands, targets, &mut self.body.pool);
         self.terminate(inst)
+    }
+
+    /// `landingpad`. Nothing unwinds on a GPU, so each `invoke` has lost its edge to this block, which never runs.
+    pub fn landing_pad(&mut self, ty: Type) -> Value {
+        let start = self.body.blocks.last().map_or(0, |block| block.start as usize);
+        for &value in &self.body.order[start..] {
+            let inst = &mut self.body.insts[value.index()];
+            if inst.op == Op::Phi {
+                *inst = Inst::list(Op::Phi, inst.ty, &[], &[], &mut self.body.pool);
+            }
+        }
+        self.undef(ty)
+    }
+
+    pub fn unreachable(&mut self) -> Value {
+        self.terminate(Inst::new(Op::Unreachable, Type::VOID, []))
     }
 
     /// Keeps one entry for each predecessor, where LLVM has one for each edge.
@@ -255,7 +296,8 @@ impl<'a> Builder<'a> {
             from.kind() == TypeKind::Ptr && to.kind() == TypeKind::Int && from.lanes() == to.lanes()
         };
         Ok(match op {
-            Op::Bitcast if from == to && !to.is_aggregate() => value,
+            _ if from.is_aggregate() || to.is_aggregate() => self.cast_foreign_float(op, value, to)?,
+            Op::Bitcast if from == to => value,
             Op::PtrToInt if converts(from, to) => {
                 let address = self.emit(Inst::new(op, from.as_int(), [value]));
                 self.resize(Op::ZExt, address, to)
@@ -267,6 +309,24 @@ impl<'a> Builder<'a> {
             _ if to == Type::VOID => return Err(Error::invalid("a value cannot be cast to void")),
             _ => self.emit(Inst::new(op, to, [value]).with_flags(flags)),
         })
+    }
+
+    /// A foreign float has no cast but `bitcast`. Casts of other aggregates are left for the verifier to refuse.
+    #[cold]
+    fn cast_foreign_float(&mut self, op: Op, mut value: Value, to: Type) -> Result<Value> {
+        if op != Op::Bitcast {
+            self.check_computable(self.ty(value))?;
+            self.check_computable(to)?;
+        }
+        if self.layout().foreign_bits(self.ty(value)).is_some() {
+            value = self.extract_value(value, &[0])?;
+        }
+        let wrapped = self.layout().foreign_bits(to);
+        let bits = wrapped.unwrap_or(to);
+        if self.ty(value) != bits || bits.is_aggregate() {
+            value = self.emit(Inst::new(op, bits, [value]));
+        }
+        Ok(if wrapped.is_some() { self.emit_list(Op::Build, to, &[value]) } else { value })
     }
 
     /// Truncates an integer, or widens it with `extend`.
@@ -375,6 +435,7 @@ impl<'a> Builder<'a> {
             (Attachment::AliasScope | Attachment::NoAlias, Op::Load | Op::Store) => {
                 self.buffers.scopes.attach(value, kind, node, nodes)?;
             }
+            (Attachment::CallAlign, Op::Call) => inst.imm = self.aligned_signature(inst.signature(), node, nodes)?.0,
             (Attachment::Invariant, Op::Load) => inst.flags |= Flags::INVARIANT,
             (Attachment::Nontemporal, Op::Load | Op::Store) => inst.flags |= Flags::NONTEMPORAL,
             (Attachment::Loop, Op::Br | Op::CondBr | Op::Switch) => {
@@ -436,16 +497,6 @@ pub fn integer_type(bits: u64) -> Result<Type> {
     }
 }
 
-pub fn vector_type(lane: Type, lanes: u64) -> Result<Type> {
-    if lanes == 0 || lane.is_aggregate() || lane.is_vector() || lane == Type::VOID {
-        return Err(Error::invalid("a vector needs at least one lane, of a scalar type"));
-    }
-    if lanes > limits::VECTOR_LANES.into() {
-        return Err(Error::limit(format!("a vector has more than {} lanes", limits::VECTOR_LANES)));
-    }
-    Ok(lane.vector(lanes as u32))
-}
-
 pub fn unsupported_type(name: &str) -> Error {
     Error::unsupported(format!("the type `{name}` is not supported on a GPU"))
 }
@@ -454,6 +505,6 @@ pub fn unsupported_type(name: &str) -> Error {
 pub const OPAQUE: &str = "an opaque type has no size";
 
 pub fn unsupported_instruction(name: &str) -> Error {
-    let reason = if matches!(name, "indirectbr" | "callbr") { "" } else { ": a GPU has no exception handling" };
+    let reason = if matches!(name, "indirectbr" | "callbr") { "" } else { ": a GPU has no exception handlers to run" };
     Error::unsupported(format!("`{name}` is not supported{reason}"))
 }

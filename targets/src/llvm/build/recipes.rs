@@ -2,6 +2,13 @@
 
 use heddle_components::prelude::*;
 
+use super::constrained::constrained_operation;
+use super::fixed_point::FixedPoint;
+use super::lanes::LaneRecipe;
+use super::library::{LoopRecipe, library_function};
+use super::masked::MaskedRecipe;
+use super::predicated::predicated_operation;
+
 /// When an `f32` intrinsic, which has its own rule for subnormals, is the same as the plain operation.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Subnormals {
@@ -59,8 +66,17 @@ pub enum Recipe {
     LoadInvariant,
     Atomic(RmwOp, Scope),
     CompareAndSwap(Scope),
-    /// A `Load` or `Store` of the lanes that a mask picks, from one pointer or from a vector of them.
-    Masked(Op),
+    Masked(MaskedRecipe),
+    Lanes(LaneRecipe),
+    Loop(LoopRecipe),
+    FixedPoint(FixedPoint),
+    CarrylessProduct,
+    /// The rest of its name says what it does.
+    Constrained,
+    Predicated,
+    /// A question that has this one answer on a GPU.
+    Constant(u8),
+    LoadRelative,
     Transfer(Op),
     Lifetime(Op),
     Sreg(Sreg),
@@ -78,22 +94,25 @@ pub fn is_ignored(name: &[u8]) -> bool {
 }
 
 /// An intrinsic's name without the types that it is overloaded on.
-fn stem(mut name: &str) -> &str {
+pub fn stem(mut name: &str) -> &str {
     while let Some((rest, last)) = name.rsplit_once('.')
-        && let [b'i' | b'f' | b'v' | b'p', b'0'..=b'9', ..] | b"bf16" = last.as_bytes()
+        && let [b'i' | b'f' | b'v' | b'p' | b'a', b'0'..=b'9', ..] | [b's', b'l', b'_', ..] | b"bf16" = last.as_bytes()
     {
         name = rest;
     }
     name
 }
 
-/// For an intrinsic such as `llvm.sin.f32`, what follows `__nv_` in the name of libdevice's `double` function.
-pub fn library_function(name: &str) -> Option<&str> {
-    const FUNCTIONS: [&str; 22] = [
-        "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2", "exp10", "log",
-        "log2", "log10", "pow", "powi", "ldexp", "frexp", "modf", "sincos",
-    ];
-    Some(stem(name.strip_prefix("llvm.")?)).filter(|stem| FUNCTIONS.contains(stem))
+/// The operation that follows `reduce.` in a name.
+pub fn reduction(operation: &str) -> Option<Op> {
+    use Op::*;
+    match operation {
+        "fmin" => Some(FMin),
+        "fmax" => Some(FMax),
+        "fminimum" => Some(FMinimum),
+        "fmaximum" => Some(FMaximum),
+        _ => [Add, Mul, And, Or, Xor, SMin, SMax, UMin, UMax, FAdd, FMul].into_iter().find(|op| op.name() == operation),
+    }
 }
 
 fn plain(op: Op) -> Recipe {
@@ -113,6 +132,8 @@ impl Recipe {
         let recipe = match (name.strip_prefix("llvm.nvvm."), name.strip_prefix("llvm.")) {
             (Some(name), _) => nvvm(name),
             _ if library_function(name).is_some() => Some(Self::Library),
+            _ if constrained_operation(name).is_some() => Some(Self::Constrained),
+            _ if predicated_operation(name).is_some() => Some(Self::Predicated),
             (_, Some("canonicalize.f32" | "canonicalize.f64")) => None,
             (_, Some(name)) => generic(stem(name)),
             (_, None) => Some(Self::Reflect),
@@ -137,19 +158,9 @@ fn generic(name: &str) -> Option<Recipe> {
     let with_hint = |op| Plain { op, aux: 0, hints: 1, when: Subnormals::Either };
     let saturating = |op| Cast { op, flags: Flags::SATURATE, when: Subnormals::Either };
     let round = |rounding| rounded(rounding, Subnormals::Either);
-    let reduction = ["vector.reduce.", "experimental.vector.reduce.v2.", "experimental.vector.reduce."];
-    if let Some(operation) = reduction.iter().find_map(|prefix| name.strip_prefix(prefix)) {
-        const OPS: [Op; 13] = {
-            use Op::*;
-            [Add, Mul, And, Or, Xor, SMin, SMax, UMin, UMax, FAdd, FMul, FMinimum, FMaximum]
-        };
-        return match operation {
-            "fmin" => Some(Op::FMin),
-            "fmax" => Some(Op::FMax),
-            "fminimum" | "fmaximum" => OPS.into_iter().find(|op| op.name() == &operation[1..]),
-            _ => OPS.into_iter().find(|op| op.name() == operation),
-        }
-        .map(Reduce);
+    let reductions = ["vector.reduce.", "experimental.vector.reduce.v2.", "experimental.vector.reduce."];
+    if let Some(operation) = reductions.iter().find_map(|prefix| name.strip_prefix(prefix)) {
+        return reduction(operation).map(Reduce);
     }
     Some(match name {
         "lifetime.start" => Lifetime(Op::LifetimeStart),
@@ -157,8 +168,6 @@ fn generic(name: &str) -> Option<Recipe> {
         "memcpy" | "memcpy.inline" => Transfer(Op::Memcpy),
         "memmove" => Transfer(Op::Memmove),
         "memset" | "memset.inline" => Transfer(Op::Memset),
-        "masked.load" | "masked.gather" => Masked(Op::Load),
-        "masked.store" | "masked.scatter" => Masked(Op::Store),
         "smin" => plain(Op::SMin),
         "smax" => plain(Op::SMax),
         "umin" => plain(Op::UMin),
@@ -218,7 +227,27 @@ fn generic(name: &str) -> Option<Recipe> {
         "trap" | "ubsantrap" => Trap,
         "va_start" => VaStart,
         "va_copy" => VaCopy,
-        _ => return None,
+        "clmul" => CarrylessProduct,
+        "fptrunc.round" => Constrained,
+        "load.relative" => LoadRelative,
+        "threadlocal.address" | "preserve.static.offset" => Identity,
+        "pcmarker" | "clear_cache" | "codeview.annotation" | "reloc.none" | "stackprotector" => Ignore,
+        "experimental.convergence.entry" | "experimental.convergence.anchor" | "experimental.convergence.loop" => {
+            Ignore
+        }
+        // Null says that the address is not known. Only a handler that never runs asks for the number of a type.
+        "returnaddress" | "addressofreturnaddress" | "frameaddress" | "sponentry" | "eh.typeid.for" => Constant(0),
+        "get.dynamic.area.offset" | "stackguard" => Constant(0),
+        "allow.sanitize.address" | "allow.sanitize.hwaddress" | "allow.sanitize.memory" => Constant(0),
+        "allow.sanitize.thread" => Constant(0),
+        // To nearest.
+        "get.rounding" | "flt.rounds" => Constant(1),
+        "allow.ubsan.check" | "allow.runtime.check" | "experimental.widenable.condition" | "vscale" => Constant(1),
+        _ => {
+            let on_lanes = || MaskedRecipe::of(name).map(Masked).or_else(|| LaneRecipe::of(name).map(Lanes));
+            let fixed_point = self::FixedPoint::of(name).map(FixedPoint);
+            return fixed_point.or_else(on_lanes).or_else(|| LoopRecipe::of(name).map(Loop));
+        }
     })
 }
 

@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 
 use heddle_components::prelude::*;
 
+use super::layout::TARGET_ALIGNMENTS;
 use super::source::OTHER_WIDTH;
 
 /// Writes one definition, followed by the metadata that it names. Under `stats`, each line says what is live after it.
@@ -121,10 +122,13 @@ impl<'a> Printer<'a> {
                 layout += &format!("-p{}:32:32", if short { number } else { number + OTHER_WIDTH });
             }
         }
-        format!(
-            "target datalayout = \"{layout}-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64\"\n\
-             target triple = \"nvptx64-nvidia-cuda\"\n"
-        )
+        let alignments = self.program.alignments.as_deref().unwrap_or(TARGET_ALIGNMENTS);
+        let dash = when(!alignments.is_empty(), "-");
+        let driver = if self.program.for_opencl { "nvcl" } else { "cuda" };
+        let mut text = format!("target datalayout = \"{layout}{dash}{alignments}-n16:32:64\"\n");
+        text += &format!("target triple = \"nvptx64-nvidia-{driver}\"\n");
+        text.extend(self.program.assembly.lines().map(|line| format!("module asm {}\n", quoted(line.as_bytes()))));
+        text
     }
 
     /// LLVM has one width for each space, so a pointer of the other width is given a space of its own.

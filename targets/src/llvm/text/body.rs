@@ -89,9 +89,11 @@ impl BodyReader<'_> {
             b'"' => return self.label(),
             _ if self.parser.byte(start + word.len()) == b':' => return self.label(),
             _ if word.starts_with(b"uselistorder") => {
-                self.parser.at = self.parser.find(b'\n', start, self.parser.text.len())?;
-                self.parser.advance(0);
-                return Ok(());
+                // The indices follow the last comma, in braces.
+                while !(self.parser.eat(b',') && self.parser.peek() == b'{') {
+                    self.parser.skip_token()?;
+                }
+                return self.parser.skip_group();
             }
             _ => {}
         }

@@ -150,6 +150,22 @@ impl Cursor<'_> {
         (!digits.is_empty()).then_some(words)
     }
 
+    /// The low and the high word of a literal of `x86_fp80`, `fp128` or `ppc_fp128`.
+    fn foreign_float_words(&mut self) -> Option<(u64, u64)> {
+        let word = self.peek_word();
+        let (prefix, digits) = word.split_at_checked(3)?;
+        let number = u128::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;
+        let words = match prefix {
+            b"0xK" | b"f0x" => (number as u64, (number >> 64) as u64),
+            // These have their low word first.
+            b"0xL" | b"0xM" if digits.len() == 32 => ((number >> 64) as u64, number as u64),
+            b"0xL" | b"0xM" if digits.len() < 16 => (0, number as u64),
+            _ => return None,
+        };
+        self.advance(word.len());
+        Some(words)
+    }
+
     /// The bits of a floating-point literal of type `ty`.
     pub fn float_bits(&mut self, ty: Type) -> Option<u64> {
         let in_token = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
@@ -224,6 +240,7 @@ impl Parser<'_> {
         let word = self.peek_word();
         let keyword = match word {
             b"zeroinitializer" => Some(ConstantKind::Zero),
+            b"none" if types.leaf_count(ty) == 0 => Some(ConstantKind::Zero),
             b"null" if ty.is_ptr() => Some(ConstantKind::Zero),
             b"undef" | b"poison" => Some(ConstantKind::Undef),
             b"true" | b"false" if ty == Type::I1 => Some(ConstantKind::Bits((word == b"true").into())),
@@ -242,7 +259,7 @@ impl Parser<'_> {
             b'c' if word.len() == 1 => {
                 self.advance(1);
                 let bytes = unescape(self.raw_string()?).into_owned();
-                return Constant::data(types, ty, 1, bytes).map_err(|error| self.place(start, error));
+                return Constant::data(self.input.layout(), ty, 1, bytes).map_err(|error| self.place(start, error));
             }
             _ => match self.literal(ty) {
                 None => self.nested(|this| this.expression(ty, start))?,
@@ -260,7 +277,11 @@ impl Parser<'_> {
             Some(..=64) => self.small_integer().or_else(|| Some(self.integer_words(1)?[0])).map(ConstantKind::Bits),
             Some(bits) => self.integer_words(bits.div_ceil(64) as usize).map(ConstantKind::Words),
             None if ty.is_float() => self.float_bits(ty).map(ConstantKind::Bits),
-            None => None,
+            None => {
+                let bits = self.input.layout().foreign_bits(ty)?;
+                let (low, high) = self.foreign_float_words()?;
+                Some(Constant::foreign_float(bits, low, high))
+            }
         }
     }
 

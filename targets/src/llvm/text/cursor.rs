@@ -314,6 +314,18 @@ impl<'a> Cursor<'a> {
         self.group_end().map(|end| self.seek(end))
     }
 
+    /// Moves past a word, a string, a mark, or a pair of brackets with all that is in them.
+    pub fn skip_token(&mut self) -> Result<()> {
+        let end = match self.peek() {
+            _ if self.at_end() => return Err(self.expected("more")),
+            b'(' | b'[' | b'{' | b'<' => self.group_end()?,
+            b'"' => self.string_end(self.at)?,
+            _ => self.at + self.peek_word().len().max(1),
+        };
+        self.seek(end);
+        Ok(())
+    }
+
     /// The offset of the next `wanted` from `at` on that is in no string or comment, or else of the end.
     #[inline]
     pub fn find(&self, wanted: u8, mut at: usize, end: usize) -> Result<usize> {

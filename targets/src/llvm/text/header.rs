@@ -244,7 +244,7 @@ impl Parser<'_> {
             }
         }
         if self.at < self.index.extents[entry as usize].end as usize && !matches!(self.peek(), b'#' | b'"') {
-            return Err(self.expected("the end of the line"));
+            return Err(self.expected("the end of the variable"));
         }
         Ok(variable)
     }

@@ -7,6 +7,7 @@ use super::constants::{binary_op, cast_op};
 use super::cursor::Cursor;
 use crate::llvm::attributes::{FunctionAttributes, Traits};
 use crate::llvm::build::{Assembly, CallSite, Callee, is_ignored, merged_order, sync_scope, unsupported_instruction};
+use crate::llvm::metadata::Operand;
 use crate::llvm::module::address_space;
 
 impl Cursor<'_> {
@@ -64,6 +65,24 @@ impl Cursor<'_> {
     fn atomicity(&mut self) -> Result<Flags> {
         let scope = self.scope()?;
         Ok(Flags::atomic(self.order()?, scope))
+    }
+
+    fn is_label(&self) -> bool {
+        let end = match self.peek() {
+            b'"' => self.string_end(self.at).unwrap_or(self.at),
+            _ => self.at + self.peek_word().len(),
+        };
+        self.byte(end) == b':'
+    }
+
+    /// Whether the word or string after a call's arguments still belongs to the call. An unknown word does, unless
+    /// it starts a line, where it is more likely a misspelt instruction.
+    fn is_call_attribute(&self) -> bool {
+        let word = self.peek_word();
+        if starts_statement(word) || self.is_label() {
+            return false;
+        }
+        word.is_empty() || is_usual_call_attribute(word) || !self.starts_line()
     }
 
     /// Of the function type whose parameters are at the cursor: how many come before `...`, if it is variadic.
@@ -154,10 +173,13 @@ impl BodyReader<'_> {
             b"fneg" | b"freeze" => {
                 let op = if word == b"fneg" { Op::FNeg } else { Op::Freeze };
                 let (flags, value) = (self.parser.flags(), self.typed_value()?);
+                if op == Op::FNeg {
+                    self.builder.check_computable(self.builder.ty(value))?;
+                }
                 Ok(self.builder.emit(Inst::new(op, self.builder.ty(value), [value]).with_flags(flags)))
             }
             b"switch" => self.switch(),
-            b"unreachable" => Ok(self.builder.terminate(Inst::new(Op::Unreachable, Type::VOID, []))),
+            b"unreachable" => Ok(self.builder.unreachable()),
             b"atomicrmw" => self.atomic_update(),
             b"cmpxchg" => self.compare_and_exchange(),
             b"fence" => Ok(self.builder.fence(self.parser.atomicity()?)),
@@ -166,8 +188,12 @@ impl BodyReader<'_> {
                 self.parser.expect(b',')?;
                 Ok(self.builder.va_arg(list, self.parser.value_type()?))
             }
-            b"invoke" | b"landingpad" | b"resume" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad"
-            | b"cleanupret" | b"indirectbr" | b"callbr" => Err(unsupported_instruction(&self.parser.token_at(start))),
+            b"invoke" => self.invoke(),
+            b"landingpad" => self.landing_pad(),
+            b"resume" => self.typed_value().map(|_| self.builder.unreachable()),
+            b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" | b"indirectbr" | b"callbr" => {
+                Err(unsupported_instruction(&self.parser.token_at(start)))
+            }
             _ => {
                 self.parser.at = start;
                 Err(self.parser.expected("an instruction"))
@@ -178,6 +204,7 @@ impl BodyReader<'_> {
     #[inline(always)]
     fn operand_pair(&mut self) -> Result<(Value, Value)> {
         let ty = self.parser.value_type()?;
+        self.builder.check_computable(ty)?;
         let left = self.value(ty)?;
         self.parser.expect(b',')?;
         Ok((left, self.value(ty)?))
@@ -210,6 +237,7 @@ impl BodyReader<'_> {
     }
 
     fn alloca(&mut self) -> Result<Value> {
+        self.parser.eat_word(b"inalloca");
         let ty = self.parser.value_type()?;
         let (mut count, mut align, mut space) = (Value::NONE, None, Space::GENERIC);
         while self.parser.eat_comma() {
@@ -297,6 +325,40 @@ impl BodyReader<'_> {
         self.builder.phi(ty, &mut self.buffers.values, &mut self.buffers.blocks)
     }
 
+    /// Nothing unwinds on a GPU, so this is a call and a branch.
+    fn invoke(&mut self) -> Result<Value> {
+        let result = self.call()?;
+        self.parser.expect_word(b"to")?;
+        self.parser.expect_word(b"label")?;
+        let normal = self.block()?;
+        self.parser.expect_word(b"unwind")?;
+        self.parser.expect_word(b"label")?;
+        self.block()?;
+        self.builder.terminate(Inst::br(normal));
+        Ok(result)
+    }
+
+    fn landing_pad(&mut self) -> Result<Value> {
+        let ty = self.parser.value_type()?;
+        if !self.parser.is_label() {
+            self.parser.eat_word(b"cleanup");
+        }
+        while !self.parser.is_label() && (self.parser.eat_word(b"catch") || self.parser.eat_word(b"filter")) {
+            let clause = self.parser.value_type()?;
+            self.parser.constant(clause)?;
+        }
+        Ok(self.builder.landing_pad(ty))
+    }
+
+    /// What follows `metadata` among the arguments of a call.
+    #[cold]
+    fn metadata_argument(&mut self) -> Result<()> {
+        if let Operand::Text(word) = self.nodes.operand(&mut self.parser)? {
+            self.buffers.arguments.words.push(word);
+        }
+        Ok(())
+    }
+
     fn call(&mut self) -> Result<Value> {
         let (flags, result) = (self.parser.flags() & Flags::FAST, self.parser.result()?);
         let fixed = if self.parser.peek() == b'(' { self.parser.fixed_parameters()? } else { None };
@@ -307,9 +369,14 @@ impl BodyReader<'_> {
         };
         self.parser.expect(b'(')?;
         self.buffers.arguments.clear();
+        let mut is_first = true;
         while !self.parser.eat(b')') {
-            if !self.buffers.arguments.values.is_empty() {
+            if !std::mem::take(&mut is_first) {
                 self.parser.expect(b',')?;
+            }
+            if self.parser.peek() == b'm' && self.parser.eat_word(b"metadata") {
+                self.metadata_argument()?;
+                continue;
             }
             let param = self.parser.param()?;
             let value = self.value(param.ty)?;
@@ -345,7 +412,7 @@ impl BodyReader<'_> {
         Ok(Some(Callee::Assembly(Assembly { text, constraints: parser.string()?.into(), volatile })))
     }
 
-    /// What follows the arguments on their line. Operand bundles hold only hints, and are skipped.
+    /// What follows the arguments. Operand bundles hold only hints, and are skipped.
     #[inline(always)]
     fn call_attributes(&mut self) -> Result<Traits> {
         let (parser, mut traits) = (&mut self.parser, Traits::empty());
@@ -355,7 +422,7 @@ impl BodyReader<'_> {
                     traits |= parser.group()?.map_or(traits, |group| group.traits)
                 }
                 b'[' => parser.skip_group()?,
-                b'a'..=b'z' | b'"' if !parser.starts_line() && !starts_statement(parser.peek_word()) => {
+                b'a'..=b'z' | b'"' if parser.is_call_attribute() => {
                     let mut attributes = FunctionAttributes::default();
                     parser.function_attribute(&mut attributes)?;
                     traits |= attributes.traits;
@@ -366,10 +433,28 @@ impl BodyReader<'_> {
     }
 }
 
-/// Whether an instruction that may go without a name starts with this word.
+/// Whether an instruction, or the rest of an `invoke`, starts with this word.
 fn starts_statement(word: &[u8]) -> bool {
+    #[rustfmt::skip]
+    let is_listed = matches!(
+        word,
+        b"store" | b"call" | b"br" | b"ret" | b"tail" | b"switch" | b"unreachable" | b"fence" | b"musttail" | b"notail"
+            | b"load" | b"atomicrmw" | b"cmpxchg" | b"invoke" | b"to" | b"resume" | b"alloca" | b"getelementptr"
+            | b"icmp" | b"fcmp" | b"select" | b"fneg" | b"freeze" | b"va_arg" | b"extractvalue" | b"insertvalue"
+            | b"extractelement" | b"insertelement" | b"shufflevector" | b"indirectbr" | b"callbr" | b"uselistorder"
+    );
+    is_listed || binary_op(word).is_some() || cast_op(word).is_some()
+}
+
+/// The function attributes that front ends put on calls.
+#[rustfmt::skip]
+fn is_usual_call_attribute(word: &[u8]) -> bool {
     matches!(
         word,
-        b"ret" | b"br" | b"switch" | b"unreachable" | b"store" | b"fence" | b"call" | b"tail" | b"musttail" | b"notail"
-    ) || matches!(word, b"load" | b"atomicrmw" | b"cmpxchg" | b"invoke")
+        b"alwaysinline" | b"argmemonly" | b"builtin" | b"cold" | b"convergent" | b"hot" | b"inaccessiblememonly"
+            | b"inaccessiblemem_or_argmemonly" | b"inlinehint" | b"memory" | b"minsize" | b"mustprogress"
+            | b"nobuiltin" | b"nocallback" | b"noduplicate" | b"nofree" | b"noinline" | b"nomerge" | b"norecurse"
+            | b"noreturn" | b"nosync" | b"nounwind" | b"optnone" | b"optsize" | b"readnone" | b"readonly"
+            | b"returns_twice" | b"speculatable" | b"strictfp" | b"willreturn" | b"writeonly" | b"allocsize"
+    )
 }

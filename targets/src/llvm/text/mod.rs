@@ -16,6 +16,7 @@ use std::ops::{Deref, DerefMut};
 use heddle_components::prelude::*;
 
 pub use self::body::{Buffers, read_body};
+pub use self::constants::{binary_op, cast_op};
 use self::cursor::Cursor;
 use super::attributes::FunctionAttributes;
 use super::names::Names;
@@ -95,6 +96,30 @@ impl Index {
 
     pub fn position(&self, text: &[u8], entry: u32) -> Position {
         Position::in_text(text, self.extents[entry as usize].start as usize)
+    }
+}
+
+/// The names of the intrinsics in a text, which need not be declared. One in a comment or a string is included.
+pub fn intrinsic_names(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    memchr::memmem::find_iter(text, b"@llvm.").map(|at| Cursor { text, at }.word_at(at + 1))
+}
+
+/// The text with spaces in place of its `/* */` comments, if it has any. The scan skips only those between tokens.
+pub fn without_block_comments(text: &[u8]) -> Option<Vec<u8>> {
+    let cursor = Cursor { text, at: 0 };
+    let (mut blanked, mut at) = (None, 0);
+    loop {
+        at = cursor.find(b'/', at, text.len()).ok()?;
+        match text.get(at + 1) {
+            None => return blanked,
+            Some(b'*') => {
+                let end = at + 4 + memchr::memmem::find(&text[at + 2..], b"*/")?;
+                let comment = &mut blanked.get_or_insert_with(|| text.to_vec())[at..end];
+                comment.iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+                at = end;
+            }
+            Some(_) => at += 1,
+        }
     }
 }
 

@@ -3,10 +3,11 @@
 use heddle_components::prelude::*;
 use memchr::{memchr, memchr3, memmem};
 
-use super::cursor::{Cursor, is_name_byte};
+use super::cursor::{Cursor, is_name_byte, unescape};
 use super::metadata::TextNodes;
 use super::{Extent, Index};
-use crate::llvm::module::{Contents, Entry, EntryKind, address_space, module_assembly, offset_alias};
+use crate::llvm::module::{Contents, Entry, EntryKind, address_space, offset_alias};
+use crate::llvm::startup::{Phase, Routine};
 
 struct Scanner<'a> {
     cursor: Cursor<'a>,
@@ -68,7 +69,10 @@ impl Scanner<'_> {
                 self.index.type_bodies.push(cursor.at as u32);
             }
             // A comdat, or an entry of a link-time summary.
-            b'$' | b'^' => {}
+            b'$' | b'^' => {
+                cursor.name()?;
+                cursor.expect(b'=')?;
+            }
             _ => match cursor.word() {
                 b"define" => return self.function(true),
                 b"declare" => return self.function(false),
@@ -77,6 +81,7 @@ impl Scanner<'_> {
                     let number = cursor.number()?;
                     cursor.expect(b'=')?;
                     self.index.group_bodies.push((number, cursor.at as u32));
+                    return cursor.skip_group();
                 }
                 b"target" => {
                     let is_triple = cursor.eat_word(b"triple");
@@ -88,13 +93,15 @@ impl Scanner<'_> {
                     return if is_triple { self.contents.set_triple(value) } else { self.contents.set_layout(value) };
                 }
                 b"module" if cursor.eat_word(b"asm") => {
-                    return if cursor.raw_string()?.trim_ascii().is_empty() { Ok(()) } else { Err(module_assembly()) };
+                    self.contents.add_assembly(&unescape(cursor.raw_string()?));
+                    return Ok(());
                 }
-                b"source_filename" | b"deplibs" | b"uselistorder" | b"uselistorder_bb" => {}
+                b"source_filename" => return cursor.expect(b'=').and_then(|()| cursor.raw_string()).map(drop),
+                b"deplibs" | b"uselistorder" | b"uselistorder_bb" => {}
                 _ => return Err(self.not_llvm(start)),
             },
         }
-        self.skip_entity(start).map(drop)
+        self.skip_entity().map(drop)
     }
 
     /// Says what the file seems to be instead, where that is plain.
@@ -120,30 +127,25 @@ impl Scanner<'_> {
         }
     }
 
-    /// Moves past an entity that has no body, and returns its end. It nearly always fills one line.
+    /// Moves past the rest of an entity that has no body, and returns its end.
     #[inline]
-    fn skip_entity(&mut self, start: usize) -> Result<usize> {
+    fn skip_entity(&mut self) -> Result<usize> {
+        // It nearly always ends with its line. Any other entity on that line would have one of these marks.
         let cursor = &mut self.cursor;
-        let mut end = cursor.find(b'\n', cursor.at, cursor.text.len())?;
-        cursor.seek(end);
-        if starts_entity(*cursor) && !cursor.at_end() {
-            return Ok(end);
+        let line_end = cursor.find(b'\n', cursor.at, cursor.text.len())?;
+        let next = Cursor::new(cursor.text, line_end);
+        if starts_entity(next) && memchr3(b'=', b'@', b'/', &cursor.text[cursor.at..line_end]).is_none() {
+            *cursor = next;
+            return Ok(line_end);
         }
-        // It goes on while a bracket is open, or a line is joined to the last by `,` or `=`.
-        let mut walker = Cursor::new(cursor.text, start);
-        let mut joined = false;
-        while !walker.at_end() && (walker.at < end || joined || walker.peek() == b',' || !walker.starts_line()) {
-            joined = matches!(walker.peek(), b',' | b'=');
-            let token_end = match walker.peek() {
-                b'(' | b'[' | b'{' | b'<' => walker.group_end()?,
-                b'"' => walker.string_end(walker.at)?,
-                _ => walker.at + walker.peek_word().len().max(1),
-            };
-            end = end.max(token_end);
-            walker.seek(token_end);
+        while !cursor.at_end() && !starts_entity(*cursor) {
+            if matches!(cursor.peek(), b'!' | b'@' | b'%') && is_name_byte(cursor.byte(cursor.at + 1)) {
+                cursor.name()?;
+            } else {
+                cursor.skip_token()?;
+            }
         }
-        *cursor = walker;
-        Ok(end)
+        Ok(cursor.at)
     }
 
     fn metadata(&mut self) -> Result<()> {
@@ -169,17 +171,18 @@ impl Scanner<'_> {
                 self.lists.push((name, cursor.at));
             }
         }
-        self.skip_entity(start).map(drop)
+        self.skip_entity().map(drop)
     }
 
     fn variable(&mut self) -> Result<()> {
-        let (start, cursor) = (self.cursor.at, &mut self.cursor);
+        let cursor = &mut self.cursor;
         let name = cursor.name()?;
         cursor.expect(b'=')?;
         let mut extent = Extent { start: cursor.at as u32, ..Extent::default() };
         let defined = !cursor.is_word(b"external") && !cursor.is_word(b"extern_weak");
         let linkage = linkage(cursor.peek_word()).unwrap_or(Linkage::External);
-        let mut entry = Entry { kind: EntryKind::Variable, linkage, space: Space::GENERIC, defined, used: false };
+        let mut entry = Entry::new(EntryKind::Variable, linkage, Space::GENERIC, defined);
+        entry.private = cursor.is_word(b"private");
         loop {
             match cursor.word() {
                 b"global" | b"constant" => break,
@@ -194,7 +197,7 @@ impl Scanner<'_> {
                 _ => {}
             }
         }
-        extent.end = self.skip_entity(start)? as u32;
+        extent.end = self.skip_entity()? as u32;
         extent.body = extent.end;
         let number = self.contents.add(&name, entry)?;
         self.index.extents.push(extent);
@@ -205,13 +208,13 @@ impl Scanner<'_> {
     }
 
     fn function(&mut self, defined: bool) -> Result<()> {
-        let (start, cursor) = (self.cursor.at, &mut self.cursor);
+        let cursor = &mut self.cursor;
         while cursor.peek() == b'!' {
             cursor.name()?;
             cursor.skip_node()?;
         }
-        let (kind, space) = (EntryKind::Function, Space::GENERIC);
-        let mut entry = Entry { kind, linkage: Linkage::External, space, defined, used: false };
+        let mut entry = Entry::new(EntryKind::Function, Linkage::External, Space::GENERIC, defined);
+        entry.private = cursor.is_word(b"private");
         loop {
             let word = cursor.peek_word();
             match word {
@@ -242,7 +245,7 @@ impl Scanner<'_> {
             (extent.body, extent.end) = (body as u32, end as u32);
             cursor.seek(end);
         } else {
-            extent.end = self.skip_entity(start)? as u32;
+            extent.end = self.skip_entity()? as u32;
             extent.body = extent.end;
         }
         self.contents.add(&name, entry)?;
@@ -257,6 +260,10 @@ impl Scanner<'_> {
             let Extent { start, end, .. } = self.index.extents[referrer as usize];
             let (start, end, mut named) = (start as usize, end as usize, Vec::new());
             cursor.at = start;
+            if let Some(phase) = Phase::of_list(self.contents.names.get(referrer)) {
+                read_startup_list(cursor, end, phase, self.contents).map_err(|error| cursor.place(start, error))?;
+                continue;
+            }
             while let at = cursor.find(b'@', cursor.at, end)?
                 && at < end
             {
@@ -267,7 +274,7 @@ impl Scanner<'_> {
             match (&mut self.contents.entries[referrer as usize].kind, &named[..]) {
                 (EntryKind::Alias(target), &[only]) if whole => *target = only,
                 (EntryKind::Alias(_), _) => return Err(cursor.place(start, offset_alias())),
-                _ => self.contents.add_list(referrer, &named).map_err(|error| cursor.place(start, error))?,
+                _ => self.contents.add_list(referrer, &named),
             }
         }
         // The nodes need the names while the rest of the contents change.
@@ -281,6 +288,30 @@ impl Scanner<'_> {
         self.contents.names = names;
         Ok(())
     }
+}
+
+/// Takes in the constructors or destructors before `end`. Each is the first symbol after a number, its priority.
+fn read_startup_list(mut cursor: Cursor, end: usize, phase: Phase, contents: &mut Contents) -> Result<()> {
+    let mut priority = None;
+    while cursor.at < end {
+        if cursor.eat_word(b"i32") {
+            priority = cursor.signed_number().or(priority);
+        } else if cursor.peek() == b'@' {
+            let entry = cursor.entry(contents)?;
+            contents.startup.extend(priority.take().map(|priority| Routine {
+                phase,
+                priority: priority as u32,
+                entry,
+            }));
+        } else if cursor.eat_word(b"null") {
+            priority = None;
+        } else if cursor.peek() == b'"' {
+            cursor.raw_string()?;
+        } else {
+            cursor.advance(cursor.peek_word().len().max(1));
+        }
+    }
+    Ok(())
 }
 
 impl Cursor<'_> {
@@ -301,10 +332,17 @@ impl Cursor<'_> {
 #[inline]
 fn starts_entity(mut cursor: Cursor) -> bool {
     match cursor.peek() {
-        b'!' | b'@' | b'%' if cursor.byte(cursor.at + 1) != b'"' && !is_name_byte(cursor.byte(cursor.at + 1)) => false,
-        b'!' | b'@' | b'%' => cursor.name().is_ok() && cursor.peek() == b'=',
-        b'$' | b'^' => true,
-        _ => matches!(cursor.peek_word(), b"define" | b"declare" | b"attributes" | b"target"),
+        b'!' | b'@' | b'%' | b'$' | b'^' => {
+            let has_name = cursor.byte(cursor.at + 1) == b'"' || is_name_byte(cursor.byte(cursor.at + 1));
+            has_name && cursor.name().is_ok() && cursor.peek() == b'='
+        }
+        _ => match cursor.word() {
+            b"define" | b"declare" | b"attributes" | b"module" | b"source_filename" | b"deplibs" => true,
+            b"uselistorder" | b"uselistorder_bb" => true,
+            // With parentheses it is a type.
+            b"target" => cursor.peek() != b'(',
+            _ => false,
+        },
     }
 }
 

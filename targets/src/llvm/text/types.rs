@@ -4,18 +4,17 @@ use heddle_components::prelude::*;
 
 use super::Parser;
 use super::cursor::is_name_byte;
-use crate::llvm::build::{OPAQUE, integer_type, unsupported_type, vector_type};
+use crate::llvm::build::{OPAQUE, integer_type, unsupported_type};
+use crate::llvm::layout::ForeignFloat;
 
 pub fn is_type_word(word: &[u8]) -> bool {
     matches!(word, [b'i', b'0'..=b'9', ..] | b"ptr" | b"void" | b"float" | b"double" | b"half" | b"bfloat")
-        || is_foreign_type(word)
+        || matches!(word, b"x86_fp80" | b"fp128" | b"ppc_fp128" | b"token")
+        || is_unsupported_type(word)
 }
 
-fn is_foreign_type(word: &[u8]) -> bool {
-    matches!(
-        word,
-        b"x86_fp80" | b"fp128" | b"ppc_fp128" | b"x86_mmx" | b"x86_amx" | b"token" | b"metadata" | b"label" | b"target"
-    )
+fn is_unsupported_type(word: &[u8]) -> bool {
+    matches!(word, b"x86_mmx" | b"x86_amx" | b"metadata" | b"label" | b"target")
 }
 
 impl Parser<'_> {
@@ -75,11 +74,15 @@ impl Parser<'_> {
                 b"double" => Type::F64,
                 b"half" => Type::F16,
                 b"bfloat" => Type::BF16,
+                b"x86_fp80" => self.input.layout().foreign_float(ForeignFloat::Extended)?,
+                b"fp128" => self.input.layout().foreign_float(ForeignFloat::Quad)?,
+                b"ppc_fp128" => self.input.layout().foreign_float(ForeignFloat::DoubleDouble)?,
+                b"token" => self.input.layout().token()?,
                 word => match self.digits_at(start + 1) {
                     Some((bits, end)) if self.text[start] == b'i' && !is_name_byte(self.byte(end)) => {
                         integer_type(bits).map_err(|error| self.place(start, error))?
                     }
-                    _ if is_foreign_type(word) => {
+                    _ if is_unsupported_type(word) => {
                         let unsupported = |this: &Self| this.place(start, unsupported_type(&this.token_at(start)));
                         return self.pointer_suffixes()?.ok_or_else(|| unsupported(self));
                     }
@@ -163,7 +166,7 @@ impl Parser<'_> {
     }
 
     fn bracketed_type(&mut self) -> Result<Type> {
-        let types = &self.input.program.types;
+        let layout = self.input.layout();
         let (is_array, is_angled) = (self.eat(b'['), self.eat(b'<'));
         if self.peek() == b'{' && !is_array {
             let mut members = Vec::new();
@@ -174,7 +177,7 @@ impl Parser<'_> {
                 }
                 members.push(self.value_type()?);
             }
-            return types.structure(&members, is_angled);
+            return layout.structure(&members, is_angled);
         }
         if self.is_word(b"vscale") {
             return Err(unsupported_type("<vscale x ...>"));
@@ -183,6 +186,6 @@ impl Parser<'_> {
         self.expect(b'x')?;
         let element = self.value_type()?;
         self.expect(if is_array { b']' } else { b'>' })?;
-        if is_array { types.array(element, count) } else { vector_type(element, count) }
+        if is_array { layout.array(element, count) } else { layout.vector(element, count) }
     }
 }

@@ -46,13 +46,13 @@ impl Emitter<'_, '_> {
     /// Loads those parts of `value` that are used. What the slot is too small for reads as zero.
     fn receive(&mut self, value: Value, variable: Variable, slot: Option<Slot>) {
         let (types, mut index) = (self.f.types(), 0);
-        types.for_each_part(self.f.ty(value), &mut |ty, offset| {
+        types.for_each_part(types.passed(self.f.ty(value)), &mut |_, offset| {
             let part = self.selection.part(self.f, value, index);
             index += 1;
             if part.is_none() || self.selection.uses[value] == 0 {
                 return;
             }
-            let to = self.define(part);
+            let (to, ty) = (self.define(part), self.f.ty(part));
             let Some(slot) = slot.filter(|slot| offset < slot.size) else { return self.copy(to, 0u32) };
             let (unit, count) = pieces(slot, ty, offset);
             if count == 1 && Class::of(unit) == to.class() {
@@ -76,10 +76,11 @@ impl Emitter<'_, '_> {
     fn send(&mut self, operand: Value, variable: Variable, slot: Slot, extension: Extension) {
         let f = self.f;
         let mut parts = self.parts_of(&operand, f).iter();
-        f.types().for_each_part(f.ty(operand), &mut |ty, offset| {
+        f.types().for_each_part(f.types().passed(f.ty(operand)), &mut |_, offset| {
             let Some(&part) = parts.next().filter(|&&part| offset < slot.size && f[part].op != Op::Undef) else {
                 return;
             };
+            let ty = f.ty(part);
             if slot.scalar.is_some() && f.ty(operand).is_int() && u64::from(ty.bits()) < slot.size * 8 {
                 let word = Type::int(slot.size as u32 * 8);
                 let wide = self.extended(part, Class::of(word), extension == Extension::Sign);
@@ -143,8 +144,10 @@ impl Emitter<'_, '_> {
         let stated = &program.signatures[f[call].signature()];
         let callee = f.callee(call).and_then(|symbol| Some((&program.symbols[symbol], program.function(symbol)?)));
         if let Some((kernel, _)) = callee.filter(|(symbol, _)| symbol.kind == SymbolKind::Kernel) {
-            return self
-                .fail(Error::unsupported(format!("the kernel @{} cannot be called as a function", kernel.name)));
+            return self.fail(Error::unsupported(format!(
+                "the kernel @{} can be called only by its name, where it is defined",
+                kernel.name
+            )));
         }
         let signature = callee.map_or(stated, |(_, info)| &program.signatures[info.signature]);
         let pointer = callee.is_none().then(|| self.register(target));

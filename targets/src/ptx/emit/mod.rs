@@ -229,7 +229,7 @@ impl Emitter<'_, '_> {
         let (f, mut head) = (self.f, std::mem::take(&mut self.scratch.head));
         let symbol = &f.program.symbols[f.symbol];
         head.clear();
-        write_heading(&mut head, f.program, symbol, &self.name, f.signature(), true);
+        write_heading(&mut head, f.program, symbol, &self.name, &f.state.info, true);
         if linkage_directive(symbol.linkage, true) == ".weak " {
             self.require(ANY.ptx(WEAK_VERSION), "weak linkage");
         }

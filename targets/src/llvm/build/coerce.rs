@@ -1,0 +1,78 @@
+//! Calls through another type than the function's own, as where the modules of two front ends are linked.
+//!
+//! What counts is the bits that the ABI carries. Where the call and the function have as many for each argument,
+//! the values are converted, and the call is an ordinary one that can be inlined.
+
+use heddle_components::limits::BYVAL_BYTES;
+use heddle_components::prelude::*;
+
+use super::{Builder, CallSite};
+
+/// The type of what is passed, be it a value or the object behind a `byval` pointer.
+fn carried(param: &AbiParam) -> Type {
+    param.byval.unwrap_or(param.ty)
+}
+
+impl Builder<'_> {
+    /// A call fills whole words of 32 bits.
+    fn has_same_bits(&self, one: &AbiParam, other: &AbiParam) -> bool {
+        let (types, one, other) = (self.types(), carried(one), carried(other));
+        let words = |ty: Type| types.size(types.passed(ty)).div_ceil(4);
+        let is_plain = |ty: Type| types.passed(ty) == ty && types.size(ty) <= BYVAL_BYTES;
+        one == other || (words(one) == words(other) && is_plain(one) && is_plain(other))
+    }
+
+    /// Whether `site` passes and takes the bits that `signature` does. A result may be missing on either side.
+    pub(super) fn can_coerce(&self, site: &CallSite, signature: &Signature) -> bool {
+        let given = &site.arguments.params;
+        let passes = |(given, wanted): (AbiParam, _)| self.has_same_bits(&given, wanted);
+        let lacks_result = site.result.ty == Type::VOID || signature.result.ty == Type::VOID;
+        given.len() == signature.params.len()
+            && given.iter().map(|param| param.abi()).zip(&signature.params).all(passes)
+            && (lacks_result || self.has_same_bits(&signature.result, &site.result.abi()))
+    }
+
+    /// What is received as `to` where `value` was sent as `from`.
+    pub(super) fn coerce(&mut self, value: Value, from: &AbiParam, to: &AbiParam) -> Result<Value> {
+        if (from.ty, from.byval) == (to.ty, to.byval) {
+            return Ok(value);
+        }
+        let is_register = |param: &AbiParam| param.byval.is_none() && param.ty.is_simple();
+        if is_register(from) && is_register(to) {
+            return self.coerce_register(value, from.extension, to.ty);
+        }
+        let types = self.types();
+        let size = types.size(carried(from)).max(types.size(carried(to))).next_multiple_of(4);
+        let align = types.align(carried(from)).max(types.align(carried(to))).max(to.align.unwrap_or(0)).max(2);
+        let buffer = self.float(Inst::alloca(Type::PTR, size as u32, align));
+        if let Some(object) = from.byval {
+            let length = self.number(Type::I64, types.size(object));
+            let copy = Inst::new(Op::Memcpy, Type::VOID, [buffer, value, length]);
+            self.emit(copy.with_aux(align).with_imm(from.align.unwrap_or(0).into()));
+        } else {
+            let is_narrow = from.ty.is_int() && from.ty.bits() < 32;
+            let sent = if is_narrow { self.coerce_register(value, from.extension, Type::I32)? } else { value };
+            self.store(buffer, sent, Some(align), Flags::empty());
+        }
+        match to.byval {
+            Some(_) if to.ty == Type::PTR => Ok(buffer),
+            Some(_) => self.cast(Op::SpaceCast, Flags::empty(), buffer, to.ty),
+            None if to.ty.is_int() && to.ty.bits() < 32 => {
+                let word = self.load(Type::I32, buffer, Some(align), Flags::empty());
+                Ok(self.resize(Op::ZExt, word, to.ty))
+            }
+            None => Ok(self.load(to.ty, buffer, Some(align), Flags::empty())),
+        }
+    }
+
+    /// `extension` is the sender's, and says how a narrow integer fills its register.
+    fn coerce_register(&mut self, value: Value, extension: Extension, to: Type) -> Result<Value> {
+        let from = self.ty(value);
+        let to_bits = if from.is_ptr() { Op::PtrToInt } else { Op::Bitcast };
+        let from_bits = if to.is_ptr() { Op::IntToPtr } else { Op::Bitcast };
+        let extend = if extension == Extension::Sign { Op::SExt } else { Op::ZExt };
+        let bits = self.cast(to_bits, Flags::empty(), value, Type::int(from.total_bits()))?;
+        let bits = self.resize(extend, bits, Type::int(to.total_bits()));
+        self.cast(from_bits, Flags::empty(), bits, to)
+    }
+}
