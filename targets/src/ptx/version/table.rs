@@ -152,7 +152,7 @@ pub fn opcode(name: &str) -> Option<(u16, &'static [Form])> {
         "shfl" => (30, const { &[form(60, "sync")] }),
         "vote" => (0, const { &[form(60, "sync")] }),
         "redux" => (70, const { &[form(86, "f32")] }),
-        "bar" => (0, const { &[form(78, "cta")] }),
+        "bar" => (0, const { &[form(60, "all|any"), form(78, "cta")] }),
         "barrier" => (60, const { &[form(78, "cta"), form(80, "acquire|relaxed|release")] }),
         "membar" => (0, const { &[form(80, "async")] }),
         "fence" => (60, const { &[
