@@ -19,6 +19,7 @@ impl Builder<'_> {
         self.place_scopes();
         self.fix_late_allocas();
         self.correct_cuda_atomics();
+        self.copy_shared_tables()?;
         let (body, hoisted) = (&mut *self.body, &self.buffers.hoisted);
         if !hoisted.is_empty() {
             body.order.splice(0..0, hoisted.iter().copied());

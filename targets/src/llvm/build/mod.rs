@@ -17,6 +17,7 @@ mod memory;
 mod predicated;
 mod recipes;
 mod scopes;
+mod shared_tables;
 mod variables;
 
 use heddle_components::limits;

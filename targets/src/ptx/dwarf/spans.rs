@@ -123,3 +123,39 @@ impl Tree {
         node
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use heddle_components::debug::DebugId;
+
+    use super::*;
+
+    /// Scope `n` lies in scope `n - 1`, and 0 is the function.
+    fn in_nest(stretches: &[u32], steps: &Cell<usize>) -> Vec<Span> {
+        let instance = |scope: u32| (DebugId(scope), Loc(0));
+        let parent = |(scope, _): Instance| {
+            steps.set(steps.get() + 1);
+            scope.0.checked_sub(1).map(instance)
+        };
+        find(instance(0), stretches.iter().copied().map(instance), parent, |_| true)
+    }
+
+    #[test]
+    fn each_scope_of_a_deep_nest_is_visited_once() {
+        let steps = Cell::new(0);
+        let spans = in_nest(&Vec::from_iter(1..=1000), &steps);
+        assert_eq!((spans[1000].depth, spans[1000].labels), (1000, [1000, 1001]));
+        assert!(steps.get() <= 2000, "{}", steps.get());
+    }
+
+    #[test]
+    fn a_scope_that_has_had_its_spans_gives_none_to_those_inside() {
+        let mut stretches = [1, 0].repeat(MOST_SPANS as usize);
+        stretches.extend([1, 2, 3]);
+        let spans = in_nest(&stretches, &Cell::new(0));
+        assert_eq!(spans.len(), 1 + MOST_SPANS as usize);
+        assert!(spans[1..].iter().all(|span| span.depth == 1 && span.labels[1] == span.labels[0] + 1));
+    }
+}
