@@ -59,3 +59,28 @@ define ptx_kernel void @timed(ptr %data, ptr %time) {
   store i64 %elapsed, ptr %time
   ret void
 }
+; ---
+; A constraint with several letters takes a constant as it is, and anything else in a register.
+; run: -- i32:1 i32=40
+; gives: buffer 0 = 42
+; has: add.s32 %r2, %r1, 2;
+define ptx_kernel void @alternatives(ptr %out, i32 %x) {
+  %sum = call i32 asm "add.s32 $0, $1, $2;", "=r,ir,ri"(i32 %x, i32 2)
+  store i32 %sum, ptr %out
+  ret void
+}
+; ---
+; The stack pointer can be saved as a local address.
+; run: -- i32:1 i64=16
+; gives: buffer 0 = 1
+define ptx_kernel void @saved_stack(ptr %out, i64 %size) {
+  %before = call ptr addrspace(5) @llvm.stacksave.p5()
+  %object = alloca i8, i64 %size
+  store volatile i8 1, ptr %object
+  call void @llvm.stackrestore.p5(ptr addrspace(5) %before)
+  %after = call ptr addrspace(5) @llvm.stacksave.p5()
+  %same = icmp eq ptr addrspace(5) %before, %after
+  %flag = zext i1 %same to i32
+  store i32 %flag, ptr %out
+  ret void
+}

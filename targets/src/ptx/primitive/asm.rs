@@ -160,6 +160,18 @@ fn specimen(lowering: &Lowering) -> String {
     pieces.collect()
 }
 
+/// The registers that a letter of a constraint stands for.
+fn register_class(letter: u8) -> Option<Class> {
+    match letter {
+        b'b' => Some(Class::Pred),
+        b'c' | b'h' => Some(Class::B16),
+        b'r' | b'f' => Some(Class::B32),
+        b'l' | b'd' | b'N' => Some(Class::B64),
+        b'q' => Some(Class::B128),
+        _ => None,
+    }
+}
+
 fn ports(types: &Types, of: impl Iterator<Item = Type>) -> Vec<Port> {
     let (mut ports, mut first) = (Vec::new(), 0);
     for ty in of {
@@ -198,17 +210,17 @@ pub fn lower(types: &Types, target: Target, asm: &Primitive, signature: &Signatu
             return Err(refuse(format!("the constraint `{constraint}` has no operand")));
         };
         let is_address = code == "m" && !is_output;
-        match (code.bytes().next(), tied) {
+        // A code of several letters allows what any of them does. One in braces names a register, which PTX cannot.
+        let letters = if code.starts_with('{') { "" } else { code };
+        let allows_constant = !is_output && letters.contains(['n', 'i', 's']);
+        match (letters.bytes().find_map(register_class), tied) {
             (_, Some(output)) => (port.passing, port.class) = (Passing::Tied(output), tied_class),
             _ if is_address => {}
             _ if constraint.contains('*') => return Err(refuse(format!("the constraint `{constraint}` is indirect"))),
-            (Some(b'n' | b'i' | b's'), _) if !is_output => port.passing = Passing::Constant,
-            (Some(b'X'), _) if !is_output => port.passing = Passing::Any,
-            (Some(b'b'), _) => port.class = Some(Class::Pred),
-            (Some(b'c' | b'h'), _) => port.class = Some(Class::B16),
-            (Some(b'r' | b'f'), _) => port.class = Some(Class::B32),
-            (Some(b'l' | b'd' | b'N'), _) => port.class = Some(Class::B64),
-            (Some(b'q'), _) => port.class = Some(Class::B128),
+            (Some(class), _) if allows_constant => (port.passing, port.class) = (Passing::Either, Some(class)),
+            (Some(class), _) => port.class = Some(class),
+            _ if allows_constant => port.passing = Passing::Constant,
+            _ if code == "X" && !is_output => port.passing = Passing::Any,
             _ => return Err(refuse(format!("PTX has no constraint `{constraint}`"))),
         }
         let bits: u32 = port.parts.iter().map(|part| part.total_bits()).sum();

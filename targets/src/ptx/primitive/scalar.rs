@@ -19,6 +19,8 @@ pub static GENERIC: &[Family] = &[
     family("llvm.convert.to.fp16.{f32|f64}", "i16 = #0", "cvt.rn.f16.#0 $d, $0"),
     family("llvm.stacksave*", "ptr0 =", "{ .reg .b64 t; stacksave.u64 t; cvta.local.u64 $d, t; }").does(FENCE).needs(52, 73),
     family("llvm.stackrestore*", "= ptr0", "{ .reg .b64 t; cvta.to.local.u64 t, $r0; stackrestore.u64 t; }").does(FENCE).needs(52, 73),
+    family("llvm.stacksave*", "ptr5 =", "stacksave.u$wd $d").does(FENCE).needs(52, 73),
+    family("llvm.stackrestore*", "= ptr5", "stackrestore.u$w0 $r0").does(FENCE).needs(52, 73),
     family("llvm.debugtrap", "=", "brkpt").does(FENCE),
     family("llvm.{readcyclecounter=clock64|readsteadycounter=globaltimer@30,31}", "i64 =", "mov.u64 $d, %#0").does(FENCE),
 ];

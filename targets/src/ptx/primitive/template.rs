@@ -7,7 +7,7 @@
 //! | `$d`, `$d1` | all the results, or one; they are written last, since they can share registers with operands |
 //! | `$3`, `$3*2`, `$3*` | one operand, two, or all the rest; a register inside brackets or braces, and in a `cvt` |
 //! | `$r3`, `$i3` | an operand that must be a register, or a constant |
-//! | `$s3`, `$w3` | the state space of a pointer operand, and its width |
+//! | `$s3`, `$w3`, `$wd` | the state space of a pointer operand, its width, and the width of the result |
 //! | `$?3<a\|b\|!>` | `a` where the constant operand is 0, and `b` where it is 1; `!` is an error |
 //! | `$f<a>` | `a` where the function flushes subnormals, and otherwise nothing |
 //! | `$@90,80;` | that from here on it needs sm_90 and PTX 8.0 |
@@ -128,6 +128,10 @@ impl Compiler<'_> {
             Piece::Input(self.input(Passing::Constant)?)
         } else if self.take("s") {
             Piece::Space(self.input(Passing::Unused)?)
+        } else if self.take("wd") {
+            let bits = self.lowering.outputs.first()?.parts[0].bits();
+            self.lowering.push_text(&bits.to_string());
+            return Some(());
         } else if self.take("w") {
             Piece::Width(self.input(Passing::Unused)?)
         } else if self.take("@") {
