@@ -23,7 +23,7 @@ type Functions = Vec<(SymbolId, Body)>;
 /// Reads every symbol, but for the linker's own.
 fn read_all(program: &Program) -> Result<(Functions, Vec<SymbolId>)> {
     let (mut functions, mut variables) = (Vec::new(), Vec::new());
-    let is_linkers = |name: &str| name.starts_with("__heddle_") || name.ends_with(".called");
+    let is_linkers = |name: &str| name.starts_with("__heddle_") || name.contains(".called");
     for (id, symbol) in program.symbols.iter().filter(|(_, symbol)| !is_linkers(&symbol.name)) {
         program.detail(id)?;
         if symbol.kind == SymbolKind::Variable {
@@ -128,6 +128,7 @@ fn rare_features_read_alike_in_both_forms() {
             "module asm \".global .u32 first;\"\nmodule asm \".global .u32 second;\"",
             "@llvm.nvvm.add.rp.f(float %p0, float %p0)",
             "fcmp ult",
+            "extractelement <2 x i32>",
             "alignstack(16)",
             "call void @earlier()\n  call void @start()",
             "_9 = addrspace(4) constant ptr @start",
@@ -148,6 +149,13 @@ fn each_module_keeps_its_own_offsets() {
 }
 
 #[test]
+fn a_pointer_that_another_module_takes_byval_is_the_object() {
+    let caller = "declare void @f(ptr)\ndefine void @g(ptr %p) { call void @f(ptr %p) ret void }";
+    let text = dump_with(&[caller, "define void @f(ptr byval({ ptr }) %wrapper) { ret void }"], &[]).unwrap();
+    assert_has(&text, &["store ptr %p0, ptr %v1", "call void @f(ptr byval({ ptr }) %v1)"]);
+}
+
+#[test]
 fn mathematics_of_any_type_finds_the_library_without_a_declaration() {
     let input = "define { <2 x half>, <2 x i16> } @f(<2 x half> %x, i64 %n) {\n\
                  %y = call <2 x half> @llvm.ldexp.v2f16.v2i64(<2 x half> %x, <2 x i64> <i64 1, i64 -1>)\n\
@@ -162,10 +170,13 @@ fn mathematics_of_any_type_finds_the_library_without_a_declaration() {
 }
 
 #[test]
-fn a_message_stays_short_for_a_type_that_doubles_at_each_level() {
+fn messages_and_dumps_stay_short_for_a_type_that_doubles_at_each_level() {
     let types: String = (1..60).map(|level| format!("%t{level} = type {{ %t{0}, %t{0} }}\n", level - 1)).collect();
     let input = format!("%t0 = type {{}}\n{types}define void @f(%t59 %x) {{ ret %t59 %x }}");
     assert!(dump_with(&[input], &[]).unwrap_err().to_string().len() < 4096);
+    let text = dump(format!("%t0 = type {{}}\n{types}define void @g(ptr byval(%t59) %x) {{ ret void }}"));
+    assert!(text.len() < 100_000);
+    assert_eq!(dump(&text), text);
 }
 
 #[test]

@@ -80,7 +80,7 @@ fn aggregates_have_a_size() {
             "declare void @g(ptr)\ndefine void @f() {{\n%a = alloca [{bytes} x i8]\ncall void @g(ptr %a)\nret void\n}}"
         )
     });
-    check(1 << 10, &[1 << 30, 1 << 50], "1073741824 bytes", |bytes| {
+    check(1 << 10, &[1 << 27, 1 << 50], "are longer than 671", |bytes| {
         format!("@g = global {{ [{bytes} x i8], i8 }} {{ [{bytes} x i8] zeroinitializer, i8 1 }}")
     });
     check(1 << 16, &[(1 << 16) + 1, 1 << 29], "65536 bytes", |bytes| {
@@ -91,7 +91,7 @@ fn aggregates_have_a_size() {
 
 #[test]
 fn initialisers_share_their_limit() {
-    check(1, &[1 << 29], "together are longer than 1073741824 bytes", |bytes| {
+    check(1, &[1 << 20], "initialisers together", |bytes| {
         let variable =
             |index| format!("@g{index} = global {{ [{bytes} x i8], i8 }} {{ [{bytes} x i8] undef, i8 1 }}\n");
         (0..1000).map(variable).collect()

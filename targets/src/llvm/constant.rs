@@ -37,6 +37,9 @@ pub enum Operation {
     Address(Type, Flags),
     Compare(Op, u8),
     Select,
+    ExtractLane,
+    InsertLane,
+    Shuffle,
 }
 
 /// How many members a struct, array or vector has.
@@ -101,11 +104,11 @@ impl Constant {
             return Ok(None);
         }
         let room = input.initialiser_limit().saturating_sub(input.initialised_bytes().load(Relaxed));
-        let mut image = Image { input, room, result: Initializer::default() };
+        let mut image = Image { input, room, written: 0, result: Initializer::default() };
         image.write(self, 0)?;
         // Another thread may have taken some of the room.
         let last_address = image.result.relocations.last().map_or(0, |relocation| relocation.offset);
-        let length = last_address.max(image.result.bytes.len() as u64);
+        let length = last_address.max(image.result.bytes.len() as u64).max(image.written);
         if length > room || input.initialised_bytes().fetch_add(length, Relaxed) + length > input.initialiser_limit() {
             return Err(too_long(input));
         }
@@ -121,12 +124,23 @@ struct Image<'a> {
     input: Input<'a>,
     /// How many bytes it may have.
     room: u64,
+    /// How many constants it is made of. Bitcode can repeat one without end, so each counts as a byte at least.
+    written: u64,
     result: Initializer,
 }
 
 fn too_long(input: Input) -> Error {
     let limit = input.initialiser_limit();
     Error::limit(format!("the initialisers together, without their trailing zeros, are longer than {limit} bytes"))
+}
+
+fn keeps_bytes(cast: Op, from: Type, to: Type) -> bool {
+    match cast {
+        _ if from.is_aggregate() || to.is_aggregate() => false,
+        Op::Bitcast => from.total_bits() == to.total_bits(),
+        Op::PtrToInt => from.is_ptr() && to.is_int() && from.bits() < to.bits(),
+        _ => false,
+    }
 }
 
 fn not_expressible() -> Error {
@@ -148,6 +162,7 @@ impl Image<'_> {
 
     fn write(&mut self, constant: &Constant, offset: u64) -> Result<()> {
         let (ty, types) = (constant.ty, &self.input.program.types);
+        self.written += 1;
         match &constant.kind {
             ConstantKind::Zero | ConstantKind::Undef => Ok(()),
             ConstantKind::Data(bytes) => self.put(offset, bytes),
@@ -163,6 +178,13 @@ impl Image<'_> {
             }
             ConstantKind::Splat(lane) if lane.is_zero() => Ok(()),
             ConstantKind::Splat(lane) => (0..ty.lanes()).try_for_each(|at| self.write_lane(lane, offset, at.into())),
+            // These leave the bytes as they are, with zeros above them.
+            ConstantKind::Expression(Operation::Cast(op), operands)
+                if let [operand] = &operands[..]
+                    && keeps_bytes(*op, operand.ty, ty) =>
+            {
+                self.write(operand, offset)
+            }
             _ => match self.evaluate(constant)? {
                 Scalar(None, bits) => self.put(offset, &(bits & ty.mask()).to_le_bytes()),
                 Scalar(Some((symbol, pointer)), addend) if pointer.bits() == ty.bits() => {

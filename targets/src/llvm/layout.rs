@@ -215,8 +215,9 @@ impl Layout<'_> {
     }
 
     pub fn vector(self, lane: Type, lanes: u64) -> Result<Type> {
-        if let Some(name) = self.types.aggregate(lane).and_then(|aggregate| aggregate.foreign) {
-            return Err(Error::unsupported(format!("a vector of `{name}` is not supported on a GPU")));
+        if let Some(bits) = self.foreign_bits(lane).filter(|bits| bits.is_int()) {
+            let bits = self.footprint(self.vector(bits, lanes)?);
+            return self.types.foreign_float("a vector of fp128 or its kin", bits);
         }
         if lanes == 0 || lane.is_aggregate() || lane.is_vector() || lane == Type::VOID {
             return Err(Error::invalid("a vector needs at least one lane, of a scalar type"));
@@ -238,7 +239,7 @@ impl Layout<'_> {
         self.types.foreign_float(name, Footprint { ty, size, align })
     }
 
-    /// The integer type of the bits of a foreign float; none for any other type.
+    /// The integer or vector that holds the bits of a foreign float; none for any other type.
     pub fn foreign_bits(self, ty: Type) -> Option<Type> {
         self.types.aggregate(ty)?.foreign?;
         self.types.field(ty, 0).map(|field| field.ty)

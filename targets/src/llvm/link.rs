@@ -285,8 +285,9 @@ impl<'a> Linker<'a> {
 
     /// Makes a symbol of each winner, in source order.
     fn make_symbols(&self) -> (Symbols, SecondaryMap<SymbolId, Origin>, Vec<Vec<SymbolId>>) {
-        let mut symbols = Symbols::with_capacity_and_key(self.winners.len());
-        let mut origins = SecondaryMap::with_capacity(self.winners.len());
+        let twins = self.winners.iter().filter(|&&winner| self.entry(winner).kind == EntryKind::Kernel).count();
+        let mut symbols = Symbols::with_capacity_and_key(self.winners.len() + twins);
+        let mut origins = SecondaryMap::with_capacity(self.winners.len() + twins);
         let mut maps = Vec::with_capacity(self.modules.len());
         let mut internal = FastMap::default();
         let public_names = self.public_names();
@@ -319,11 +320,12 @@ impl<'a> Linker<'a> {
     fn add_twins(&self, symbols: &mut Symbols, origins: &mut SecondaryMap<SymbolId, Origin>) -> Twins {
         let kernels = symbols.iter().filter(|(_, symbol)| symbol.kind == SymbolKind::Kernel && symbol.defined);
         let kernels: Vec<_> = kernels.map(|(kernel, _)| kernel).collect();
+        let mut suffix = ".called".to_owned();
+        while self.modules[..self.inputs].iter().any(|module| module.contents.names.may_hold(suffix.as_bytes())) {
+            suffix += &"_".repeat(suffix.len());
+        }
         let add_twin = |kernel: SymbolId| {
-            let mut name = [&symbols[kernel].name, ".called"].concat();
-            while self.modules.iter().any(|module| module.contents.names.find(name.as_bytes()).is_some()) {
-                name.push('_');
-            }
+            let name = [&*symbols[kernel].name, &suffix].concat();
             let twin = Symbol::new(name.into(), SymbolKind::Function, Linkage::Internal, Space::GENERIC, true);
             let twin = symbols.insert(twin);
             origins.insert(twin, origins[kernel]);

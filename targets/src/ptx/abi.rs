@@ -67,6 +67,11 @@ pub fn linkage_directive(linkage: Linkage, defined: bool) -> &'static str {
 /// The PTX version that `.weak` needs.
 pub const WEAK_VERSION: u16 = 31;
 
+/// The PTX version that images and samplers need as parameters; 0 for a function that has none.
+pub fn heading_version(info: &FunctionInfo) -> u16 {
+    if info.params.iter().any(|facts| facts.role != VariableRole::Plain) { 43 } else { 0 }
+}
+
 /// Says what a kernel's parameter points to, where a driver needs to know. OpenCL's allocates shared memory by it.
 fn write_pointee(out: &mut Vec<u8>, program: &Program, ty: Type, facts: &ParamFacts) {
     let space = match facts.role {

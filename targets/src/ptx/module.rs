@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use heddle_components::prelude::*;
 use slotmap::SecondaryMap;
 
-use super::abi::write_heading;
+use super::abi::{heading_version, write_heading};
 use super::emit::{Emitted, MarkKind};
 use super::features::version;
 use super::text::{identifier, put};
@@ -20,6 +20,8 @@ pub fn write_module(program: &Program, functions: &[(SymbolId, &Emitted)], varia
 
     let target = program.settings.target;
     let module_needs = variables_need.max(super::version::of_assembly(&program.assembly, target));
+    let headings = functions.iter().filter_map(|&(symbol, _)| program.function(symbol));
+    let module_needs = headings.map(heading_version).fold(module_needs, u16::max);
     let least = functions.iter().map(|(_, emitted)| emitted.version).fold(module_needs, u16::max);
     let chosen = program.settings.ptx_version.unwrap_or(least.max(target.least_ptx_version()));
 

@@ -11,7 +11,7 @@ define half @small(bfloat %x, <4 x i1> %mask, i256 %wide) {
 ; ---
 ; has: .callprototype (.param .align 16 .b8 _[8]) _ (.param .b32 _, .param .align 8 .b8 _[8])
 define void @indirect(ptr %function) {
-  call { i32, i32 } %function(i32 1, { i32, i32 } undef), !callalign !{i32 16, i32 131080}
+  call { i32, i32 } %function(i32 1, { i32, i32 } undef), !callalign !{i32 16, i32 u0x20008}
   ret void
 }
 ; ---

@@ -31,6 +31,20 @@ define ptx_kernel void @same_bits(ptr %out, i32 %x) {
   ret void
 }
 ; ---
+; A struct of one pointer, passed byval, arrives as that pointer.
+; run: -- i32:1
+; gives: buffer 0 = 6
+define void @set(ptr %target) {
+  store i32 6, ptr %target
+  ret void
+}
+define ptx_kernel void @wrapped_pointer(ptr %out) {
+  %wrapper = alloca { ptr }
+  store ptr %out, ptr %wrapper
+  call void @set(ptr byval({ ptr }) %wrapper)
+  ret void
+}
+; ---
 ; A call with the wrong arguments is undefined only if it runs.
 ; run: -- i32:1 i32=0
 ; gives: buffer 0 = 1

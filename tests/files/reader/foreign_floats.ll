@@ -20,13 +20,30 @@ define ptx_kernel void @moves(ptr %out, i32 %x) {
   ret void
 }
 ; ---
-; error: a GPU cannot compute with `fp128`
+; The sign is the top bit.
+; run: -- u32:12=1,2,3,4,5,6,7,2147483656,0,0,0,0
+; gives: buffer 0 = 1 2 3 2147483652 5 6 7 8 1 2 3 2147483652
+define ptx_kernel void @signs(ptr %data) {
+  %second = getelementptr fp128, ptr %data, i32 1
+  %third = getelementptr fp128, ptr %data, i32 2
+  %positive = load fp128, ptr %data
+  %negative = load fp128, ptr %second
+  %negated = fneg fp128 %positive
+  %magnitude = call fp128 @llvm.fabs.f128(fp128 %negative)
+  %signed = call fp128 @llvm.copysign.f128(fp128 %positive, fp128 %negative)
+  store fp128 %negated, ptr %data
+  store fp128 %magnitude, ptr %second
+  store fp128 %signed, ptr %third
+  ret void
+}
+; ---
+; error: a GPU cannot compute with fp128
 define fp128 @twice(fp128 %x) {
   %sum = fadd fp128 %x, %x
   ret fp128 %sum
 }
 ; ---
-; error: a GPU cannot compute with `fp128`
+; error: a GPU cannot compute with fp128
 define double @narrow(fp128 %x) {
   %narrow = fptrunc fp128 %x to double
   ret double %narrow

@@ -58,3 +58,44 @@ define internal void @late() {
   call i32 @vprintf(ptr @late.text, ptr null)
   ret void
 }
+; ---
+; Where a runtime has gathered the routines of several programs, those run, and destructors from the last one down.
+; run: -k runtime -- i32:1
+; gives: buffer 0 = 1221
+@llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 0, ptr @one, ptr null }]
+@llvm.global_dtors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 0, ptr @one, ptr null }]
+@digits = internal global i32 0
+@gathered = internal global [2 x ptr] [ptr @one, ptr @two]
+@__init_array_start = external addrspace(1) global ptr
+@__init_array_end = external addrspace(1) global ptr
+@__fini_array_start = external addrspace(1) global ptr
+@__fini_array_end = external addrspace(1) global ptr
+declare ptx_kernel void @"nvptx$device$init"()
+declare ptx_kernel void @"nvptx$device$fini"()
+define internal void @append(i32 %digit) {
+  %old = load i32, ptr @digits
+  %shifted = mul i32 %old, 10
+  %new = add i32 %shifted, %digit
+  store i32 %new, ptr @digits
+  ret void
+}
+define internal void @one() {
+  call void @append(i32 1)
+  ret void
+}
+define internal void @two() {
+  call void @append(i32 2)
+  ret void
+}
+define ptx_kernel void @runtime(ptr %out) {
+  %end = getelementptr ptr, ptr @gathered, i32 2
+  store ptr @gathered, ptr addrspace(1) @__init_array_start
+  store ptr %end, ptr addrspace(1) @__init_array_end
+  store ptr @gathered, ptr addrspace(1) @__fini_array_start
+  store ptr %end, ptr addrspace(1) @__fini_array_end
+  call ptx_kernel void @"nvptx$device$init"()
+  call ptx_kernel void @"nvptx$device$fini"()
+  %digits = load i32, ptr @digits
+  store i32 %digits, ptr %out
+  ret void
+}

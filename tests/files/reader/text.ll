@@ -16,6 +16,8 @@
   load %pair, ptr addrspace(1) %table call void @nothing() add %pair %1, <i32 2, i32 2> store %pair %2, ptr %out
   ret void
 }
+!2 = !DIObjCProperty(name: "p",
+  attributes: 0)
 ; ---
 ; The largest alignment is a promise like any other.
 ; run: -- i32:1 i32=0

@@ -485,15 +485,15 @@ impl BodyReader<'_> {
                 let ((first, second), mask) = (self.pair(fields)?, self.typed_value(fields)?);
                 self.builder.shuffle(first, second, mask)?
             }
-            code::UNARY | code::FREEZE => {
-                let (value, op) = (self.typed_value(fields)?, if code == code::UNARY { Op::FNeg } else { Op::Freeze });
-                if op == Op::FNeg {
-                    self.builder.check_computable(self.builder.ty(value))?;
-                }
-                let flags = operation_flags(op, fields.0.get(1).copied());
-                self.builder.emit(Inst::new(op, self.builder.ty(value), [value]).with_flags(flags))
+            code::UNARY => {
+                let value = self.typed_value(fields)?;
+                self.builder.negate(operation_flags(Op::FNeg, fields.0.get(1).copied()), value)?
             }
-            code::UNREACHABLE | code::RESUME => self.builder.unreachable(),
+            code::FREEZE => {
+                let value = self.typed_value(fields)?;
+                self.builder.unary(Op::Freeze, value)
+            }
+            code::UNREACHABLE | code::RESUME | code::CLEANUP_RET => self.builder.unreachable(),
             code::RMW | code::OLD_RMW => {
                 let pointer = self.typed_value(fields)?;
                 if code == code::OLD_RMW && fields.0.first().is_some_and(|&it| self.relative(it) >= self.next_number())
@@ -526,11 +526,17 @@ impl BodyReader<'_> {
                 let ty = self.ty(fields)?;
                 self.builder.landing_pad(ty)
             }
-            code::CLEANUP_RET => return Err(unsupported_instruction("cleanupret")),
-            code::CATCH_RET => return Err(unsupported_instruction("catchret")),
-            code::CATCH_PAD => return Err(unsupported_instruction("catchpad")),
-            code::CLEANUP_PAD => return Err(unsupported_instruction("cleanuppad")),
-            code::CATCH_SWITCH => return Err(unsupported_instruction("catchswitch")),
+            code::CATCH_RET => {
+                let (_pad, target) = (fields.take()?, self.block(fields)?);
+                self.builder.terminate(Inst::br(target))
+            }
+            code::CATCH_PAD | code::CLEANUP_PAD | code::CATCH_SWITCH => {
+                let token = self.builder.landing_pad(self.builder.layout().token()?);
+                if code == code::CATCH_SWITCH {
+                    self.builder.unreachable();
+                }
+                token
+            }
             code::INDIRECT_BR => return Err(unsupported_instruction("indirectbr")),
             code::CALL_BR => return Err(unsupported_instruction("callbr")),
             _ => {

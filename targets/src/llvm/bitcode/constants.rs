@@ -131,11 +131,15 @@ impl<'a> Decoder<'a> {
                 )
             }
             (code::FLOAT, &[bits]) if ty.scalar().is_float() => splat(ty, ConstantKind::Bits(bits)),
-            (code::FLOAT, &[first, second]) if let Some(bits) = layout.foreign_bits(ty) => match bits {
-                Type::I128 => Constant::foreign_float(bits, first, second),
-                // An `x86_fp80` has its upper 64 bits first.
-                _ => Constant::foreign_float(bits, first << 16 | second & 0xffff, first >> 48),
-            },
+            (code::FLOAT, &[first, second])
+                if let Some(bits) = layout.foreign_bits(ty).filter(|bits| bits.is_int()) =>
+            {
+                match bits {
+                    Type::I128 => Constant::foreign_float(bits, first, second),
+                    // An `x86_fp80` has its upper 64 bits first.
+                    _ => Constant::foreign_float(bits, first << 16 | second & 0xffff, first >> 48),
+                }
+            }
             (code::STRING, letters) => return Constant::data(layout, ty, 1, bytes_of(letters)),
             (code::C_STRING, letters) => return Constant::data(layout, ty, 1, [bytes_of(letters), vec![0]].concat()),
             (code::DATA, elements) => {
@@ -170,6 +174,13 @@ impl<'a> Decoder<'a> {
             (code::COMPARE, &[_, left, right, predicate]) => {
                 let (op, cond) = comparison(predicate)?;
                 return Ok((Operation::Compare(op, cond), vec![left, right]));
+            }
+            (code::EXTRACT_LANE, &[_, vector, _, index]) => return Ok((Operation::ExtractLane, vec![vector, index])),
+            (code::INSERT_LANE, &[vector, lane, _, index]) => {
+                return Ok((Operation::InsertLane, vec![vector, lane, index]));
+            }
+            (code::SHUFFLE, operands) | (code::RESIZING_SHUFFLE, [_, operands @ ..]) => {
+                return Ok((Operation::Shuffle, operands.to_vec()));
             }
             (code::SELECT, operands) => return Ok((Operation::Select, operands.to_vec())),
             (code::OLD_ADDRESS | code::OLD_INBOUNDS_ADDRESS, operands @ &[first, ..]) => {

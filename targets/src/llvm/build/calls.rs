@@ -159,14 +159,18 @@ impl Builder<'_> {
 
     fn call_symbol(&mut self, named: SymbolId, site: &mut CallSite) -> Result<Value> {
         let program = self.input.program;
-        let Symbol { name, kind, .. } = &program.symbols[named];
+        let Symbol { name, kind, space, .. } = &program.symbols[named];
         let symbol = if *kind == SymbolKind::Kernel { self.input.callable_twin(named) } else { named };
         let Detail::Function(info) = program.detail(symbol)? else {
-            return Err(Error::invalid(format!("@{name} is called, but is a variable")));
+            if *space != Space::GENERIC {
+                return Err(Error::invalid(format!("@{name} is called, but is a variable")));
+            }
+            let address = self.address(Type::PTR, symbol);
+            return self.call_pointer(address, site);
         };
         let (callee, signature) = (self.address(Type::PTR, symbol), &program.signatures[info.signature]);
         site.traits.set(Traits::NO_RETURN, info.no_return || site.traits.contains(Traits::NO_RETURN));
-        if has_types(signature, site) {
+        if self.reconcile_byval(site, signature, symbol) && has_types(signature, site) {
             return Ok(self.emit_call(callee, info.signature, &site.arguments.values, site.traits));
         }
         if !self.can_coerce(site, signature) {

@@ -22,6 +22,26 @@ impl Builder<'_> {
         one == other || (words(one) == words(other) && is_plain(one) && is_plain(other))
     }
 
+    /// Gives `site` each `byval` that it leaves to the `callee` to state. Returns whether the two then agree.
+    ///
+    /// A pointer that another module takes as a `byval` object of a pointer's size is that object, not its address.
+    #[inline]
+    pub(super) fn reconcile_byval(&self, site: &mut CallSite, signature: &Signature, callee: SymbolId) -> bool {
+        let mut agree = true;
+        for (given, wanted) in site.arguments.params.iter_mut().zip(&signature.params) {
+            if given.byval.is_some() == wanted.byval.is_some() {
+                continue;
+            }
+            let is_omitted = given.byval.is_none() && given.ty == wanted.ty;
+            if is_omitted && (self.input.is_own(callee) || !self.has_same_bits(&given.abi(), wanted)) {
+                (given.byval, given.align) = (wanted.byval, wanted.align);
+            } else {
+                agree = false;
+            }
+        }
+        agree
+    }
+
     /// Whether `site` passes and takes the bits that `signature` does. A result may be missing on either side.
     pub(super) fn can_coerce(&self, site: &CallSite, signature: &Signature) -> bool {
         let given = &site.arguments.params;

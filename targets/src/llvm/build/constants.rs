@@ -128,6 +128,9 @@ impl Builder<'_> {
             (Operation::Address(indexed, flags), [base, indices @ ..]) => self.index(indexed, flags, *base, indices)?,
             (Operation::Compare(op, cond), &[left, right]) => self.compare(op, cond, Flags::empty(), left, right),
             (Operation::Select, &[condition, one, other]) => self.select(Flags::empty(), condition, one, other),
+            (Operation::ExtractLane, &[vector, index]) => self.extract_lane(vector, index),
+            (Operation::InsertLane, &[vector, lane, index]) => self.insert_lane(vector, lane, index),
+            (Operation::Shuffle, &[first, second, mask]) => self.shuffle(first, second, mask)?,
             _ => return Err(Error::invalid("a constant expression has the wrong number of operands")),
         };
         if self.ty(value) != ty {

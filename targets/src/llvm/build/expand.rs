@@ -27,6 +27,7 @@ impl Builder<'_> {
             (Recipe::Sreg(register), []) => {
                 self.emit(Inst::new(Op::Sreg, Type::I32, []).with_aux(register as u8).with_bound(site.result.bound))
             }
+            (Recipe::Plain { op, .. }, _) if first.is_aggregate() => self.change_foreign_sign(op, arguments)?,
             (Recipe::Plain { op, aux, hints, .. }, _) => {
                 let count = usize::from(op.operand_count());
                 let suits = if op.is_int_arithmetic() { is_integral(ty) } else { is_floating(ty) };

@@ -115,12 +115,19 @@ impl Builder<'_> {
     #[inline(always)]
     pub fn load(&mut self, ty: Type, pointer: Value, align: Option<u8>, flags: Flags) -> Value {
         let align = align.unwrap_or_else(|| self.layout().align(ty));
+        if flags.intersects(Flags::ORDER)
+            && let Some(bits) = self.layout().foreign_bits(ty)
+        {
+            let bits = self.emit(Inst::load(bits, pointer, align).with_flags(flags));
+            return self.wrapped(bits, ty);
+        }
         self.emit(Inst::load(ty, pointer, align).with_flags(flags))
     }
 
     #[inline(always)]
     pub fn store(&mut self, pointer: Value, value: Value, align: Option<u8>, flags: Flags) -> Value {
         let align = align.unwrap_or_else(|| self.layout().align(self.ty(value)));
+        let value = if flags.intersects(Flags::ORDER) { self.unwrapped(value) } else { value };
         self.emit(Inst::store(pointer, value, align).with_flags(flags));
         Value::NONE
     }
@@ -128,6 +135,11 @@ impl Builder<'_> {
     pub fn rmw(&mut self, op: RmwOp, pointer: Value, value: Value, align: Option<u8>, flags: Flags) -> Value {
         let ty = self.ty(value);
         let align = align.unwrap_or_else(|| self.types().align(ty));
+        if op == RmwOp::Xchg && self.layout().foreign_bits(ty).is_some() {
+            let bits = self.unwrapped(value);
+            let old = self.rmw(op, pointer, bits, Some(align), flags);
+            return self.wrapped(old, ty);
+        }
         self.emit(Inst::new(Op::Rmw, ty, [pointer, value]).with_imm(op as u32).with_aux(align).with_flags(flags))
     }
 

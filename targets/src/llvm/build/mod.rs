@@ -10,6 +10,7 @@ mod cuda_atomics;
 mod expand;
 mod finish;
 mod fixed_point;
+mod foreign;
 mod lanes;
 mod library;
 mod masked;
@@ -111,17 +112,6 @@ impl<'a> Builder<'a> {
         self.input.layout()
     }
 
-    /// Refuses to compute with a foreign float, such as `fp128`.
-    #[inline(always)]
-    pub fn check_computable(&self, ty: Type) -> Result<()> {
-        match self.types().aggregate(ty).and_then(|aggregate| aggregate.foreign) {
-            None => Ok(()),
-            Some(name) => {
-                Err(Error::unsupported(format!("a GPU cannot compute with `{name}`, only store and move it")))
-            }
-        }
-    }
-
     #[inline(always)]
     pub fn ty(&self, value: Value) -> Type {
         self.body[value].ty
@@ -202,7 +192,7 @@ impl<'a> Builder<'a> {
         self.terminate(inst)
     }
 
-    /// `landingpad`. Nothing unwinds on a GPU, so each `invoke` has lost its edge to this block, which never runs.
+    /// `landingpad` and its kin. Nothing unwinds on a GPU, so each `invoke` has lost its edge to this block, which never runs.
     pub fn landing_pad(&mut self, ty: Type) -> Value {
         let start = self.body.blocks.last().map_or(0, |block| block.start as usize);
         for &value in &self.body.order[start..] {
@@ -312,24 +302,6 @@ impl<'a> Builder<'a> {
         })
     }
 
-    /// A foreign float has no cast but `bitcast`. Casts of other aggregates are left for the verifier to refuse.
-    #[cold]
-    fn cast_foreign_float(&mut self, op: Op, mut value: Value, to: Type) -> Result<Value> {
-        if op != Op::Bitcast {
-            self.check_computable(self.ty(value))?;
-            self.check_computable(to)?;
-        }
-        if self.layout().foreign_bits(self.ty(value)).is_some() {
-            value = self.extract_value(value, &[0])?;
-        }
-        let wrapped = self.layout().foreign_bits(to);
-        let bits = wrapped.unwrap_or(to);
-        if self.ty(value) != bits || bits.is_aggregate() {
-            value = self.emit(Inst::new(op, bits, [value]));
-        }
-        Ok(if wrapped.is_some() { self.emit_list(Op::Build, to, &[value]) } else { value })
-    }
-
     /// Truncates an integer, or widens it with `extend`.
     #[inline]
     fn resize(&mut self, extend: Op, value: Value, to: Type) -> Value {
@@ -426,7 +398,11 @@ impl<'a> Builder<'a> {
 
     /// Applies an attachment other than `!dbg` to `value`.
     #[inline]
-    pub fn attach(&mut self, value: Value, kind: Attachment, node: NodeId, nodes: &dyn Nodes) -> Result<()> {
+    pub fn attach(&mut self, mut value: Value, kind: Attachment, node: NodeId, nodes: &dyn Nodes) -> Result<()> {
+        if kind == Attachment::CallAlign && self.body[value].op == Op::Br {
+            // An `invoke` has become a call and a branch.
+            value = Value(value.0 - 1);
+        }
         let mut inst = self.body[value];
         match (kind, inst.op) {
             (Attachment::Tbaa, Op::Load | Op::Store) => inst.imm = self.interpreter(nodes).access_type(node)?.0,
@@ -506,6 +482,5 @@ pub fn unsupported_type(name: &str) -> Error {
 pub const OPAQUE: &str = "an opaque type has no size";
 
 pub fn unsupported_instruction(name: &str) -> Error {
-    let reason = if matches!(name, "indirectbr" | "callbr") { "" } else { ": a GPU has no exception handlers to run" };
-    Error::unsupported(format!("`{name}` is not supported{reason}"))
+    Error::unsupported(format!("`{name}` is not supported"))
 }

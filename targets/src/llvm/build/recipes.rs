@@ -240,6 +240,9 @@ fn generic(name: &str) -> Option<Recipe> {
         "get.dynamic.area.offset" | "stackguard" => Constant(0),
         "allow.sanitize.address" | "allow.sanitize.hwaddress" | "allow.sanitize.memory" => Constant(0),
         "allow.sanitize.thread" => Constant(0),
+        "eh.unwind.init" | "seh.scope.begin" | "seh.scope.end" | "seh.try.begin" | "seh.try.end" => Ignore,
+        // Without the whole program, any pointer may have the type.
+        "public.type.test" => Constant(1),
         // To nearest.
         "get.rounding" | "flt.rounds" => Constant(1),
         "allow.ubsan.check" | "allow.runtime.check" | "experimental.widenable.condition" | "vscale" => Constant(1),

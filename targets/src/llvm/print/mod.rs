@@ -13,11 +13,16 @@ use heddle_components::prelude::*;
 use super::layout::TARGET_ALIGNMENTS;
 use super::source::OTHER_WIDTH;
 
+/// A struct whose spelling has more bytes than this gets a name. Shared members can make it exponentially long.
+const LONGEST_TYPE: usize = 4096;
+
 /// Writes one definition, followed by the metadata that it names. Under `stats`, each line says what is live after it.
 pub fn print_function(program: &Program, symbol: SymbolId, body: &Body, out: &mut Vec<u8>) {
     let mut printer = Printer::new(program);
     let pressure = if program.settings.stats { pressure::measure(&program.types, body) } else { Vec::new() };
-    out.extend(function::print(&mut printer, symbol, body, &pressure).bytes());
+    let definition = function::print(&mut printer, symbol, body, &pressure);
+    out.extend(printer.type_definitions().bytes());
+    out.extend(definition.bytes());
     out.extend(printer.numbered_nodes().bytes());
 }
 
@@ -45,7 +50,10 @@ pub fn print_module(program: &Program, functions: &[(SymbolId, &Body)], variable
     }
 
     let metadata = printer.named_nodes() + &printer.numbered_nodes();
-    let sections = [printer.target(), globals].into_iter().chain(definitions).chain([declarations, metadata]);
+    let sections = [printer.target(), printer.type_definitions(), globals]
+        .into_iter()
+        .chain(definitions)
+        .chain([declarations, metadata]);
     Ok(sections.filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n").into_bytes())
 }
 
@@ -59,6 +67,8 @@ struct Printer<'a> {
     annotations: Vec<String>,
     compile_unit: Option<String>,
     uses_other_width: std::cell::Cell<bool>,
+    /// The structs that are too long to spell at each use: the number of each, and its members.
+    named_types: std::cell::RefCell<FastMap<Type, (usize, String)>>,
 }
 
 fn quoted(bytes: &[u8]) -> String {
@@ -106,6 +116,7 @@ impl<'a> Printer<'a> {
             annotations: Vec::new(),
             compile_unit: None,
             uses_other_width: false.into(),
+            named_types: Default::default(),
         }
     }
 
@@ -141,14 +152,30 @@ impl<'a> Printer<'a> {
     fn ty(&self, ty: Type) -> String {
         match self.program.types.aggregate(ty).map(|aggregate| &aggregate.shape) {
             Some(Shape::Array { element, count }) => format!("[{count} x {}]", self.ty(*element)),
+            Some(Shape::Struct { .. }) if let Some((number, _)) = self.named_types.borrow().get(&ty) => {
+                format!("%type{number}")
+            }
             Some(Shape::Struct { fields, packed }) => {
                 let fields = fields.iter().map(|field| self.ty(field.ty)).collect::<Vec<_>>().join(", ");
-                format!("{}{{ {fields} }}{}", when(*packed, "<"), when(*packed, ">"))
+                let spelling = format!("{}{{ {fields} }}{}", when(*packed, "<"), when(*packed, ">"));
+                if spelling.len() <= LONGEST_TYPE {
+                    return spelling;
+                }
+                let mut named = self.named_types.borrow_mut();
+                let number = named.len();
+                named.insert(ty, (number, spelling));
+                format!("%type{number}")
             }
             None if ty.is_vector() => format!("<{} x {}>", ty.lanes(), self.ty(ty.scalar())),
             None if ty.is_ptr() && ty != Type::PTR => format!("ptr addrspace({})", self.space_number(ty)),
             None => ty.to_string(),
         }
+    }
+
+    fn type_definitions(&self) -> String {
+        let mut types: Vec<_> = self.named_types.borrow().values().cloned().collect();
+        types.sort_unstable();
+        types.iter().map(|(number, members)| format!("%type{number} = type {members}\n")).collect()
     }
 
     /// A type as the name of an overloaded intrinsic spells it.

@@ -54,6 +54,7 @@ pub fn is_constant_word(word: &[u8]) -> bool {
     match word {
         b"null" | b"true" | b"false" | b"undef" | b"poison" | b"zeroinitializer" | b"c" | b"splat" | b"none" => true,
         b"getelementptr" | b"icmp" | b"fcmp" | b"select" | b"blockaddress" | b"dso_local_equivalent" => true,
+        b"extractelement" | b"insertelement" | b"shufflevector" => true,
         b"no_cfi" | b"inf" | b"qnan" | b"snan" | b"nan" | [b'u' | b's' | b'f', b'0', b'x', ..] => true,
         _ => cast_op(word).or_else(|| binary_op(word)).is_some(),
     }
@@ -122,7 +123,7 @@ impl Cursor<'_> {
     }
 
     /// An integer of any size, as `count` words from the lowest.
-    fn integer_words(&mut self, count: usize) -> Option<Vec<u64>> {
+    pub fn integer_words(&mut self, count: usize) -> Option<Vec<u64>> {
         let word = self.peek_word();
         let (digits, radix, negative) = match word {
             [b'-', digits @ ..] => (digits, 10, true),
@@ -278,7 +279,7 @@ impl Parser<'_> {
             Some(bits) => self.integer_words(bits.div_ceil(64) as usize).map(ConstantKind::Words),
             None if ty.is_float() => self.float_bits(ty).map(ConstantKind::Bits),
             None => {
-                let bits = self.input.layout().foreign_bits(ty)?;
+                let bits = self.input.layout().foreign_bits(ty).filter(|bits| bits.is_int())?;
                 let (low, high) = self.foreign_float_words()?;
                 Some(Constant::foreign_float(bits, low, high))
             }
@@ -343,6 +344,9 @@ impl Parser<'_> {
             b"icmp" => Operation::Compare(Op::ICmp, self.condition(Op::ICmp)?),
             b"fcmp" => Operation::Compare(Op::FCmp, self.condition(Op::FCmp)?),
             b"select" => Operation::Select,
+            b"extractelement" => Operation::ExtractLane,
+            b"insertelement" => Operation::InsertLane,
+            b"shufflevector" => Operation::Shuffle,
             _ => match (cast_op(word), binary_op(word)) {
                 (Some(op), _) => {
                     self.expect(b'(')?;

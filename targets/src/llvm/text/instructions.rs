@@ -170,14 +170,11 @@ impl BodyReader<'_> {
                 }
             }
             b"tail" | b"musttail" | b"notail" => self.parser.expect_word(b"call").and_then(|()| self.call()),
-            b"fneg" | b"freeze" => {
-                let op = if word == b"fneg" { Op::FNeg } else { Op::Freeze };
+            b"fneg" => {
                 let (flags, value) = (self.parser.flags(), self.typed_value()?);
-                if op == Op::FNeg {
-                    self.builder.check_computable(self.builder.ty(value))?;
-                }
-                Ok(self.builder.emit(Inst::new(op, self.builder.ty(value), [value]).with_flags(flags)))
+                self.builder.negate(flags, value)
             }
+            b"freeze" => self.typed_value().map(|value| self.builder.unary(Op::Freeze, value)),
             b"switch" => self.switch(),
             b"unreachable" => Ok(self.builder.unreachable()),
             b"atomicrmw" => self.atomic_update(),
@@ -191,9 +188,8 @@ impl BodyReader<'_> {
             b"invoke" => self.invoke(),
             b"landingpad" => self.landing_pad(),
             b"resume" => self.typed_value().map(|_| self.builder.unreachable()),
-            b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" | b"indirectbr" | b"callbr" => {
-                Err(unsupported_instruction(&self.parser.token_at(start)))
-            }
+            b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => self.funclet(word),
+            b"indirectbr" | b"callbr" => Err(unsupported_instruction(&self.parser.token_at(start))),
             _ => {
                 self.parser.at = start;
                 Err(self.parser.expected("an instruction"))
@@ -237,7 +233,7 @@ impl BodyReader<'_> {
     }
 
     fn alloca(&mut self) -> Result<Value> {
-        self.parser.eat_word(b"inalloca");
+        while self.parser.eat_word(b"inalloca") || self.parser.eat_word(b"swifterror") {}
         let ty = self.parser.value_type()?;
         let (mut count, mut align, mut space) = (Value::NONE, None, Space::GENERIC);
         while self.parser.eat_comma() {
@@ -350,6 +346,36 @@ impl BodyReader<'_> {
         Ok(self.builder.landing_pad(ty))
     }
 
+    /// The instructions of Windows' exception handling, none of which can run.
+    fn funclet(&mut self, opcode: &[u8]) -> Result<Value> {
+        let token = self.builder.layout().token()?;
+        self.parser.expect_word(if opcode.ends_with(b"ret") { b"from" } else { b"within" })?;
+        self.value(token)?;
+        if opcode == b"catchret" {
+            self.parser.expect_word(b"to")?;
+            self.parser.expect_word(b"label")?;
+            let target = self.block()?;
+            return Ok(self.builder.terminate(Inst::br(target)));
+        }
+        let mut result = Value::NONE;
+        if opcode != b"cleanupret" {
+            // The handlers, or the arguments.
+            self.parser.skip_token()?;
+            result = self.builder.landing_pad(token);
+        }
+        if !opcode.ends_with(b"pad") {
+            self.parser.expect_word(b"unwind")?;
+            if self.parser.eat_word(b"label") {
+                self.block()?;
+            } else {
+                self.parser.expect_word(b"to")?;
+                self.parser.expect_word(b"caller")?;
+            }
+            self.builder.unreachable();
+        }
+        Ok(result)
+    }
+
     /// What follows `metadata` among the arguments of a call.
     #[cold]
     fn metadata_argument(&mut self) -> Result<()> {
@@ -442,6 +468,7 @@ fn starts_statement(word: &[u8]) -> bool {
             | b"load" | b"atomicrmw" | b"cmpxchg" | b"invoke" | b"to" | b"resume" | b"alloca" | b"getelementptr"
             | b"icmp" | b"fcmp" | b"select" | b"fneg" | b"freeze" | b"va_arg" | b"extractvalue" | b"insertvalue"
             | b"extractelement" | b"insertelement" | b"shufflevector" | b"indirectbr" | b"callbr" | b"uselistorder"
+            | b"catchret" | b"cleanupret"
     );
     is_listed || binary_op(word).is_some() || cast_op(word).is_some()
 }

@@ -15,6 +15,16 @@ pub struct TextNodes<'a> {
 }
 
 impl Cursor<'_> {
+    /// An integer that fits 64 bits with its sign, however it is written.
+    fn metadata_integer(&mut self) -> Option<i64> {
+        match self.peek_word() {
+            b"true" => self.eat_word(b"true").then_some(1),
+            b"false" => self.eat_word(b"false").then_some(0),
+            word @ [b'u' | b's', b'0', b'x', ..] if word.len() < 19 => Some(self.integer_words(1)?[0] as i64),
+            _ => self.signed_number(),
+        }
+    }
+
     /// Moves past `!7`, `!"text"`, `!{...}` or `!DIKind(...)`.
     pub fn skip_node(&mut self) -> Result<()> {
         self.eat_word(b"distinct");
@@ -71,7 +81,7 @@ impl TextNodes<'_> {
         }
         if let [b'i', b'0'..=b'9', ..] = cursor.peek_word() {
             cursor.word();
-            if let Some(number) = cursor.signed_number().or_else(|| cursor.eat_word(b"true").then_some(1)) {
+            if let Some(number) = cursor.metadata_integer() {
                 return Ok(Operand::Int(number));
             }
         }

@@ -17,6 +17,8 @@ struct Scanner<'a> {
     referrers: Vec<u32>,
     /// The named metadata that matters, each with the offset of its list.
     lists: Vec<(&'a [u8], usize)>,
+    /// The end of the last line that was not simply one entity. No line is searched twice.
+    searched: usize,
 }
 
 fn linkage(word: &[u8]) -> Option<Linkage> {
@@ -41,7 +43,7 @@ impl Index {
             return Err(Error::invalid("the input is empty"));
         }
         let mut scanner =
-            Scanner { cursor, index: Self::default(), contents, referrers: Vec::new(), lists: Vec::new() };
+            Scanner { cursor, index: Self::default(), contents, referrers: Vec::new(), lists: Vec::new(), searched: 0 };
         while !scanner.cursor.at_end() {
             let start = scanner.cursor.at;
             scanner.entity().map_err(|error| cursor.place(start, error))?;
@@ -132,11 +134,14 @@ impl Scanner<'_> {
     fn skip_entity(&mut self) -> Result<usize> {
         // It nearly always ends with its line. Any other entity on that line would have one of these marks.
         let cursor = &mut self.cursor;
-        let line_end = cursor.find(b'\n', cursor.at, cursor.text.len())?;
-        let next = Cursor::new(cursor.text, line_end);
-        if starts_entity(next) && memchr3(b'=', b'@', b'/', &cursor.text[cursor.at..line_end]).is_none() {
-            *cursor = next;
-            return Ok(line_end);
+        if cursor.at >= self.searched {
+            let line_end = cursor.find(b'\n', cursor.at, cursor.text.len())?;
+            let next = Cursor::new(cursor.text, line_end);
+            if starts_entity(next) && memchr3(b'=', b'@', b'/', &cursor.text[cursor.at..line_end]).is_none() {
+                *cursor = next;
+                return Ok(line_end);
+            }
+            self.searched = line_end;
         }
         while !cursor.at_end() && !starts_entity(*cursor) {
             if matches!(cursor.peek(), b'!' | b'@' | b'%') && is_name_byte(cursor.byte(cursor.at + 1)) {
@@ -337,6 +342,8 @@ fn starts_entity(mut cursor: Cursor) -> bool {
             has_name && cursor.name().is_ok() && cursor.peek() == b'='
         }
         _ => match cursor.word() {
+            // A field of a metadata node.
+            _ if cursor.peek() == b':' => false,
             b"define" | b"declare" | b"attributes" | b"module" | b"source_filename" | b"deplibs" => true,
             b"uselistorder" | b"uselistorder_bb" => true,
             // With parentheses it is a type.
