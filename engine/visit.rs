@@ -23,6 +23,8 @@ pub struct Journal {
     optional_runs: AtomicU64,
     /// Toward `limits::PROGRAM_VALUES`.
     values: AtomicU64,
+    /// Toward `limits::SPLIT_VALUES`.
+    split_values: AtomicU64,
     pub waves: Mutex<Waves>,
 }
 
@@ -40,15 +42,23 @@ impl Journal {
         lock(&self.entries).errors.push((symbol, error));
     }
 
-    fn is_too_large(&self) -> bool {
-        self.values.load(Relaxed) > limits::PROGRAM_VALUES
+    /// The limit on the whole program that the tasks so far have passed, if any.
+    fn passed_limit(&self) -> Option<Error> {
+        let message = if self.split_values.load(Relaxed) > limits::SPLIT_VALUES as u64 {
+            format!("splitting wide types into registers adds more than {} values", limits::SPLIT_VALUES)
+        } else if self.values.load(Relaxed) > limits::PROGRAM_VALUES {
+            format!("the functions together grow past {} values", limits::PROGRAM_VALUES)
+        } else {
+            return None;
+        };
+        Some(Error::limit(message))
     }
 
     /// The first error in source order, which does not depend on the order that tasks ran in.
     pub fn check(&self) -> Result<()> {
         // This comes first, since the tasks that it stopped may have held the other errors.
-        if self.is_too_large() {
-            return Err(Error::limit(format!("the functions together grow past {} values", limits::PROGRAM_VALUES)));
+        if let Some(error) = self.passed_limit() {
+            return Err(error);
         }
         let errors = std::mem::take(&mut lock(&self.entries).errors);
         errors.into_iter().min_by_key(|(symbol, _)| *symbol).map_or(Ok(()), |(_, error)| Err(error))
@@ -148,7 +158,7 @@ impl<'t> Visit<'t> {
         if let Err(error) = cancel::check(&plan.options.cancel) {
             return journal.fail(symbol, error);
         }
-        if journal.is_too_large() {
+        if journal.passed_limit().is_some() {
             return;
         }
         let mut visit =
@@ -255,6 +265,10 @@ impl<'t> Visit<'t> {
         }
         let values = self.worker.value_count();
         self.journal.values.fetch_add(values as u64, Relaxed);
+        if std::ptr::eq(steps, &self.plan.clean[..]) {
+            let split_values = values.saturating_sub(self.values_read as usize * limits::SPLIT_FACTOR);
+            self.journal.split_values.fetch_add(split_values as u64, Relaxed);
+        }
         if values > limits::FUNCTION_VALUES {
             return Err(Error::limit(format!("the function has more than {} values", limits::FUNCTION_VALUES)));
         }

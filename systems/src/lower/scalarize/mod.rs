@@ -28,9 +28,6 @@ pub static PASS: Pass = Pass {
     ..Pass::BASE
 };
 
-const VALUES_PER_INSTRUCTION: usize = 32;
-const SPLIT_VALUES: usize = 1 << 21;
-
 #[derive(Default)]
 struct Scratch {
     lists: Table<Value, Option<List>>,
@@ -44,7 +41,7 @@ struct Scratch {
 
 fn scalarize(mut function: Function, cfg: Single<&Cfg>, mut scratch: Local<Scratch>) {
     let (mut f, s) = (function.open(), &mut *scratch);
-    let most_values = f.value_count() * VALUES_PER_INSTRUCTION + SPLIT_VALUES;
+    let most_values = f.value_count() * limits::SPLIT_FACTOR + limits::SPLIT_VALUES;
     indexed::move_to_stack(&mut f, &cfg);
     s.lists.reset(f.value_count(), None);
     s.store.clear();
