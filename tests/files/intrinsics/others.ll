@@ -27,3 +27,12 @@ define ptx_kernel void @answers(ptr %out, ptr %in) {
   %together = call token @llvm.experimental.convergence.anchor()
   ret void
 }
+; ---
+; Older front ends hold a bfloat as an integer.
+; run: -- u32:1 u32=0xbf804000
+; gives: buffer 0 = 1065369600
+define ptx_kernel void @bfloat_bits(ptr %out, i32 %pair) {
+  %magnitudes = call i32 @llvm.nvvm.abs.bf16x2(i32 %pair)
+  store i32 %magnitudes, ptr %out
+  ret void
+}

@@ -72,6 +72,18 @@ fn has_types(signature: &Signature, site: &CallSite) -> bool {
     signature.result.ty == site.result.ty && signature.params.iter().map(|param| param.ty).eq(given)
 }
 
+/// Until LLVM 17, NVVM's arithmetic on `bfloat` took and gave integers. For such a call, the type that they stand for.
+#[inline]
+fn bfloat_type_behind_bits(name: &[u8], site: &CallSite) -> Option<Type> {
+    let ty = match site.result.ty {
+        Type::I16 if name.ends_with(b".bf16") => Type::BF16,
+        Type::I32 if name.ends_with(b".bf16x2") => Type::BF16X2,
+        _ => return None,
+    };
+    let takes_bits = site.arguments.params.iter().all(|param| param.ty == site.result.ty);
+    takes_bits.then_some(ty)
+}
+
 impl Builder<'_> {
     /// Gives none where the call has no result.
     pub fn call(&mut self, callee: Callee, site: &mut CallSite) -> Result<Value> {
@@ -274,6 +286,9 @@ impl Builder<'_> {
             let (name, given) = (name.escape_ascii(), self.spell_call(site));
             return Err(Error::invalid(format!("@{name} cannot be called as {given}")));
         }
+        if let Some(ty) = bfloat_type_behind_bits(name, site) {
+            return self.call_on_bits(&String::from_utf8_lossy(name), ty, site);
+        }
         let cached =
             known.primitive.filter(|&id| has_types(&program.signatures[program.primitives[id].signature], site));
         let primitive = cached.map_or_else(|| self.intern_intrinsic(&String::from_utf8_lossy(name), site), Ok);
@@ -294,6 +309,14 @@ impl Builder<'_> {
             }
         }
         Ok(self.emit_primitive(Op::Intrinsic, primitive?, site))
+    }
+
+    /// Calls an intrinsic on `ty`, for a site that has the bits of that type as integers.
+    fn call_on_bits(&mut self, name: &str, ty: Type, site: &CallSite) -> Result<Value> {
+        let operands = site.arguments.values.iter().map(|&bits| self.cast(Op::Bitcast, Flags::empty(), bits, ty));
+        let operands = operands.collect::<Result<Vec<_>>>()?;
+        let result = self.call_by_name(name, ty, &operands, site.flags)?;
+        self.cast(Op::Bitcast, Flags::empty(), result, site.result.ty)
     }
 
     fn plain_signature(&self, site: &CallSite) -> SignatureId {
