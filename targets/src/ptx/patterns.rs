@@ -125,8 +125,8 @@ pub fn may_contract(f: &Func, inst: &Inst) -> bool {
     }
 }
 
-fn may_approximate(f: &Func, inst: &Inst) -> bool {
-    inst.has(Flags::AFN) || f.state.info.unsafe_math
+fn may_approximate(_: &Func, inst: &Inst) -> bool {
+    inst.has(Flags::AFN)
 }
 
 fn rough_division(f: &Func, inst: &Inst) -> bool {

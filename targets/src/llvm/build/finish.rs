@@ -19,6 +19,7 @@ impl Builder<'_> {
         self.place_scopes();
         self.fix_late_allocas();
         self.correct_cuda_atomics();
+        self.mark_unsafe_math();
         self.copy_shared_tables()?;
         let (body, hoisted) = (&mut *self.body, &self.buffers.hoisted);
         if !hoisted.is_empty() {
@@ -34,6 +35,15 @@ impl Builder<'_> {
             hoisted.iter().for_each(|value| body.locs[value.index()] = Loc(0));
         }
         Ok(())
+    }
+
+    /// Moves what `"unsafe-fp-math"` allows on to the function's own instructions, so that inlining neither loses it
+    /// nor extends it to a callee.
+    fn mark_unsafe_math(&mut self) {
+        if self.info.unsafe_math {
+            let approximable = self.body.insts.iter_mut().filter(|inst| matches!(inst.op, Op::FDiv | Op::Sqrt));
+            approximable.for_each(|inst| inst.flags |= Flags::AFN);
+        }
     }
 
     fn renumber_blocks(&mut self, numbers: &[Block]) {
