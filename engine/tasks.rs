@@ -48,13 +48,21 @@ impl Idle {
         lock(shelf).workers.push(worker);
     }
 
-    /// Frees the workers whose buffers an unusually large function has stretched. Returns whether there were any.
-    pub fn drop_oversized(&self) -> bool {
+    /// Frees the workers whose buffers an unusually large function has stretched.
+    pub fn drop_oversized(&self) {
         let mut oversized = Vec::new();
         for shelf in &self.0 {
             oversized.extend(lock(shelf).workers.extract_if(.., |worker| worker.is_oversized()));
         }
-        !oversized.is_empty()
+        if !oversized.is_empty() {
+            drop(oversized);
+            // glibc would keep much of it: all that lies below any block that is still in use.
+            // SAFETY: the call takes no pointer, and gives back only pages that are free.
+            #[cfg(all(target_os = "linux", target_env = "gnu"))]
+            unsafe {
+                libc::malloc_trim(0)
+            };
+        }
     }
 }
 

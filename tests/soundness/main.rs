@@ -1,7 +1,10 @@
 //! The hunt for wrong code: random kernels on the simulator, and every small case of the rules of arithmetic.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod evaluator;
 mod generator;
+mod interpreter;
 mod kernels;
 mod ranges;
 mod rules;

@@ -11,6 +11,9 @@ const MOST_TRIPS: usize = 48;
 impl Writer {
     pub(super) fn statement(&mut self) {
         self.budget = self.budget.saturating_sub(1);
+        if !self.themes.is_empty() && self.chance(10) {
+            return self.themed_statement();
+        }
         let mut left = self.random.u32(..=self.weights.iter().sum::<u32>());
         let kind = self.weights.iter().position(|&weight| left.checked_sub(weight).map(|rest| left = rest).is_none());
         match kind.unwrap_or(0) {
@@ -94,6 +97,27 @@ impl Writer {
             put!(self, "br label %{join}");
         }
         self.start(&join);
+    }
+
+    pub(super) fn if_else(&mut self, test: &str, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
+        let [first, second, join] = ["then", "else", "join"].map(|prefix| self.name(prefix));
+        put!(self, "br i1 {test}, label %{first}, label %{second}");
+        self.start(&first);
+        self.nested(then);
+        put!(self, "br label %{join}");
+        self.start(&second);
+        self.nested(otherwise);
+        self.go_on_at(&join);
+    }
+
+    /// One of two values, by a select or by a phi.
+    pub(super) fn merge(&mut self, ty: &str, test: &str, then: &str, otherwise: &str) -> String {
+        if self.chance(2) {
+            return value!(self, "select i1 {test}, {ty} {then}, {ty} {otherwise}");
+        }
+        let [first, second] = ["from", "from"].map(|prefix| self.name(prefix));
+        self.if_else(test, |writer| writer.go_on_at(&first), |writer| writer.go_on_at(&second));
+        value!(self, "phi {ty} [ {then}, %{first} ], [ {otherwise}, %{second} ]")
     }
 
     fn switch(&mut self) {
@@ -218,7 +242,7 @@ impl Writer {
     }
 
     /// Of a small number that is not negative.
-    fn resize(&mut self, x: &str, from: u32, to: u32) -> String {
+    pub(super) fn resize(&mut self, x: &str, from: u32, to: u32) -> String {
         let cast = if from > to { "trunc" } else { self.pick(&["zext", "sext"]) };
         if from == to { x.to_owned() } else { value!(self, "{cast} i{from} {x} to i{to}") }
     }

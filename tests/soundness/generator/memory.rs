@@ -1,5 +1,6 @@
 //! Random accesses to memory. They stay in bounds, and crowd into a few bytes so that they overlap.
 
+use super::themes::Theme;
 use super::{REGION, THREADS, Type, Writer, put, value};
 
 /// `REGION` bytes that all hold a value.
@@ -180,7 +181,7 @@ impl Writer {
         self.copy_bytes(if source.is_writable { "memmove" } else { "memcpy" }, to, from, &length);
     }
 
-    fn set_bytes(&mut self, (to, align): (String, usize), length: &str) {
+    pub(super) fn set_bytes(&mut self, (to, align): (String, usize), length: &str) {
         let byte = if self.chance(3) { self.expression(Type::I8, 0) } else { self.constant(Type::I8) };
         self.declarations.insert("void @llvm.memset.p0.i32(ptr, i8, i32, i1)".to_owned());
         put!(self, "call void @llvm.memset.p0.i32(ptr align {align} {to}, i8 {byte}, i32 {length}, i1 false)");
@@ -216,15 +217,48 @@ impl Writer {
 
     pub(super) fn atomic(&mut self) {
         let region = self.region(true);
-        let (index, operand) = (self.random.usize(..4), self.expression(Type::I32, 1));
-        // PTX has no atomics on local memory, and only a kernel knows that its pointers lead elsewhere.
-        if !region.pointer.starts_with("%v") {
-            return;
+        // Only the kernel's own pointers are known to lead to no stack object.
+        if self.has(Theme::StackAtomics) || region.pointer.starts_with("%v") {
+            self.atomic_in(&region);
         }
-        let pointer = value!(self, "getelementptr inbounds i32, ptr {}, i64 {index}", region.pointer);
-        let operation = self.pick(&["add", "sub", "xchg", "and", "xor", "min", "umax"]);
-        let old = value!(self, "atomicrmw {operation} ptr {pointer}, i32 {operand} monotonic, align 4");
-        self.scope.values.push((Type::I32, old));
+    }
+
+    pub(super) fn atomics_on_stack(&mut self) {
+        let mut array = self.stack_array();
+        self.fill(&array);
+        if self.chance(3) {
+            array.pointer = self.opaque("ptr", &array.pointer);
+        }
+        for _ in 0..self.random.usize(1..4) {
+            self.atomic_in(&array);
+        }
+        self.scope.regions.push(array);
+    }
+
+    fn atomic_in(&mut self, region: &Region) {
+        let bytes = self.pick(&[1, 2, 4, 4, 4, 4, 8]).min(region.align);
+        let ty = Type::int(8 * bytes as u32);
+        let index = if self.chance(2) { self.varying_index() } else { self.random.usize(..4).to_string() };
+        let pointer = value!(self, "getelementptr inbounds {ty}, ptr {}, i32 {index}", region.pointer);
+        let operand = self.expression(ty, 1);
+        let old = if self.chance(6) {
+            let expected = if self.chance(2) { value!(self, "load {ty}, ptr {pointer}") } else { self.constant(ty) };
+            let both = value!(
+                self,
+                "cmpxchg ptr {pointer}, {ty} {expected}, {ty} {operand} monotonic monotonic, align {bytes}"
+            );
+            value!(self, "extractvalue {{ {ty}, i1 }} {both}, 0")
+        } else {
+            let operation = self.pick(&["add", "sub", "xchg", "and", "or", "xor", "min", "umax"]);
+            value!(self, "atomicrmw {operation} ptr {pointer}, {ty} {operand} monotonic, align {bytes}")
+        };
+        self.keep(ty, old);
+    }
+
+    /// `edge` is `start` or `end`.
+    pub(super) fn mark_lifetime(&mut self, slot: &str, edge: &str) {
+        self.declarations.insert(format!("void @llvm.lifetime.{edge}.p0(ptr)"));
+        put!(self, "call void @llvm.lifetime.{edge}.p0(ptr {slot})");
     }
 
     /// Adds a region that is one of two others, or is a pointer that went through memory or an integer.
@@ -256,11 +290,7 @@ impl Writer {
         let (start, align) = (self.pick(&[0, 0, 16, 64]), self.pick(&[4, 16]));
         let slot = self.slot(&format!("[{} x i8], align {align}", start + REGION));
         let array = Region { pointer: self.name("%array"), align, is_writable: true };
-        let mark = |writer: &mut Self, edge: &str| {
-            writer.declarations.insert(format!("void @llvm.lifetime.{edge}.p0(ptr)"));
-            put!(writer, "call void @llvm.lifetime.{edge}.p0(ptr {slot})");
-        };
-        mark(self, "start");
+        self.mark_lifetime(&slot, "start");
         put!(self, "{} = getelementptr inbounds i8, ptr {slot}, i64 {start}", array.pointer);
         self.fill(&array);
         self.nested(|writer| {
@@ -270,7 +300,7 @@ impl Writer {
             let left = value!(writer, "load i64, ptr {pointer}, align {align}");
             writer.observe(Type::I64, left);
         });
-        mark(self, "end");
+        self.mark_lifetime(&slot, "end");
     }
 
     /// Takes a value from another thread, through shared memory or a warp operation.

@@ -1,17 +1,26 @@
-//! Writes a random kernel for each seed. The kernel has one right result: it has no race, and nothing undefined.
+//! Writes a random kernel for each seed. The kernel has one right result: it has no race and no undefined
+//! behaviour, and neither undef nor poison reaches its output.
 //!
 //! Variables live in stack slots, as a front end writes them, so that the passes build the phis. Each thread works in
 //! slices of its own, and sees another's only between two barriers.
 
+mod calls;
+mod claims;
 mod control;
+mod loops;
 mod memory;
+mod pointers;
+mod poison;
+mod themes;
 mod values;
 
 use std::collections::BTreeSet;
+use std::mem::take;
 
 use fastrand::Rng;
 
 use memory::Region;
+use themes::Theme;
 use values::Type;
 
 pub const THREADS: usize = 4;
@@ -19,12 +28,15 @@ pub const THREADS: usize = 4;
 pub const REGION: usize = 96;
 /// The bytes between two threads' slices of a buffer.
 pub const STRIDE: usize = 256;
+/// The bytes at the end of a slice of `%a` that no region reaches.
+const RECORD: usize = 32;
 
 /// A module with `@kernel(ptr %a, ptr %b, ptr noalias %out, ptr noalias %in, i32 %n, i64 %wide)`.
 pub struct Kernel {
     pub text: String,
     /// How far into the buffer of `%a` the pointer `%b` lies.
     pub overlap: usize,
+    pub themes: Vec<Theme>,
 }
 
 /// Adds an instruction to the function, and gives the name of its result.
@@ -42,6 +54,10 @@ use {put, value};
 struct Scope {
     values: Vec<(Type, String)>,
     regions: Vec<Region>,
+    /// In the kernel, the thread's region of shared memory, if it has been filled.
+    shared: Option<Region>,
+    /// In the kernel, two pointers to the thread's record.
+    record: Option<(String, String)>,
     /// The counters of the loops around, as `i32` or `i64`, each with the most that it can be.
     counters: Vec<(Type, String, usize)>,
     /// Where `continue` and `break` go.
@@ -54,6 +70,7 @@ struct Scope {
 
 struct Writer {
     random: Rng,
+    themes: Vec<Theme>,
     /// The few types that this module mostly uses, so that its values meet.
     types: Vec<Type>,
     /// How likely each kind of statement is in this module.
@@ -61,6 +78,8 @@ struct Writer {
     /// The seeds of earlier expressions, to write them again.
     seeds: Vec<u64>,
     declarations: BTreeSet<String>,
+    /// The finished functions that statements have asked for, and the metadata nodes.
+    definitions: String,
     helpers: Vec<(String, Type)>,
     names: usize,
     slots: String,
@@ -73,16 +92,22 @@ struct Writer {
 
 pub fn generate(seed: u64) -> Kernel {
     let mut random = Rng::with_seed(seed.wrapping_mul(0x9E37_79B9_7F4A_7C15));
-    let types = [Type::I32, Type::any(&mut random), Type::any(&mut random), Type::any(&mut random)].into();
+    let themes = themes::choose(&mut random);
+    let mut types = vec![Type::I32, Type::any(&mut random), Type::any(&mut random), Type::any(&mut random)];
+    if themes.contains(&Theme::NarrowLanes) {
+        types[1] = Type::with_narrow_lanes(&mut random);
+    }
     let weights = control::WEIGHTS.map(|weight| weight * [0, 1, 1, 1, 4][random.usize(..5)]);
     let table: String = (0..REGION).map(|_| format!("\\{:02X}", random.u8(..))).collect();
     let overlap = [0, 4, 8, 16, 24, 32, 128, 128][random.usize(..8)];
     let mut writer = Writer {
         random,
+        themes,
         types,
         weights,
         seeds: Vec::new(),
         declarations: BTreeSet::new(),
+        definitions: String::new(),
         helpers: Vec::new(),
         names: 0,
         slots: String::new(),
@@ -91,7 +116,8 @@ pub fn generate(seed: u64) -> Kernel {
         scope: Scope::default(),
         budget: 0,
     };
-    let mut text = format!(
+    let mut text = if writer.has(Theme::Layouts) { writer.data_layout() } else { String::new() };
+    text += &format!(
         "target triple = \"nvptx64-nvidia-cuda\"\n\
          @table = internal addrspace(4) constant [{REGION} x i8] c\"{table}\", align 16\n\
          @shared = internal addrspace(3) global [{THREADS} x [{REGION} x i8]] undef, align 16\n"
@@ -100,8 +126,9 @@ pub fn generate(seed: u64) -> Kernel {
         text += &writer.helper();
     }
     text += &writer.kernel(overlap);
+    text += &writer.definitions;
     text.extend(writer.declarations.iter().map(|declaration| format!("declare {declaration}\n")));
-    Kernel { text, overlap }
+    Kernel { text, overlap, themes: writer.themes }
 }
 
 impl Writer {
@@ -117,9 +144,14 @@ impl Writer {
             self.scope.regions.push(Region { pointer, align, is_writable: name != "%in" });
         }
         let out = self.scope.regions[2].pointer.clone();
-        if self.scope.is_uniform {
+        let [a, b] = [0, 1].map(|index| self.scope.regions[index].pointer.clone());
+        let record = value!(self, "getelementptr inbounds i8, ptr {a}, i64 {}", STRIDE - RECORD);
+        let alias = value!(self, "getelementptr inbounds i8, ptr {b}, i64 {}", STRIDE - RECORD - overlap);
+        self.scope.record = Some((record, alias));
+        if self.scope.is_uniform || self.has(Theme::StrayPointers) || self.has(Theme::LongStrides) {
             let slice = self.shared_slice("%thread");
             self.fill(&slice);
+            self.scope.shared = Some(slice.clone());
             self.scope.regions.push(slice);
         }
         let size = self.random.usize(3..22);
@@ -172,12 +204,12 @@ impl Writer {
             put!(self, "store {ty} {first}, ptr {slot}");
             self.variables.push((ty, slot));
         }
-        self.slots += "  %checksum = alloca i32\n";
-        put!(self, "store i32 0, ptr %checksum");
+        self.start_checksum();
         let end = self.name("end");
         self.scope.exits.extend((!self.scope.is_uniform).then(|| end.clone()));
         self.budget = statements;
         self.nested(|writer| {
+            writer.themed_statement();
             while writer.budget > 0 {
                 writer.statement();
             }
@@ -186,9 +218,46 @@ impl Writer {
         self.variables.push((Type::I32, "%checksum".to_owned()));
     }
 
+    fn start_checksum(&mut self) {
+        self.slots += "  %checksum = alloca i32\n";
+        put!(self, "store i32 0, ptr %checksum");
+    }
+
+    /// Defines a function in the middle of another, and gives its name. `write` gives what it returns.
+    fn function(
+        &mut self,
+        result: &str,
+        parameters: &str,
+        attributes: &str,
+        write: impl FnOnce(&mut Self) -> String,
+    ) -> String {
+        let name = self.name("@function");
+        let outer = (take(&mut self.slots), take(&mut self.body), take(&mut self.variables), take(&mut self.scope));
+        let returned = write(self);
+        put!(self, "ret {result} {returned}");
+        let text = self.finish(&format!("internal {result} {name}({parameters}) {attributes}"));
+        self.definitions += &text;
+        (self.slots, self.body, self.variables, self.scope) = outer;
+        name
+    }
+
+    /// Defines a metadata node, and gives its name.
+    fn node(&mut self, members: &str) -> String {
+        let name = self.name("!");
+        self.definitions += &format!("{name} = !{{{members}}}\n");
+        name
+    }
+
+    /// The same value, by a way that no pass can follow.
+    fn opaque(&mut self, ty: &str, x: &str) -> String {
+        let slot = self.slot(ty);
+        put!(self, "store volatile {ty} {x}, ptr {slot}");
+        value!(self, "load volatile {ty}, ptr {slot}")
+    }
+
     fn finish(&mut self, header: &str) -> String {
         self.variables.clear();
-        let (slots, body) = (std::mem::take(&mut self.slots), std::mem::take(&mut self.body));
+        let (slots, body) = (take(&mut self.slots), take(&mut self.body));
         format!("\ndefine {header} {{\n{slots}{body}}}\n")
     }
 

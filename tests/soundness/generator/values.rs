@@ -19,6 +19,7 @@ impl Type {
     pub const I8: Self = Self::int(8);
     pub const I32: Self = Self::int(32);
     pub const I64: Self = Self::int(64);
+    pub const F32: Self = Self { is_float: true, bits: 32, lanes: 1 };
 
     pub const fn int(bits: u32) -> Self {
         Self { is_float: false, bits, lanes: 1 }
@@ -33,6 +34,11 @@ impl Type {
             3 => Self { is_float: false, bits: pick(&[8, 16, 32, 64]), lanes: pick(&[2, 3, 4]) },
             _ => Self { is_float: true, bits: pick(&[16, 32]), lanes: pick(&[2, 4]) },
         }
+    }
+
+    pub fn with_narrow_lanes(random: &mut Rng) -> Self {
+        let bits = random.choice([1, 1, 1, 2, 4, 5]).unwrap();
+        Self { is_float: false, bits, lanes: random.choice([2, 3, 4, 4, 8]).unwrap() }
     }
 
     /// The bytes that it takes in memory, unless some of their bits would be unspecified or no region can hold them.
@@ -68,7 +74,7 @@ impl Type {
         format!("<{}>", lanes.join(", "))
     }
 
-    fn number(self, number: i128) -> String {
+    pub fn number(self, number: i128) -> String {
         let unused = 128u32.saturating_sub(self.bits);
         self.lanes_of(|| (number << unused >> unused).to_string())
     }
@@ -355,7 +361,8 @@ impl Writer {
         };
         let next = value!(self, "add {ty} {y}, {}", ty.number(1));
         let is_unsafe = value!(self, "icmp ult {ty} {next}, {}", ty.number(2));
-        let y = value!(self, "select {truths} {is_unsafe}, {ty} {}, {ty} {y}", ty.number(3));
+        let y =
+            value!(self, "select {truths} {is_unsafe}, {ty} {}, {ty} {y}", ty.number(if ty.bits > 2 { 3 } else { 1 }));
         let sign = self.pick(&['u', 's']);
         let result = value!(self, "{sign}{} {ty} {x}, {y}", self.pick(&["div", "rem"]));
         if self.chance(3) {
