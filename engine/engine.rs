@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use heddle_components::prelude::{Linkage, Program, Space, SymbolId, SymbolKind};
 use heddle_targets::llvm::{self, Module};
+use heddle_targets::ptx;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use slotmap::SlotMap;
 
@@ -134,7 +135,7 @@ impl Engine {
         let options = Options::default();
         let verify = || {
             let (plan, modules) = (Plan::new(&options)?, inputs.iter().map(Input::open).collect::<Result<Vec<_>>>()?);
-            let program = llvm::link(&modules, &|| Ok(Vec::new()), plan.settings.clone())?;
+            let program = llvm::link(&modules, &|| Ok(Vec::new()), plan.settings.clone(), &ptx::Ptx)?;
             driver::verify(&plan, program, Tasks { idle: &self.idle, pool: None })
         };
         self.hosted(first, None, verify)
@@ -246,7 +247,7 @@ impl Engine {
             let program = {
                 let (_zone, started) = (profile::zone("link", first.name(), size), Instant::now());
                 let open_libraries = || libraries.iter().filter_map(|library| library.module().transpose()).collect();
-                let mut program = llvm::link(modules, &open_libraries, plan.settings.clone())?;
+                let mut program = llvm::link(modules, &open_libraries, plan.settings.clone(), &ptx::Ptx)?;
                 if plan.options.keep_variables {
                     keep_variables(&mut program);
                 }

@@ -3,6 +3,7 @@
 //! Nothing here analyses or improves code, and nothing here does I/O.
 
 pub mod analyses;
+pub mod backend;
 pub mod debug;
 pub mod ecs;
 pub mod error;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use heddle_components::prelude::*;
 use heddle_targets::llvm::{Module, link, print_module};
+use heddle_targets::ptx::Ptx;
 
 const OPAQUE_TEXT: &[u8] = include_bytes!("fixtures/opaque.ll");
 const OPAQUE_BITCODE: &[u8] = include_bytes!("fixtures/opaque.bc");
@@ -38,7 +39,7 @@ fn read_all(program: &Program) -> Result<(Functions, Vec<SymbolId>)> {
 }
 
 fn dump_with(inputs: &[impl AsRef<[u8]>], libraries: &[&str]) -> Result<String> {
-    let program = link(&open(inputs)?, &|| open(libraries), Arc::default())?;
+    let program = link(&open(inputs)?, &|| open(libraries), Arc::default(), &Ptx)?;
     let (functions, variables) = read_all(&program)?;
     let functions: Vec<_> = functions.iter().map(|(id, body)| (*id, body)).collect();
     Ok(String::from_utf8(print_module(&program, &functions, &variables)?).unwrap())
@@ -215,8 +216,8 @@ fn damage_never_panics() {
             let mut changed = original.to_vec();
             changed[at] ^= 1 << (at % 7);
             for damaged in [&changed, &original[..at]] {
-                let read =
-                    open(&[damaged]).and_then(|modules| read_all(&link(&modules, &|| Ok(Vec::new()), Arc::default())?));
+                let read = open(&[damaged])
+                    .and_then(|modules| read_all(&link(&modules, &|| Ok(Vec::new()), Arc::default(), &Ptx)?));
                 refused += usize::from(read.is_err());
             }
         }
@@ -256,7 +257,7 @@ fn loop_hints_go_to_the_header_wherever_the_exit_lies() {
     let text = "define void @f(i1 %c) {\n br label %head\nhead:\n br label %latch\nexit:\n ret void\nlatch:\n\
                 br i1 %c, label %exit, label %head, !llvm.loop !0\n}\n\
                 !0 = distinct !{!0, !1}\n!1 = !{!\"llvm.loop.unroll.full\"}";
-    let program = link(&open(&[text]).unwrap(), &|| Ok(Vec::new()), Arc::default()).unwrap();
+    let program = link(&open(&[text]).unwrap(), &|| Ok(Vec::new()), Arc::default(), &Ptx).unwrap();
     let unrolls: Vec<_> = read_all(&program).unwrap().0[0].1.blocks.iter().map(|block| block.hints.unroll).collect();
     assert_eq!(unrolls, [Unroll::Unstated, Unroll::Full, Unroll::Unstated, Unroll::Unstated]);
 }
@@ -311,7 +312,7 @@ fn the_strongest_definition_wins_and_internals_stay_apart() {
 #[test]
 fn a_library_is_asked_for_only_when_needed_and_is_internal() {
     let alone = open(&["define void @f() { call void @llvm.trap() ret void }\ndeclare void @llvm.trap()"]).unwrap();
-    assert!(link(&alone, &|| panic!("nothing is missing"), Arc::default()).is_ok());
+    assert!(link(&alone, &|| panic!("nothing is missing"), Arc::default(), &Ptx).is_ok());
 
     let input = "declare ptr @__nv_note(half)\ndefine i32 @both() { ret i32 1 }\n\
                  declare <2 x half> @llvm.sin.v2f16(<2 x half>)\n\

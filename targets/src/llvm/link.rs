@@ -3,6 +3,7 @@
 use std::collections::hash_map;
 use std::sync::Arc;
 
+use heddle_components::backend::Backend;
 use heddle_components::limits::NESTING;
 use heddle_components::prelude::*;
 use slotmap::{Key, SecondaryMap, SlotMap};
@@ -12,7 +13,6 @@ use super::module::{Entry, EntryKind, Format, Module};
 use super::source::{Linked, Origin, Twins, Unit};
 use super::startup::Startup;
 use super::text;
-use crate::ptx::identifier;
 
 /// The functions that some intrinsics become calls of.
 const SUPPORT: &str = include_str!("support.ll");
@@ -24,6 +24,7 @@ pub fn link(
     inputs: &[Arc<Module>],
     libraries: &dyn Fn() -> Result<Vec<Arc<Module>>>,
     settings: Arc<Settings>,
+    backend: &'static dyn Backend,
 ) -> Result<Program> {
     let startup = Startup::of(inputs)?;
     let mut linker = Linker::default();
@@ -50,12 +51,13 @@ pub fn link(
     let input_symbols = origins.values().take_while(|origin| !linker.is_library(origin.unit)).count();
     let twins = linker.add_twins(&mut symbols, &mut origins);
     if inputs.iter().any(|module| module.contents.names.may_hold(b"_$")) {
-        separate_spellings(&mut symbols);
+        separate_spellings(&mut symbols, backend);
     }
     let modules = inputs.iter().chain(startup.iter().map(|startup| &startup.module)).chain(&libraries);
     let units: Vec<_> = modules.cloned().zip(maps).map(|(module, symbols)| Unit { module, symbols }).collect();
     let assembly = units.iter().map(|unit| unit.module.contents.assembly.as_str()).collect();
-    let mut program = Program::new(settings, symbols, Arc::new(Linked::new(units, origins, twins, short_spaces)));
+    let mut program =
+        Program::new(settings, symbols, Arc::new(Linked::new(units, origins, twins, short_spaces, backend)));
     program.input_symbols = input_symbols;
     program.short_pointers = short_spaces >> Space::SHARED.0 & 1 != 0;
     program.reflect_ftz = inputs.iter().any(|module| module.contents.reflect_ftz);
@@ -81,24 +83,25 @@ fn has_library_intrinsic(module: &Module) -> bool {
 }
 
 /// Renames each internal symbol that PTX would spell as it does another, such as `.str` beside `_$_str`.
-fn separate_spellings(symbols: &mut Symbols) {
+fn separate_spellings(symbols: &mut Symbols, backend: &dyn Backend) {
     let is_internal = |symbol: &Symbol| symbol.linkage == Linkage::Internal && symbol.kind != SymbolKind::Kernel;
     let fixed = symbols.values().filter(|symbol| !is_internal(symbol));
     // Each spelling, with the last suffix that was tried for it.
-    let mut taken: FastMap<String, u32> = fixed.map(|symbol| (identifier(&symbol.name).into_owned(), 0)).collect();
+    let mut taken: FastMap<String, u32> =
+        fixed.map(|symbol| (backend.identifier(&symbol.name).into_owned(), 0)).collect();
     for symbol in symbols.values_mut().filter(|symbol| is_internal(symbol)) {
-        let spelling = identifier(&symbol.name).into_owned();
+        let spelling = backend.identifier(&symbol.name).into_owned();
         if let Some(mut suffix) = taken.get(&spelling).copied() {
             symbol.name = loop {
                 suffix += 1;
                 let name = format!("{}.{suffix}", symbol.name);
-                if !taken.contains_key(&*identifier(&name)) {
+                if !taken.contains_key(&*backend.identifier(&name)) {
                     break name.into();
                 }
             };
             taken.insert(spelling, suffix);
         }
-        taken.insert(identifier(&symbol.name).into_owned(), 0);
+        taken.insert(backend.identifier(&symbol.name).into_owned(), 0);
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use heddle_components::backend::Backend;
 use heddle_components::limits;
 use heddle_components::prelude::*;
 use slotmap::SecondaryMap;
@@ -35,6 +36,7 @@ pub struct Unit {
 pub type Twins = SecondaryMap<SymbolId, SymbolId>;
 
 pub struct Linked {
+    backend: &'static dyn Backend,
     twins: Twins,
     units: Vec<Unit>,
     origins: SecondaryMap<SymbolId, Origin>,
@@ -92,6 +94,10 @@ impl<'a> Input<'a> {
         if short { Type::short_ptr(space) } else { Type::ptr(space) }
     }
 
+    pub fn backend(self) -> &'a dyn Backend {
+        self.linked.backend
+    }
+
     pub fn initialised_bytes(self) -> &'a AtomicU64 {
         &self.linked.initialised_bytes
     }
@@ -143,11 +149,17 @@ impl<'a> Input<'a> {
 }
 
 impl Linked {
-    pub fn new(units: Vec<Unit>, origins: SecondaryMap<SymbolId, Origin>, twins: Twins, short_spaces: u8) -> Self {
+    pub fn new(
+        units: Vec<Unit>,
+        origins: SecondaryMap<SymbolId, Origin>,
+        twins: Twins,
+        short_spaces: u8,
+        backend: &'static dyn Backend,
+    ) -> Self {
         let input_bytes: u64 = units.iter().map(|unit| unit.module.bytes().len() as u64).sum();
         let initialiser_limit = limits::INITIALISER_BYTES + limits::INITIALISER_GROWTH * input_bytes;
         let (initialised_bytes, idle) = Default::default();
-        Self { twins, units, origins, short_spaces, initialised_bytes, initialiser_limit, idle }
+        Self { backend, twins, units, origins, short_spaces, initialised_bytes, initialiser_limit, idle }
     }
 
     /// Runs `read` for the entry behind `symbol`, and gives any error its place.

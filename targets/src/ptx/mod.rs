@@ -6,6 +6,7 @@
 
 mod abi;
 mod allocate;
+mod backend;
 mod coalesce;
 mod dwarf;
 mod emit;
@@ -24,6 +25,7 @@ mod version;
 use heddle_components::prelude::*;
 
 pub use abi::Slot;
+pub use backend::Ptx;
 pub use emit::Emitted;
 pub use features::{TargetInfo, check_options, targets};
 pub use module::write_module;

@@ -10,7 +10,6 @@ use super::Builder;
 use super::recipes::Recipe;
 use crate::llvm::attributes::{Param, Traits, alignment, signature};
 use crate::llvm::metadata::{Node, NodeId, Nodes, Operand};
-use crate::ptx;
 
 pub struct Assembly {
     pub text: Box<str>,
@@ -107,7 +106,12 @@ impl Builder<'_> {
                 }
             }
             Callee::Assembly(Assembly { text, constraints, volatile }) => {
-                let effects = ptx::asm_effects(&text, &constraints, volatile, site.traits.contains(Traits::NO_MEMORY));
+                let effects = self.input.backend().asm_effects(
+                    &text,
+                    &constraints,
+                    volatile,
+                    site.traits.contains(Traits::NO_MEMORY),
+                );
                 let signature = self.plain_signature(site);
                 let primitive =
                     Primitive { text, constraints, volatile, signature, effects, lowering: OnceLock::new() };
@@ -326,7 +330,7 @@ impl Builder<'_> {
 
     fn intern_intrinsic(&self, name: &str, site: &CallSite) -> Result<PrimitiveId> {
         let (program, signature) = (self.input.program, self.plain_signature(site));
-        let effects = ptx::intrinsic_effects(program, name, signature)?;
+        let effects = self.input.backend().intrinsic_effects(program, name, signature)?;
         let (text, constraints, lowering) = (name.into(), "".into(), OnceLock::new());
         Ok(program.primitives.intern(Primitive { text, constraints, volatile: false, signature, effects, lowering }))
     }
