@@ -15,7 +15,8 @@ use heddle_components::prelude::*;
 use heddle_systems::gpu::arguments::survey_callers;
 use heddle_systems::gpu::read_only::find_unwritten;
 use heddle_systems::scalar::inline::Available;
-use heddle_targets::{llvm, ptx};
+use heddle_target_llvm as llvm;
+use heddle_target_ptx as ptx;
 use slotmap::SecondaryMap;
 
 use crate::parallelism::Wave;

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use heddle_components::prelude::{Linkage, Program, Space, SymbolId, SymbolKind};
-use heddle_targets::llvm::{self, Module};
-use heddle_targets::ptx;
+use heddle_target_llvm::{self as llvm, Module};
+use heddle_target_ptx as ptx;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use slotmap::SlotMap;
 

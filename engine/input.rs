@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use heddle_targets::llvm::{self, Module};
+use heddle_target_llvm::{self as llvm, Module};
 
 use crate::stack::Stack;
 use crate::visit::guarded;
@@ -60,7 +60,7 @@ impl Input {
     /// Scans the module, unless it is [indexed](Self::indexed), and reads no function.
     pub fn header(&self) -> Result<Header> {
         let module = self.open_on_own_stack()?;
-        let respelt = module.external_names().filter(|name| heddle_targets::ptx::identifier(name) != *name);
+        let respelt = module.external_names().filter(|name| heddle_target_ptx::identifier(name) != *name);
         Ok(Header {
             has_triple: module.has_triple(),
             has_data_layout: module.has_data_layout(),

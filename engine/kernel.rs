@@ -1,7 +1,7 @@
 //! What a host needs to know of a compiled kernel in order to launch it.
 
 use heddle_components::prelude::{AbiParam, Inlining, Program, SymbolId, Type, TypeKind};
-use heddle_targets::ptx::{self, Emitted, KernelUsage};
+use heddle_target_ptx::{self as ptx, Emitted, KernelUsage};
 
 /// A kernel of a compiled module.
 #[derive(Clone, Debug, PartialEq, Eq)]

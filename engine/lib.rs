@@ -43,7 +43,7 @@ pub use heddle_components::error::{Diagnostic, Error, ErrorKind, Position, Resul
 pub use heddle_components::launch::Launch;
 pub use heddle_components::settings::{Contraction, Level};
 pub use heddle_components::target::{Target, Variant};
-pub use heddle_targets::ptx::{TargetInfo, targets};
+pub use heddle_target_ptx::{TargetInfo, targets};
 pub use input::{Header, Input};
 pub use kernel::{Kernel, Parameter, ParameterKind, Registers, Resources};
 pub use library::{LibraryId, find_libdevice};

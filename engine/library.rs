@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use heddle_components::prelude::{Error, ErrorKind, Result};
-use heddle_targets::llvm::Module;
+use heddle_target_llvm::Module;
 
 use crate::Input;
 use crate::tools::Tool;

@@ -2,7 +2,7 @@
 
 use heddle_components::prelude::*;
 use heddle_systems::{analysis, gpu, loops, lower, memory, scalar};
-use heddle_targets::ptx;
+use heddle_target_ptx as ptx;
 
 use Need::*;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use heddle_components::prelude::*;
 use heddle_systems::scalar::gvn;
-use heddle_targets::ptx;
+use heddle_target_ptx as ptx;
 
 use crate::pipeline::{self, Need, Row};
 use crate::{Emit, Options};
@@ -169,7 +169,7 @@ fn settings(options: &Options, passes: &[&'static Pass]) -> Result<Settings> {
     if !options.target.exists() {
         return Err(wrong(format!("there is no target {}", options.target)));
     }
-    heddle_targets::ptx::check_options(options.target, options.ptx_version, options.max_regs)?;
+    heddle_target_ptx::check_options(options.target, options.ptx_version, options.max_regs)?;
     if options.emit == Emit::Llvm {
         let for_ptx = [
             (options.max_regs.is_some(), "--max-regs"),

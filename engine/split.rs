@@ -8,7 +8,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use heddle_components::prelude::*;
-use heddle_targets::ptx::{self, Emitted};
+use heddle_target_ptx::{self as ptx, Emitted};
 use slotmap::SecondaryMap;
 
 /// A whole PTX module with some of the kernels of another.

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use heddle_components::limits;
 use heddle_components::prelude::*;
-use heddle_targets::llvm;
+use heddle_target_llvm as llvm;
 
 use crate::parallelism::Waves;
 use crate::plan::{Plan, Slot, Step};

@@ -176,5 +176,5 @@ impl Module {
 }
 
 fn is_identifier(name: &str) -> bool {
-    !name.contains('$') && heddle_targets::ptx::identifier(name) == name
+    !name.contains('$') && heddle_target_ptx::identifier(name) == name
 }

@@ -98,7 +98,7 @@ fn a_failing_command_keeps_what_it_needs_and_a_valid_module() {
     let small = folder.run(&format!("reduce big.ll -q --match found {command} {{}}"), 0).stdout;
     assert!(small.contains("srem") && small.contains("store") && small.lines().count() == 6, "{small}");
 
-    let bitcode = concat!(env!("CARGO_MANIFEST_DIR"), "/targets/tests/fixtures/opaque.bc");
+    let bitcode = concat!(env!("CARGO_MANIFEST_DIR"), "/targets/llvm/tests/fixtures/opaque.bc");
     let small = folder.run(&format!("reduce {bitcode} -- /bin/sh -c false"), 0).stdout;
     assert!(!small.contains("define") && small.lines().count() < 6, "{small}");
 }

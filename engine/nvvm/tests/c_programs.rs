@@ -53,7 +53,7 @@ fn the_example_compiles_a_kernel() {
     let (module, softmax) = (folder.path().join("module.ll"), format!("{ROOT}/examples/softmax.ll"));
     let version = "target datalayout = \"e\"\n!nvvmir.version = !{!9999}\n!9999 = !{i32 2, i32 0}\n";
     fs::write(&module, fs::read_to_string(&softmax).unwrap() + version).unwrap();
-    let bitcode = format!("{ROOT}/targets/tests/fixtures/typed.bc");
+    let bitcode = format!("{ROOT}/targets/llvm/tests/fixtures/typed.bc");
     let output = succeed(build("examples/nvvm.c", folder.path()).arg(module).arg(bitcode).arg("-arch=compute_80"));
     assert!(String::from_utf8(output.stdout).unwrap().contains(".visible .entry softmax("));
 }

@@ -1,0 +1,152 @@
+//! Atomic operations that the target lacks become loops around a 32- or 64-bit compare-and-swap.
+
+use heddle_components::prelude::*;
+
+use crate::features::{ANY, Needs, sm};
+
+/// The operation and type that `atom` takes for a read-modify-write, and what it needs.
+pub fn native(op: RmwOp, ty: Type) -> Option<(&'static str, Needs)> {
+    let words = |short, long, needs| match ty.total_bits() {
+        32 => Some((short, ANY)),
+        64 => Some((long, needs)),
+        _ => None,
+    };
+    match op {
+        _ if ty == Type::I128 => (op == RmwOp::Xchg).then_some(("exch.b128", sm(90).ptx(83))),
+        _ if !ty.is_simple() => None,
+        RmwOp::Xchg => words("exch.b32", "exch.b64", ANY),
+        RmwOp::Add => words("add.u32", "add.u64", ANY),
+        RmwOp::And => words("and.b32", "and.b64", sm(32)),
+        RmwOp::Or => words("or.b32", "or.b64", sm(32)),
+        RmwOp::Xor => words("xor.b32", "xor.b64", sm(32)),
+        RmwOp::Max => words("max.s32", "max.s64", sm(32)),
+        RmwOp::Min => words("min.s32", "min.s64", sm(32)),
+        RmwOp::UMax => words("max.u32", "max.u64", sm(32)),
+        RmwOp::UMin => words("min.u32", "min.u64", sm(32)),
+        RmwOp::UIncWrap if ty == Type::I32 => Some(("inc.u32", ANY)),
+        RmwOp::UDecWrap if ty == Type::I32 => Some(("dec.u32", ANY)),
+        RmwOp::FAdd => Some(match ty {
+            Type::F32 => ("add.f32", ANY),
+            Type::F64 => ("add.f64", sm(60)),
+            Type::F16 => ("add.noftz.f16", sm(70).ptx(63)),
+            Type::F16X2 => ("add.noftz.f16x2", sm(60).ptx(62)),
+            Type::BF16 => ("add.noftz.bf16", sm(90)),
+            _ => ("add.noftz.bf16x2", sm(90)),
+        }),
+        _ => None,
+    }
+}
+
+/// Expands the atomics of a block, from last to first so that no instruction moves twice.
+pub fn expand_block(f: &mut Func, block: Block) {
+    let mut value = f.terminator(block);
+    while value.is_some() {
+        let previous = f.previous(value);
+        if matches!(f[value].op, Op::Rmw | Op::CmpXchg) && f.ty(value).is_simple() {
+            f.resolve_operands(value);
+            expand(f, value);
+        }
+        value = previous;
+    }
+}
+
+fn expand(f: &mut Func, value: Value) {
+    let inst = f[value];
+    let [pointer, operand, _] = inst.args;
+    let is_native = |f: &Func, op| native(op, inst.ty).is_some_and(|(_, needs)| needs.are_met(f.settings()));
+    let opposite = |op| match op {
+        RmwOp::Sub => RmwOp::Add,
+        RmwOp::FSub => RmwOp::FAdd,
+        other => other,
+    };
+    if inst.op == Op::CmpXchg {
+        if inst.ty.total_bits() < 32 {
+            retry_loop(f, value);
+        }
+    } else if !is_native(f, opposite(inst.rmw_op())) {
+        retry_loop(f, value);
+    } else if opposite(inst.rmw_op()) != inst.rmw_op() {
+        let b = &mut f.before(value);
+        let negated = if inst.rmw_op() == RmwOp::FSub {
+            b.unary(Op::FNeg, operand)
+        } else {
+            let zero = b.constant(inst.ty, 0);
+            b.binary(Op::Sub, zero, operand)
+        };
+        f.set(value, Inst { args: [pointer, negated, Value::NONE], ..inst.with_imm(opposite(inst.rmw_op()) as u32) });
+    }
+}
+
+/// Reads the word that holds the operand, then swaps in the new one until no other thread has come between.
+fn retry_loop(f: &mut Func, value: Value) {
+    let (inst, loc, head) = (f[value], f.loc(value), f.block_of(value));
+    let (ty, mut pointer) = (inst.ty, inst.args[0]);
+    let word = if ty.total_bits() <= 32 { Type::I32 } else { Type::I64 };
+    let align = word.bytes().ilog2() as u8;
+    let tail = f.split_block(value);
+    let body = f.add_block();
+
+    let b = &mut f.at_end(head, loc);
+    let mut shift = Value::NONE;
+    if ty.total_bits() < 32 {
+        let address = b.bits_of(pointer);
+        let byte = b.binary_with(Op::And, address, 3);
+        let start = b.binary(Op::Xor, address, byte);
+        pointer = b.cast(Op::IntToPtr, start, b.f.ty(pointer));
+        let byte = b.cast(Op::Trunc, byte, word);
+        shift = b.binary_with(Op::Shl, byte, 3);
+    }
+    let first = b.emit(Inst::load(word, pointer, align).with_flags(Flags::VOLATILE));
+    b.emit(Inst::br(body));
+
+    let expected = f.add_phi(body, word, &[first, first], &[head, body]);
+    let b = &mut f.at_end(body, loc);
+    let low = if shift.is_some() { b.binary(Op::LShr, expected, shift) } else { expected };
+    let old = b.reinterpret(low, ty);
+    let new = updated(b, &inst, old);
+    let mut desired = b.reinterpret(new, word);
+    if shift.is_some() {
+        let changed = b.binary(Op::Xor, desired, low);
+        let changed = b.binary_with(Op::And, changed, ty.mask());
+        let changed = b.binary(Op::Shl, changed, shift);
+        desired = b.binary(Op::Xor, expected, changed);
+    }
+    let found =
+        b.emit(Inst::new(Op::CmpXchg, word, [pointer, expected, desired]).with_aux(align).with_flags(inst.flags));
+    let again = b.icmp(Cond::Ne, found, expected);
+    b.emit(Inst::cond_br(again, body, tail));
+    f.operands_mut(expected)[1] = found;
+    f.replace(value, old);
+}
+
+/// What the atomic instruction leaves in memory that held `old`.
+pub(super) fn updated(b: &mut Builder, inst: &Inst, old: Value) -> Value {
+    let operand = inst.args[1];
+    if inst.op == Op::CmpXchg {
+        let equal = b.icmp(Cond::Eq, old, operand);
+        return b.select(equal, inst.args[2], old);
+    }
+    match inst.rmw_op() {
+        RmwOp::Nand => {
+            let both = b.binary(Op::And, old, operand);
+            b.binary_with(Op::Xor, both, u64::MAX)
+        }
+        RmwOp::UIncWrap => {
+            let (wraps, zero) = (b.icmp(Cond::Uge, old, operand), b.constant(inst.ty, 0));
+            let next = b.binary_with(Op::Add, old, 1);
+            b.select(wraps, zero, next)
+        }
+        RmwOp::UDecWrap => {
+            // Zero wraps round to the largest number, which is never below the operand.
+            let next = b.binary_with(Op::Sub, old, 1);
+            b.binary(Op::UMin, next, operand)
+        }
+        RmwOp::USubCond | RmwOp::USubSat => {
+            let (fits, difference) = (b.icmp(Cond::Uge, old, operand), b.binary(Op::Sub, old, operand));
+            let otherwise = if inst.rmw_op() == RmwOp::USubCond { old } else { b.constant(inst.ty, 0) };
+            b.select(fits, difference, otherwise)
+        }
+        // An exchange has no operation.
+        other => other.operation().map_or(operand, |op| b.binary(op, old, operand)),
+    }
+}

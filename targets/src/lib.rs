@@ -1,4 +1,0 @@
-//! The outside formats.
-
-pub mod llvm;
-pub mod ptx;
