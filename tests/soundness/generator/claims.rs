@@ -107,7 +107,7 @@ impl Writer {
     }
 
     fn claim_step(&mut self, claim: &Claim) {
-        match self.random.u32(..10) {
+        match self.random.u32(..11) {
             0 | 1 | 6 | 7 => self.if_else("%holds", |writer| writer.claimed(claim), |_| {}),
             2 => self.if_else("%holds", |writer| writer.claimed(claim), |writer| writer.twin(claim)),
             3 if claim.may_speculate => {
@@ -132,15 +132,31 @@ impl Writer {
                 self.observe(Type::I32, summary);
             }
             5 => self.write_word(0),
+            8 if !claim.claimed.contains("invariant") => self.either_place(claim),
             _ => self.whole_record(claim),
         }
     }
 
-    fn load_of(&mut self, claim: &Claim, suffix: &str) -> String {
-        let place = match claim.offset {
+    /// One load, of the record where the claim holds, and otherwise of a stack object for which it does.
+    fn either_place(&mut self, claim: &Claim) {
+        let slot = self.slot(claim.ty);
+        put!(self, "store {} {}, ptr {slot}", claim.ty, if claim.ty == "ptr" { "%record" } else { "1" });
+        let place = self.place_of(claim);
+        let chosen = self.merge("ptr", "%holds", &place, &slot);
+        let loaded = value!(self, "load {}, ptr {chosen}{}", claim.ty, claim.claimed);
+        let summary = self.summary(claim, &loaded);
+        self.observe(Type::I32, summary);
+    }
+
+    fn place_of(&mut self, claim: &Claim) -> String {
+        match claim.offset {
             Some(offset) => value!(self, "getelementptr inbounds i8, ptr %record, i64 {offset}"),
             None => "%p".to_owned(),
-        };
+        }
+    }
+
+    fn load_of(&mut self, claim: &Claim, suffix: &str) -> String {
+        let place = self.place_of(claim);
         value!(self, "load {}, ptr {place}{suffix}", claim.ty)
     }
 
