@@ -12,10 +12,11 @@ use heddle_target_ptx as ptx;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use slotmap::SlotMap;
 
+use crate::fault::guarded;
+use crate::journal::Journal;
 use crate::library::{Library, Origin};
-use crate::plan::Plan;
+use crate::schedule::Schedule;
 use crate::tasks::{Idle, Tasks, lock};
-use crate::visit::{Journal, guarded};
 use crate::{Error, ErrorKind, Input, LibraryId, Options, Output, Result, Target, cancel, driver, profile};
 
 /// Below this many bytes of input, waking other threads costs more than they save.
@@ -124,7 +125,7 @@ impl Engine {
 
     /// Links `inputs` and compiles them to one module.
     pub fn compile(&self, inputs: &[Input], options: &Options) -> Result<Output> {
-        self.compile_with(inputs, &OnceLock::new(), &Plan::new(options)?)
+        self.compile_with(inputs, &OnceLock::new(), &Schedule::new(options)?)
     }
 
     /// Links `inputs` and checks that all of their functions and variables are well formed, used or not.
@@ -134,9 +135,10 @@ impl Engine {
         let Some(first) = inputs.first() else { return Err(no_input()) };
         let options = Options::default();
         let verify = || {
-            let (plan, modules) = (Plan::new(&options)?, inputs.iter().map(Input::open).collect::<Result<Vec<_>>>()?);
-            let program = llvm::link(&modules, &|| Ok(Vec::new()), plan.settings.clone(), &ptx::Ptx)?;
-            driver::verify(&plan, program, Tasks { idle: &self.idle, pool: None })
+            let (schedule, modules) =
+                (Schedule::new(&options)?, inputs.iter().map(Input::open).collect::<Result<Vec<_>>>()?);
+            let program = llvm::link(&modules, &|| Ok(Vec::new()), schedule.settings.clone(), &ptx::Ptx)?;
+            driver::verify(&schedule, program, Tasks { idle: &self.idle, pool: None })
         };
         self.hosted(first, None, verify)
     }
@@ -144,7 +146,7 @@ impl Engine {
     /// Links `inputs` and compiles them for each of `targets`, in place of [`Options::target`]. They are indexed once.
     pub fn compile_for(&self, inputs: &[Input], options: &Options, targets: &[Target]) -> Vec<Result<Output>> {
         let (options, modules) = (for_targets(options, targets), OnceLock::new());
-        options.iter().map(|options| self.compile_with(inputs, &modules, &Plan::new(options)?)).collect()
+        options.iter().map(|options| self.compile_with(inputs, &modules, &Schedule::new(options)?)).collect()
     }
 
     /// Compiles each input to a module of its own.
@@ -196,14 +198,14 @@ impl Engine {
         done: impl Fn(&J, Target, Result<Output>) + Sync,
     ) {
         let (options, next) = (for_targets(options, targets), AtomicUsize::new(0));
-        let plans: Vec<_> = options.iter().map(Plan::new).collect();
+        let schedules: Vec<_> = options.iter().map(Schedule::new).collect();
         let take_jobs = || {
             while let Some(job) = jobs.get(next.fetch_add(1, Relaxed)) {
                 let (input, modules) = (OnceLock::new(), OnceLock::new());
-                for (plan, &target) in plans.iter().zip(targets) {
-                    let result = plan.as_ref().map_err(Error::clone).and_then(|plan| {
-                        cancel::check(&plan.options.cancel)?;
-                        self.compile_with(&[input.get_or_init(|| open(job)).clone()?], &modules, plan)
+                for (schedule, &target) in schedules.iter().zip(targets) {
+                    let result = schedule.as_ref().map_err(Error::clone).and_then(|schedule| {
+                        cancel::check(&schedule.options.cancel)?;
+                        self.compile_with(&[input.get_or_init(|| open(job)).clone()?], &modules, schedule)
                     });
                     done(job, target, result);
                 }
@@ -231,32 +233,33 @@ impl Engine {
         &self,
         inputs: &[Input],
         modules: &OnceLock<Result<Vec<Arc<Module>>>>,
-        plan: &Plan,
+        schedule: &Schedule,
     ) -> Result<Output> {
         let Some(first) = inputs.first() else { return Err(no_input()) };
         let size = inputs.iter().map(Input::size).sum();
         let (_zone, started) = (profile::zone("module", first.name(), size), Instant::now());
         // Bisection counts runs, so they must come in one order.
-        let pool = (size >= PARALLEL_BYTES && plan.options.bisect.is_none()).then(|| self.pool()).flatten();
+        let pool = (size >= PARALLEL_BYTES && schedule.options.bisect.is_none()).then(|| self.pool()).flatten();
         let compile = || {
-            cancel::check(&plan.options.cancel)?;
-            let (journal, libraries) = (Journal::default(), self.libraries(plan.options)?);
+            cancel::check(&schedule.options.cancel)?;
+            let (journal, libraries) = (Journal::default(), self.libraries(schedule.options)?);
             let modules =
                 modules.get_or_init(|| inputs.iter().map(Input::open).collect()).as_ref().map_err(Error::clone)?;
             journal.time("index", started, 0);
             let program = {
                 let (_zone, started) = (profile::zone("link", first.name(), size), Instant::now());
                 let open_libraries = || libraries.iter().filter_map(|library| library.module().transpose()).collect();
-                let mut program = llvm::link(modules, &open_libraries, plan.settings.clone(), &ptx::Ptx)?;
-                if plan.options.keep_variables {
+                let mut program = llvm::link(modules, &open_libraries, schedule.settings.clone(), &ptx::Ptx)?;
+                if schedule.options.keep_variables {
                     keep_variables(&mut program);
                 }
                 journal.time("link", started, 0);
                 program
             };
-            let has_library = !plan.options.require_libdevice || libraries.iter().any(|library| library.is_open());
-            let mut output = driver::compile(plan, program, has_library, &journal, Tasks { idle: &self.idle, pool })?;
-            if plan.options.time_passes {
+            let has_library = !schedule.options.require_libdevice || libraries.iter().any(|library| library.is_open());
+            let mut output =
+                driver::compile(schedule, program, has_library, &journal, Tasks { idle: &self.idle, pool })?;
+            if schedule.options.time_passes {
                 output.parallelism = lock(&journal.waves).within(started.elapsed());
             }
             Ok(output)

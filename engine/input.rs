@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use heddle_target_llvm::{self as llvm, Module};
 
+use crate::fault::guarded;
 use crate::stack::Stack;
-use crate::visit::guarded;
 use crate::{Result, profile};
 
 /// A module of LLVM IR, as text or as bitcode. Cloning it does not copy the bytes.

@@ -1,6 +1,6 @@
 //! What a caller can ask of a compilation.
 
-use crate::{Cancel, Contraction, Launch, Level, LibraryId, Result, Target};
+use crate::{Cancel, Contraction, Launch, Level, LibraryId, Target};
 
 /// What to write.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -118,12 +118,5 @@ impl Default for Options {
             remarks: false,
             more_to_come: MoreToCome(()),
         }
-    }
-}
-
-impl Options {
-    /// Gives the error that any compilation with these options would, such as for the name of no pass.
-    pub fn check(&self) -> Result<()> {
-        crate::plan::Plan::new(self).map(drop)
     }
 }

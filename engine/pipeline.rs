@@ -1,202 +1,324 @@
-//! The pipeline: which passes run, in what order and at which levels.
+//! The pipeline table: which passes run, in what order and at which levels.
 
 use heddle_components::prelude::*;
-use heddle_systems::{analysis, gpu, loops, lower, memory, scalar};
+use heddle_systems::{analysis, gpu, loops, lower, memory, program, scalar};
 use heddle_target_ptx as ptx;
 
-use Need::*;
-
-/// Each function, straight after it is read, verified and split into registers.
-static CLEAN: &[Row] = &[
-    Row(&scalar::promote::PASS, ForReflect),
-    Row(&gpu::reflect::PASS, Required),
-    Row(&scalar::gvn::PASS, ForReflect),
-    Row(&scalar::jump_thread::PASS, At(OPTIMISING)),
-    Row(&scalar::simplify_cfg::PASS, ForReflect),
-    Row(&scalar::dce::PASS, ForReflect),
+pub static TABLE: [(Stage, &[Item]); 6] = [
+    (Stage::Read, &[required(&analysis::verify::PASS), required(&lower::scalarize::PASS)]),
+    (
+        Stage::Clean,
+        &[
+            for_reflect(&scalar::promote::PASS),
+            required(&gpu::reflect::PASS),
+            for_reflect(&scalar::gvn::PASS),
+            at(OPTIMISING, &scalar::jump_thread::PASS),
+            for_reflect(&scalar::simplify_cfg::PASS),
+            for_reflect(&scalar::dce::PASS),
+        ],
+    ),
+    (
+        Stage::Inline,
+        &[
+            at(EVERY_LEVEL, &scalar::inline::PASS),
+            at(OPTIMISING, &scalar::sroa::PASS),
+            at(OPTIMISING, &scalar::gvn::PASS),
+            at(OPTIMISING, &scalar::jump_thread::PASS),
+            at(OPTIMISING, &scalar::simplify_cfg::PASS),
+            at(OPTIMISING, &scalar::dce::PASS),
+        ],
+    ),
+    (
+        Stage::Program,
+        &[whole_program(OPTIMISING, &program::arguments::PASS), whole_program(OPTIMISING, &program::read_only::PASS)],
+    ),
+    (
+        Stage::Optimise,
+        &[
+            // Specialise the function for its callers and its launch.
+            at(EVERY_LEVEL, &scalar::inline::PASS),
+            required(&gpu::launch::PASS),
+            at(OPTIMISING, &scalar::sroa::PASS),
+            at(OPTIMISING, &scalar::gvn::PASS),
+            required(&lower::params::PASS),
+            only_if(has_stack, OPTIMISING, &scalar::sroa::PASS),
+            at(OPTIMISING, &scalar::jump_thread::PASS),
+            at(OPTIMISING, &scalar::simplify_cfg::PASS),
+            // Unroll in full. An inner loop's trip count may become known only in the copies of the outer one.
+            at(THOROUGH, &loops::simplify::PASS),
+            at(THOROUGH, &loops::unroll::PASS),
+            repeat_while(
+                loops::unroll::may_unroll,
+                2,
+                &[
+                    at(THOROUGH, &scalar::gvn::PASS),
+                    at(THOROUGH, &loops::simplify::PASS),
+                    at(THOROUGH, &loops::unroll::PASS),
+                ],
+            ),
+            // Split the arrays whose indices have become constants.
+            at(OPTIMISING, &scalar::sroa::PASS),
+            only_if(has_stack, OPTIMISING, &scalar::gvn::PASS),
+            only_if(has_stack, OPTIMISING, &scalar::simplify_cfg::PASS),
+            only_if(has_stack, OPTIMISING, &scalar::dce::PASS),
+            only_if(has_stack, OPTIMISING, &scalar::sroa::PASS),
+            at(OPTIMISING, &scalar::compact::PASS),
+            // Give each access its address space, and remove redundant loads.
+            required(&lower::memory::PASS),
+            at(OPTIMISING, &gpu::infer_spaces::PASS),
+            at(THOROUGH, &loops::simplify::PASS),
+            at(THOROUGH, &loops::rotate::PASS),
+            at(OPTIMISING, &scalar::gvn::MEMORY_PASS),
+            at(OPTIMISING, &scalar::jump_thread::PASS),
+            at(OPTIMISING, &scalar::simplify_cfg::PASS),
+            at(OPTIMISING, &scalar::dce::PASS),
+            at(OPTIMISING, &scalar::compact::PASS),
+            // Improve the loops that are left.
+            at(THOROUGH, &loops::simplify::PASS),
+            at(THOROUGH, &loops::licm::PASS),
+            at(THOROUGH, &loops::simplify::PASS),
+            at(THOROUGH, &loops::strength::PASS),
+            at(THOROUGH, &loops::partial_unroll::PASS),
+            at(OPTIMISING, &gpu::division::PASS),
+            // Clean up after them, and widen the accesses.
+            at(OPTIMISING, &scalar::gvn::MEMORY_PASS),
+            at(OPTIMISING, &scalar::simplify_cfg::PASS),
+            at(THOROUGH, &memory::dse::PASS),
+            at(OPTIMISING, &memory::vectorize::PASS),
+            at(OPTIMISING, &scalar::gvn::TIDY_PASS),
+            at(OPTIMISING, &scalar::dce::PASS),
+            at(THOROUGH, &scalar::sink::PASS),
+            at(OPTIMISING, &gpu::explain::PASS),
+            at(OPTIMISING, &memory::stack_slots::PASS),
+        ],
+    ),
+    (
+        Stage::Emit,
+        &[
+            required(&ptx::legalize::PASS),
+            required(&ptx::select::PASS),
+            required(&ptx::coalesce::PASS),
+            required(&ptx::emit::PASS),
+            required(&ptx::allocate::PASS),
+        ],
+    ),
 ];
 
-/// Each function that has calls or stack objects, after its callees. The result is what the inliner copies.
-static INLINE: &[Row] = &[
-    Row(&scalar::inline::PASS, At(EVERY_LEVEL)),
-    Row(&scalar::sroa::PASS, At(OPTIMISING)),
-    Row(&scalar::gvn::PASS, At(OPTIMISING)),
-    Row(&scalar::jump_thread::PASS, At(OPTIMISING)),
-    Row(&scalar::simplify_cfg::PASS, At(OPTIMISING)),
-    Row(&scalar::dce::PASS, At(OPTIMISING)),
-];
+/// The passes that have no row, and run only where `--passes` names them.
+static ON_REQUEST: &[&Pass] = &[&analysis::crash::PASS];
 
-/// Each function that is written out. The back end's passes follow.
-static OPTIMISE: &[Row] = &[
-    Row(&scalar::inline::PASS, At(EVERY_LEVEL)),
-    Row(&gpu::launch::PASS, Required),
-    Row(&scalar::sroa::PASS, At(OPTIMISING)),
-    Row(&scalar::gvn::PASS, At(OPTIMISING)),
-    Row(&lower::params::PASS, Required),
-    Row(&scalar::sroa::PASS, While(OPTIMISING, has_stack)),
-    Row(&scalar::jump_thread::PASS, At(OPTIMISING)),
-    Row(&scalar::simplify_cfg::PASS, At(OPTIMISING)),
-    Row(&loops::simplify::PASS, At(THOROUGH)),
-    Row(&loops::unroll::PASS, At(THOROUGH)),
-    Row(&scalar::gvn::PASS, While(THOROUGH, may_unroll)),
-    Row(&loops::simplify::PASS, While(THOROUGH, may_unroll)),
-    Row(&loops::unroll::PASS, While(THOROUGH, may_unroll)),
-    Row(&scalar::gvn::PASS, While(THOROUGH, may_unroll)),
-    Row(&loops::simplify::PASS, While(THOROUGH, may_unroll)),
-    Row(&loops::unroll::PASS, While(THOROUGH, may_unroll)),
-    Row(&scalar::sroa::PASS, At(OPTIMISING)),
-    Row(&scalar::gvn::PASS, While(OPTIMISING, has_stack)),
-    Row(&scalar::simplify_cfg::PASS, While(OPTIMISING, has_stack)),
-    Row(&scalar::dce::PASS, While(OPTIMISING, has_stack)),
-    Row(&scalar::sroa::PASS, While(OPTIMISING, has_stack)),
-    Row(&scalar::compact::PASS, At(OPTIMISING)),
-    Row(&lower::memory::PASS, Required),
-    Row(&gpu::infer_spaces::PASS, At(OPTIMISING)),
-    Row(&loops::simplify::PASS, At(THOROUGH)),
-    Row(&loops::rotate::PASS, At(THOROUGH)),
-    Row(&scalar::gvn::MEMORY_PASS, At(OPTIMISING)),
-    Row(&scalar::jump_thread::PASS, At(OPTIMISING)),
-    Row(&scalar::simplify_cfg::PASS, At(OPTIMISING)),
-    Row(&scalar::dce::PASS, At(OPTIMISING)),
-    Row(&scalar::compact::PASS, At(OPTIMISING)),
-    Row(&loops::simplify::PASS, At(THOROUGH)),
-    Row(&loops::licm::PASS, At(THOROUGH)),
-    Row(&loops::simplify::PASS, At(THOROUGH)),
-    Row(&loops::strength::PASS, At(THOROUGH)),
-    Row(&loops::partial_unroll::PASS, At(THOROUGH)),
-    Row(&gpu::division::PASS, At(OPTIMISING)),
-    Row(&scalar::gvn::MEMORY_PASS, At(OPTIMISING)),
-    Row(&scalar::simplify_cfg::PASS, At(OPTIMISING)),
-    Row(&memory::dse::PASS, At(THOROUGH)),
-    Row(&memory::vectorize::PASS, At(OPTIMISING)),
-    Row(&scalar::gvn::TIDY_PASS, At(OPTIMISING)),
-    Row(&scalar::dce::PASS, At(OPTIMISING)),
-    Row(&scalar::sink::PASS, At(THOROUGH)),
-    Row(&gpu::explain::PASS, At(OPTIMISING)),
-    Row(&memory::stack_slots::PASS, At(OPTIMISING)),
-];
+pub const EVERY_LEVEL: &[Level] = &[Level::O0, Level::O1, Level::O2, Level::O3, Level::Os];
+const OPTIMISING: &[Level] = &[Level::O1, Level::O2, Level::O3, Level::Os];
+const THOROUGH: &[Level] = &[Level::O2, Level::O3, Level::Os];
 
 fn has_stack(state: &FunctionState) -> bool {
     state.ops.has(Op::Alloca)
 }
 
-fn may_unroll(state: &FunctionState) -> bool {
-    state.has_cycles && !state.unrolling_is_done
+/// An item of the table.
+#[derive(Clone, Copy)]
+pub enum Item {
+    Row(Row),
+    /// Rows that run up to `times` times. The condition is tested before each of them.
+    Repeat {
+        times: usize,
+        condition: Condition,
+        rows: &'static [Item],
+    },
 }
 
-pub(crate) static VERIFY: &Pass = &analysis::verify::PASS;
-pub(crate) static SCALARIZE: &Pass = &lower::scalarize::PASS;
-pub(crate) static CFG: &Pass = &analysis::cfg::PASS;
-
-pub(crate) const STAGES: [(&str, &[Row]); 3] = [("clean", CLEAN), ("inline", INLINE), ("optimise", OPTIMISE)];
-
-const EVERY_LEVEL: &[Level] = &[Level::O0, Level::O1, Level::O2, Level::O3, Level::Os];
-const OPTIMISING: &[Level] = &[Level::O1, Level::O2, Level::O3, Level::Os];
-const THOROUGH: &[Level] = &[Level::O2, Level::O3, Level::Os];
-
-pub(crate) struct Row(pub &'static Pass, pub Need);
+pub type Condition = fn(&FunctionState) -> bool;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Need {
+pub struct Row {
+    pub action: Action,
+    pub role: Role,
+    pub levels: &'static [Level],
+    /// The pass runs only on a function of which this holds.
+    pub condition: Option<Condition>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    Function(&'static Pass),
+    Program(&'static ProgramPass),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
     /// PTX cannot be written without it.
     Required,
-    /// An optimisation of these levels.
-    At(&'static [Level]),
+    Optimisation,
     /// An optimisation that `-O0` also runs on a function that asks `__nvvm_reflect`, since the branches that the
     /// answer rules out may hold what the target lacks.
     ForReflect,
-    /// An optimisation of these levels that runs only where the condition holds.
-    While(&'static [Level], fn(&FunctionState) -> bool),
 }
 
-/// Every pass once, in the order in which each first runs, and then the analyses.
-pub(crate) fn registry() -> Vec<&'static Pass> {
-    let rows = STAGES.iter().flat_map(|(_, rows)| rows.iter().map(|row| row.0));
-    let others = ptx::PASSES.iter().chain(heddle_systems::ANALYSES).copied().chain([&analysis::crash::PASS]);
-    let mut passes = Vec::<&Pass>::new();
-    for pass in [VERIFY, SCALARIZE].into_iter().chain(rows).chain(others) {
-        if passes.iter().all(|known| known.name != pass.name) {
-            passes.push(pass);
+const fn required(pass: &'static Pass) -> Item {
+    Item::Row(Row { role: Role::Required, ..Row::new(EVERY_LEVEL, Action::Function(pass)) })
+}
+
+const fn for_reflect(pass: &'static Pass) -> Item {
+    Item::Row(Row { role: Role::ForReflect, ..Row::new(OPTIMISING, Action::Function(pass)) })
+}
+
+const fn at(levels: &'static [Level], pass: &'static Pass) -> Item {
+    Item::Row(Row::new(levels, Action::Function(pass)))
+}
+
+const fn only_if(condition: Condition, levels: &'static [Level], pass: &'static Pass) -> Item {
+    Item::Row(Row { condition: Some(condition), ..Row::new(levels, Action::Function(pass)) })
+}
+
+const fn whole_program(levels: &'static [Level], pass: &'static ProgramPass) -> Item {
+    Item::Row(Row::new(levels, Action::Program(pass)))
+}
+
+const fn repeat_while(condition: Condition, times: usize, rows: &'static [Item]) -> Item {
+    Item::Repeat { times, condition, rows }
+}
+
+impl Row {
+    pub const fn new(levels: &'static [Level], action: Action) -> Self {
+        Self { action, role: Role::Optimisation, levels, condition: None }
+    }
+}
+
+impl Action {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Function(pass) => pass.name,
+            Self::Program(pass) => pass.name,
         }
     }
-    passes
+
+    pub fn summary(self) -> &'static str {
+        match self {
+            Self::Function(pass) => pass.summary,
+            Self::Program(pass) => pass.summary,
+        }
+    }
+
+    pub fn options(self) -> &'static [&'static PassOption] {
+        match self {
+            Self::Function(pass) => pass.options,
+            Self::Program(_) => &[],
+        }
+    }
 }
 
-/// A row of the pipeline.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct PassInfo {
-    /// The group of rows that it runs with: `read`, `clean`, `inline`, `optimise` or `emit`.
-    pub stage: &'static str,
-    /// A pass may have several rows.
-    pub name: &'static str,
-    /// What it does, in one line.
-    pub summary: &'static str,
-    /// The levels at which it runs.
-    pub levels: &'static [Level],
-    /// Whether PTX cannot be written without it.
-    pub required: bool,
-    /// What [`Options::set`](crate::Options::set) can change.
-    pub options: Vec<OptionInfo>,
+/// The rows of the table in the order in which they run, with each repetition written out.
+pub fn rows() -> Vec<(Stage, Row)> {
+    let mut all = Vec::with_capacity(96);
+    for &(stage, items) in &TABLE {
+        write_out(stage, items, None, &mut all);
+    }
+    all
 }
 
-/// An option of a pass.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct OptionInfo {
-    /// As `pass.option`.
-    pub name: &'static str,
-    /// What it does, in one line.
-    pub summary: &'static str,
-    /// The values that it takes, as in `on|off` or `0..100`.
-    pub values: String,
-    /// The value that it has unless it is set.
-    pub default: String,
+fn write_out(stage: Stage, items: &[Item], outer_condition: Option<Condition>, all: &mut Vec<(Stage, Row)>) {
+    for &item in items {
+        match item {
+            Item::Row(row) => all.push((stage, Row { condition: row.condition.or(outer_condition), ..row })),
+            Item::Repeat { times, condition, rows } => {
+                for _ in 0..times {
+                    write_out(stage, rows, Some(condition), all);
+                }
+            }
+        }
+    }
 }
 
-/// The pipeline, in order.
-pub fn passes() -> Vec<PassInfo> {
-    let read = [VERIFY, SCALARIZE].map(|pass| ("read", pass, Required));
-    let middle = STAGES.iter().flat_map(|&(stage, rows)| rows.iter().map(move |row| (stage, row.0, row.1)));
-    let emit = ptx::PASSES.iter().map(|&pass| ("emit", pass, Required));
-    let describe = |(stage, pass, need): (_, &Pass, _)| PassInfo {
-        stage,
-        name: pass.name,
-        summary: pass.summary,
-        levels: match need {
-            Required => EVERY_LEVEL,
-            At(levels) | While(levels, _) => levels,
-            ForReflect => OPTIMISING,
-        },
-        required: matches!(need, Required),
-        options: pass.knobs.iter().map(|knob| describe_option(knob)).collect(),
-    };
-    read.into_iter().chain(middle).chain(emit).map(describe).collect()
-}
-
-fn describe_option(knob: &Knob) -> OptionInfo {
-    let values = match knob.kind {
-        KnobKind::Switch => "on|off".to_owned(),
-        KnobKind::Number(least, most) => format!("{least}..{most}"),
-        KnobKind::Choice(choices) => choices.join("|"),
-    };
-    OptionInfo { name: knob.name, summary: knob.summary, values, default: knob.show(knob.default) }
+/// Every pass once: those of the table in the order in which each first runs, and then the analyses.
+pub fn registry() -> Vec<Action> {
+    let in_table = rows().into_iter().map(|(_, row)| row.action);
+    let analyses = Analysis::ALL.iter().map(|&analysis| heddle_systems::pass_for(analysis));
+    let others = analyses.chain(ON_REQUEST.iter().copied()).map(Action::Function);
+    let mut registry = Vec::<Action>::with_capacity(64);
+    for action in in_table.chain(others) {
+        if registry.iter().all(|known| known.name() != action.name()) {
+            registry.push(action);
+        }
+    }
+    registry
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn passes_name_only_what_exists() {
-        let all = registry();
-        for pass in &all {
-            for need in pass.needs {
-                assert!(all.iter().any(|other| other.name == *need), "{} needs {need}", pass.name);
+    /// The forms that hold after `items` whichever of their conditions are met, or the first broken contract.
+    fn forms_after(items: &[Item], runs: &dyn Fn(&Row) -> bool, mut forms: Forms) -> Result<Forms, String> {
+        for item in items {
+            match *item {
+                Item::Row(row @ Row { action: Action::Function(pass), .. }) if runs(&row) => {
+                    if let Some(missing) = pass.requires.iter().find(|&&form| !forms.contains(form)) {
+                        return Err(format!("{} requires {missing:?}", pass.name));
+                    }
+                    let after = pass.forms_after(forms);
+                    forms = if row.condition.is_some() { forms.intersection(after) } else { after };
+                }
+                Item::Row(_) => {}
+                Item::Repeat { times, rows, .. } => {
+                    for _ in 0..times {
+                        forms = forms.intersection(forms_after(rows, runs, forms)?);
+                    }
+                }
             }
-            for knob in pass.knobs {
-                assert!(knob.name.starts_with(&format!("{}.", pass.name)), "{} is not of {}", knob.name, pass.name);
-                assert_eq!(knob.parse(&knob.show(knob.default)), Ok(knob.default));
+        }
+        Ok(forms)
+    }
+
+    #[test]
+    fn each_pass_finds_the_forms_that_it_requires() {
+        let all: Vec<Item> = TABLE.iter().flat_map(|(_, items)| items.iter().copied()).collect();
+        for level in EVERY_LEVEL {
+            assert_eq!(forms_after(&all, &|row| row.levels.contains(level), Forms::default()).err(), None, "{level:?}");
+        }
+        assert_eq!(forms_after(&all, &|row| row.role == Role::Required, Forms::default()).err(), None);
+    }
+
+    #[test]
+    fn a_wrong_order_is_found() {
+        let scalarize = required(&lower::scalarize::PASS);
+        let simplify = at(THOROUGH, &loops::simplify::PASS);
+        let licm = at(THOROUGH, &loops::licm::PASS);
+        let check = |items: &[Item]| forms_after(items, &|_| true, Forms::default()).err();
+        let broken = Some("licm requires LoopsSimplified".to_owned());
+        assert_eq!(check(&[scalarize, simplify, licm]), None);
+        assert_eq!(check(&[scalarize, licm]), broken);
+        assert_eq!(check(&[scalarize, simplify, at(THOROUGH, &scalar::simplify_cfg::PASS), licm]), broken);
+        assert_eq!(check(&[scalarize, only_if(has_stack, THOROUGH, &loops::simplify::PASS), licm]), broken);
+    }
+
+    #[test]
+    fn no_pass_stands_before_its_earliest_stage() {
+        for (stage, row) in rows() {
+            match row.action {
+                Action::Function(pass) => assert!(stage.max(Stage::Clean) >= pass.earliest_stage, "{}", pass.name),
+                action => assert_eq!(stage, Stage::Program, "{}", action.name()),
+            }
+        }
+    }
+
+    #[test]
+    fn each_pass_lists_the_analyses_that_its_analyses_read() {
+        for action in registry() {
+            let Action::Function(pass) = action else { continue };
+            for (position, &analysis) in pass.needs.iter().enumerate() {
+                for read in heddle_systems::pass_for(analysis).needs {
+                    assert!(pass.needs[..position].contains(read), "{} needs {read:?} before {analysis:?}", pass.name);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn options_bear_the_name_of_their_pass() {
+        for action in registry() {
+            for option in action.options() {
+                assert!(option.name.starts_with(&format!("{}.", action.name())), "{}", option.name);
+                assert_eq!(option.parse(&option.show(option.default)), Ok(option.default));
             }
         }
     }

@@ -6,7 +6,9 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::system::{BoxedSystem, SystemState};
 use heddle_components::prelude::{Error, Result, *};
 
-use crate::plan::Slot;
+use heddle_systems::analysis::forms;
+
+use crate::schedule::Registered;
 
 pub struct Worker(Box<Parts>);
 
@@ -104,7 +106,7 @@ impl Worker {
     /// The function as it stands. Its `Cfg` must be current.
     pub fn store(&mut self) -> &Body {
         self.edit(|f, cfg, body, numbers| {
-            f.settle();
+            f.resolve_replacements();
             f.store(&cfg.order, body, numbers);
         });
         &self.0.body
@@ -126,29 +128,34 @@ impl Worker {
     }
 
     pub fn has_allocas(&mut self) -> bool {
-        self.state().ops.has(Op::Alloca) && self.edit(|f, _, _, _| f.all_values().any(|it| f[it].op == Op::Alloca))
+        self.state().ops.has(Op::Alloca)
+            && self.edit(|f, _, _, _| f.all_values().any(|value| f[value].op == Op::Alloca))
     }
 
     /// Whether the function calls one that is defined, or one that is not known yet.
     pub fn has_calls_to_inline(&mut self) -> bool {
         self.state().ops.has(Op::Call)
             && self.edit(|f, _, _, _| {
-                f.settle();
+                f.resolve_replacements();
                 let mut calls = f.all_values().filter(|&value| f[value].op == Op::Call);
                 calls.any(|call| f.callee(call).is_none_or(|callee| f.program.symbols[callee].defined))
             })
     }
 
+    pub fn check_forms(&mut self) -> Result<(), forms::Violation> {
+        self.edit(|f, _, _, _| forms::check(f))
+    }
+
     /// Runs a pass, and returns its failure, if any.
-    pub fn run(&mut self, slot: Slot, pass: &Pass) -> Option<Failure> {
-        if !pass.settles && self.state().unsettled {
-            self.edit(|f, _, _, _| f.settle());
+    pub fn run(&mut self, Registered { pass, index }: Registered) -> Option<Failure> {
+        if !pass.resolves_replacements && self.state().has_replacements {
+            self.edit(|f, _, _, _| f.resolve_replacements());
         }
         let Parts { world, systems, .. } = &mut *self.0;
-        if systems.len() <= slot {
-            systems.resize_with(slot + 1, || None);
+        if systems.len() <= index {
+            systems.resize_with(index + 1, || None);
         }
-        let system = systems[slot].get_or_insert_with(|| {
+        let system = systems[index].get_or_insert_with(|| {
             let mut system = (pass.install)(world);
             system.initialize(world);
             system

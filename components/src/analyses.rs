@@ -62,6 +62,18 @@ impl Cfg {
         }
     }
 
+    /// `block`, its immediate dominator, and so on up to the entry.
+    #[inline]
+    pub fn dominators(&self, block: Block) -> impl Iterator<Item = Block> {
+        std::iter::successors(Some(block), |&below| Some(self.dominator(below)).filter(|&above| above != Block::NONE))
+    }
+
+    /// Whether an edge leads backwards in `order`, and so closes a cycle.
+    #[inline(always)]
+    pub fn is_retreating(&self, from: Block, to: Block) -> bool {
+        self.position(from) >= self.position(to)
+    }
+
     /// The nearest block that dominates both.
     pub fn common_dominator(&self, mut one: Block, other: Block) -> Block {
         if self.dominates(other, one) {
@@ -108,8 +120,10 @@ pub struct Loop {
     pub latch: Block,
     /// How many levels of loops it holds; 0 for an innermost loop.
     pub height: u32,
-    /// Its stretch of `LoopNest::blocks`.
-    pub span: (u32, u32),
+    /// Where its blocks start in `LoopNest::blocks`.
+    pub first_block: u32,
+    /// With those of its inner loops.
+    pub block_count: u32,
 }
 
 kind!(LoopId: Loop);
@@ -117,6 +131,11 @@ kind!(LoopId: Loop);
 impl Loop {
     pub fn is_innermost(&self) -> bool {
         self.height == 0
+    }
+
+    /// Whether it has a preheader and one latch.
+    pub fn is_simplified(&self) -> bool {
+        self.preheader != Block::NONE && self.latch != Block::NONE
     }
 }
 
@@ -137,13 +156,13 @@ impl LoopNest {
     /// The blocks of a loop and of those inside it: the header first, and each after its dominators.
     #[inline]
     pub fn blocks_of(&self, the_loop: &Loop) -> &[Block] {
-        &self.blocks[the_loop.span.0 as usize..the_loop.span.1 as usize]
+        &self.blocks[the_loop.first_block as usize..][..the_loop.block_count as usize]
     }
 
     /// False for `Block::NONE`, and for a block made since the analysis.
     #[inline]
     pub fn contains(&self, the_loop: &Loop, block: Block) -> bool {
-        self.position.get(block).is_some_and(|at| (the_loop.span.0..the_loop.span.1).contains(at))
+        self.position.get(block).is_some_and(|at| at.wrapping_sub(the_loop.first_block) < the_loop.block_count)
     }
 }
 

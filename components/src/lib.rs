@@ -4,15 +4,18 @@
 
 pub mod analyses;
 pub mod backend;
+pub mod contracts;
+pub mod costs;
 pub mod debug;
 pub mod ecs;
 pub mod error;
-pub mod facts;
 pub mod ir;
 pub mod launch;
 pub mod limits;
 pub mod pass;
+pub mod pass_option;
 pub mod program;
+pub mod range;
 pub mod report;
 pub mod settings;
 pub mod symbol;
@@ -22,12 +25,14 @@ pub mod target;
 /// What nearly every pass needs.
 pub mod prelude {
     pub use crate::analyses::*;
+    pub use crate::contracts::*;
     pub use crate::ecs::*;
     pub use crate::error::*;
-    pub use crate::facts::*;
     pub use crate::ir::*;
     pub use crate::pass::*;
+    pub use crate::pass_option::*;
     pub use crate::program::*;
+    pub use crate::range::*;
     pub use crate::report::*;
     pub use crate::settings::*;
     pub use crate::symbol::*;

@@ -3,23 +3,39 @@
 use bevy_ecs::prelude::{IntoSystem, World};
 use bevy_ecs::system::BoxedSystem;
 
+use crate::contracts::{Analysis, Form, Forms, Stage};
 use crate::ecs::FunctionState;
+use crate::pass_option::PassOption;
+use crate::program::Program;
 use crate::settings::Settings;
+use crate::symbol::SymbolId;
 
-/// An analysis or a transformation. Each is declared beside its system, and listed in the pipeline table.
+/// An analysis or a transformation of one function. Each is declared beside its system, and listed in the pipeline
+/// table.
 pub struct Pass {
     pub name: &'static str,
     /// One line for `heddle passes`.
     pub summary: &'static str,
-    /// The analyses to bring up to date first, by name and in order.
-    pub needs: &'static [&'static str],
-    pub knobs: &'static [&'static Knob],
+    pub options: &'static [&'static PassOption],
+    /// The analyses to bring up to date first, in order.
+    pub needs: &'static [Analysis],
+    /// The analyses that it never makes stale. The driver goes by epochs, which cannot be wrong, and `--verify-each`
+    /// holds this list against them. Every pass keeps `Analysis::Ranges`.
+    pub keeps: &'static [Analysis],
+    /// The forms that the passes before it in the table must leave.
+    pub requires: &'static [Form],
+    /// The forms that hold after it, also where it is not `wanted`.
+    pub gives: &'static [Form],
+    /// The forms that may no longer hold after it.
+    pub breaks: &'static [Form],
+    /// Where `--passes` starts to put it and all that follow it.
+    pub earliest_stage: Stage,
     /// Whether the function may hold work for the pass. Where it does not, the analyses are skipped too.
     pub wanted: fn(&FunctionState, &Settings) -> bool,
     /// Adds any resources of the pass's own to the world, and gives its system.
     pub install: fn(&mut World) -> BoxedSystem,
     /// Whether it copes with operands that name a replaced value. The driver rewrites those before any other pass.
-    pub settles: bool,
+    pub resolves_replacements: bool,
 }
 
 impl Pass {
@@ -27,12 +43,38 @@ impl Pass {
     pub const BASE: Pass = Pass {
         name: "",
         summary: "",
+        options: &[],
         needs: &[],
-        knobs: &[],
+        keeps: &[],
+        requires: &[Form::Scalar],
+        gives: &[],
+        breaks: &[],
+        earliest_stage: Stage::Clean,
         wanted: |_, _| true,
         install: |_| boxed(|| {}),
-        settles: false,
+        resolves_replacements: false,
     };
+
+    /// The forms that hold after the pass has run on a function that had `before`.
+    #[inline]
+    pub fn forms_after(&self, before: Forms) -> Forms {
+        before.without(self.breaks).with(self.gives)
+    }
+}
+
+/// A pass over all functions at once, between two waves. It reads `Symbol::simplified`, and leaves what it finds on
+/// the symbols.
+pub struct ProgramPass {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub run: fn(&Program, &Reachable),
+}
+
+/// The symbols that may still be compiled, each list in source order.
+pub struct Reachable {
+    /// Those that are written out whether or not anything names them.
+    pub roots: Vec<SymbolId>,
+    pub all: Vec<SymbolId>,
 }
 
 /// A function as the system of a pass.
@@ -46,62 +88,4 @@ macro_rules! system {
     ($system:expr) => {
         |_| $crate::pass::boxed($system)
     };
-}
-
-/// A typed option of a pass, set with `--set pass.option=value`.
-#[derive(Debug)]
-pub struct Knob {
-    pub name: &'static str,
-    pub summary: &'static str,
-    pub kind: KnobKind,
-    pub default: i64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum KnobKind {
-    Switch,
-    /// From the first to the second, both included.
-    Number(i64, i64),
-    Choice(&'static [&'static str]),
-}
-
-impl Knob {
-    pub const fn switch(name: &'static str, default: bool, summary: &'static str) -> Self {
-        Self { name, summary, kind: KnobKind::Switch, default: default as i64 }
-    }
-
-    pub const fn number(name: &'static str, default: i64, least: i64, most: i64, summary: &'static str) -> Self {
-        Self { name, summary, kind: KnobKind::Number(least, most), default }
-    }
-
-    /// The first of `choices` is the default.
-    pub const fn choice(name: &'static str, choices: &'static [&'static str], summary: &'static str) -> Self {
-        Self { name, summary, kind: KnobKind::Choice(choices), default: 0 }
-    }
-
-    /// The value that `text` stands for, or what the option takes.
-    pub fn parse(&self, text: &str) -> Result<i64, String> {
-        let (value, expected) = match self.kind {
-            KnobKind::Switch => {
-                let at = ["off", "on", "false", "true", "0", "1"].iter().position(|word| *word == text);
-                (at.map(|at| at as i64 % 2), "on or off".to_owned())
-            }
-            KnobKind::Number(least, most) => {
-                (text.parse().ok().filter(|n| (least..=most).contains(n)), format!("a number from {least} to {most}"))
-            }
-            KnobKind::Choice(choices) => {
-                (choices.iter().position(|word| *word == text).map(|at| at as i64), choices.join(" or "))
-            }
-        };
-        value.ok_or_else(|| format!("{} takes {expected}, not `{text}`", self.name))
-    }
-
-    /// A value as a user would write it.
-    pub fn show(&self, value: i64) -> String {
-        match self.kind {
-            KnobKind::Switch => if value == 0 { "off" } else { "on" }.to_owned(),
-            KnobKind::Number(..) => value.to_string(),
-            KnobKind::Choice(choices) => choices[value as usize].to_owned(),
-        }
-    }
 }

@@ -65,7 +65,7 @@ id!(
     /// An interned string. 0 is the empty one.
     Str
 );
-id!(PrimitiveId);
+id!(IntrinsicId);
 id!(
     /// A node of the type-based alias tree. 0 says nothing.
     TbaaId
@@ -73,7 +73,7 @@ id!(
 
 /// What an `Intrinsic` or `Asm` instruction runs. Passes know it only by its effects.
 #[derive(Debug)]
-pub struct Primitive {
+pub struct Intrinsic {
     /// The intrinsic's whole name, or the assembly template with LLVM's string escapes undone.
     pub text: Box<str>,
     /// Of inline assembly, as written in LLVM IR.
@@ -87,21 +87,21 @@ pub struct Primitive {
     pub lowering: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
-impl Primitive {
+impl Intrinsic {
     fn key(&self) -> (&str, &str, bool, SignatureId, Effects) {
         (&self.text, &self.constraints, self.volatile, self.signature, self.effects)
     }
 }
 
-impl PartialEq for Primitive {
+impl PartialEq for Intrinsic {
     fn eq(&self, other: &Self) -> bool {
         self.key() == other.key()
     }
 }
 
-impl Eq for Primitive {}
+impl Eq for Intrinsic {}
 
-impl Hash for Primitive {
+impl Hash for Intrinsic {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         self.key().hash(state);
     }
@@ -147,7 +147,7 @@ pub struct Program {
     pub types: Types,
     /// 0 is `void ()`.
     pub signatures: Interner<SignatureId, Signature>,
-    pub primitives: Interner<PrimitiveId, Primitive>,
+    pub intrinsics: Interner<IntrinsicId, Intrinsic>,
     pub strings: Interner<Str, Box<str>>,
     pub tbaa: Interner<TbaaId, TbaaNode>,
     pub debug: Interner<DebugId, DebugNode>,
@@ -167,7 +167,7 @@ impl Program {
             source,
             types: Types::default(),
             signatures: Interner::starting_with(Signature::default()),
-            primitives: Interner::default(),
+            intrinsics: Interner::default(),
             strings: Interner::starting_with("".into()),
             tbaa: Interner::starting_with(TbaaNode::default()),
             debug: Interner::starting_with(DebugNode::default()),
@@ -190,6 +190,12 @@ impl Program {
     /// A variable that keeps its initial value while kernels run.
     pub fn constant(&self, symbol: SymbolId) -> Option<&VariableInfo> {
         self.variable(symbol).filter(|info| info.constant || self.symbols[symbol].never_written.load(Ordering::Relaxed))
+    }
+
+    /// The symbols whose addresses a variable's initialiser holds; none for a function.
+    pub fn addresses_in_initializer(&self, symbol: SymbolId) -> impl Iterator<Item = SymbolId> {
+        let initializer = self.variable(symbol).and_then(|variable| variable.initializer.as_ref());
+        initializer.into_iter().flat_map(|initializer| &initializer.relocations).map(|relocation| relocation.symbol)
     }
 
     /// `None` for a function, and for a variable that cannot be read, which the driver reports.

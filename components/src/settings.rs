@@ -1,7 +1,7 @@
 //! What a compilation is asked to do, as the passes see it.
 
 use crate::launch::Launch;
-use crate::pass::Knob;
+use crate::pass_option::PassOption;
 use crate::target::Target;
 
 /// How hard to optimise.
@@ -53,7 +53,7 @@ pub struct Settings {
     pub stats: bool,
     pub remarks: bool,
     /// The options that differ from their defaults, by name.
-    pub knobs: Vec<(&'static str, i64)>,
+    pub options: Vec<(&'static str, i64)>,
 }
 
 impl Default for Settings {
@@ -72,7 +72,7 @@ impl Default for Settings {
             verify_each: false,
             stats: false,
             remarks: false,
-            knobs: Vec::new(),
+            options: Vec::new(),
         }
     }
 }
@@ -86,13 +86,14 @@ impl Settings {
 
     /// The value of a number option, or the index of a choice.
     #[inline]
-    pub fn number(&self, knob: &Knob) -> usize {
-        self.knobs.iter().rev().find(|(name, _)| *name == knob.name).map_or(knob.default, |&(_, value)| value) as usize
+    pub fn number(&self, option: &PassOption) -> usize {
+        self.options.iter().rev().find(|(name, _)| *name == option.name).map_or(option.default, |&(_, value)| value)
+            as usize
     }
 
     /// The value of a switch.
     #[inline]
-    pub fn is_on(&self, knob: &Knob) -> bool {
-        self.number(knob) != 0
+    pub fn is_on(&self, option: &PassOption) -> bool {
+        self.number(option) != 0
     }
 }

@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use crate::error::Result;
-use crate::facts::Facts;
 use crate::ir::{Body, SignatureId, Space, Type};
+use crate::range::ValueRange;
 
 slotmap::new_key_type! {
     /// Symbols are inserted in source order, so keys sort and iterate in that order.
@@ -29,7 +29,7 @@ pub struct Symbol {
     /// A function's body once its callees are inlined and it is simplified.
     pub simplified: OnceLock<Body>,
     /// For a function whose callers are all known, what they agree on.
-    pub arguments: OnceLock<Box<[ArgumentFacts]>>,
+    pub arguments: OnceLock<Box<[KnownArgument]>>,
     /// Whether the function lies on a cycle of direct calls. It is set before any inlining, and forbids it.
     pub recursive: AtomicBool,
     /// Whether nothing writes the variable, though it is not declared constant. It is set before the third wave.
@@ -100,7 +100,7 @@ pub enum Detail {
 pub struct FunctionInfo {
     pub signature: SignatureId,
     /// One for each parameter of the signature.
-    pub params: Box<[ParamFacts]>,
+    pub params: Box<[ParamAttributes]>,
     pub inlining: Inlining,
     pub no_return: bool,
     /// The function's attributes ask for `f32` subnormals to be flushed.
@@ -120,7 +120,7 @@ pub enum Inlining {
 
 /// What a parameter's attributes promise. Those that change the ABI are in its `Signature`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ParamFacts {
+pub struct ParamAttributes {
     pub noalias: bool,
     pub readonly: bool,
     pub grid_constant: bool,
@@ -135,17 +135,17 @@ pub struct ParamFacts {
 
 /// What holds of an argument in every call.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct ArgumentFacts {
+pub struct KnownArgument {
     /// Where a generic pointer points.
     pub space: Space,
-    pub range: Facts,
+    pub range: ValueRange,
 }
 
-impl ArgumentFacts {
-    pub fn either(self, other: Self) -> Self {
+impl KnownArgument {
+    pub fn union(self, other: Self) -> Self {
         Self {
             space: if self.space == other.space { self.space } else { Space::GENERIC },
-            range: self.range.either(other.range),
+            range: self.range.union(other.range),
         }
     }
 }

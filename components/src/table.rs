@@ -79,6 +79,20 @@ impl<K: Id, V> IndexMut<K> for Table<K, V> {
     }
 }
 
+/// Reuses a set of ids, as `Table::reset` does a table.
+pub trait ResetBits {
+    /// Empties the set, and gives it room for at least `len` ids.
+    fn reset(&mut self, len: usize);
+}
+
+impl ResetBits for fixedbitset::FixedBitSet {
+    #[inline]
+    fn reset(&mut self, len: usize) {
+        self.clear();
+        self.grow(len);
+    }
+}
+
 /// A list for each id, all in one vector.
 #[derive(Clone, Debug)]
 pub struct Lists<K, V> {

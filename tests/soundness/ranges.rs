@@ -2,9 +2,9 @@
 //!
 //! It checks up to three bits, or else the widths of up to four bits that `HEDDLE_BITS` lists.
 
-use heddle_components::prelude::{Cond, Facts, Flags, Inst, Op, Type};
-use heddle_systems::analysis::ranges::{arithmetic, assuming, cast, decide};
-use heddle_systems::scalar::fold;
+use heddle_components::prelude::{Cond, Flags, Inst, Op, Type, ValueRange};
+use heddle_systems::analysis::ranges::transfer::{arithmetic, assuming, cast, decide};
+use heddle_systems::simplify::fold;
 
 use crate::evaluator::{Outcome, Promises, operate, signed};
 
@@ -57,9 +57,9 @@ fn comparisons_decide_and_refine_soundly() {
                 assert!(!holds || refined.is_some_and(|facts| allows(facts, ty, x)), "{cond:?} {a:?} {b:?}");
             }
         }
-        assert!(values.iter().flatten().all(|&value| allows(a.either(b), ty, value)), "either of {a:?} {b:?}");
+        assert!(values.iter().flatten().all(|&value| allows(a.union(b), ty, value)), "either of {a:?} {b:?}");
         let mut shared = values.iter().filter(|[x, y]| x == y);
-        assert!(shared.all(|&[x, _]| a.both(b).is_some_and(|it| allows(it, ty, x))), "both of {a:?} {b:?}");
+        assert!(shared.all(|&[x, _]| a.intersection(b).is_some_and(|it| allows(it, ty, x))), "both of {a:?} {b:?}");
     });
 }
 
@@ -81,17 +81,18 @@ fn types() -> Vec<Type> {
     widths.split(',').map(|width| width.parse().unwrap()).filter(|&width| width <= 4).map(Type::int).collect()
 }
 
-fn allows(facts: Facts, ty: Type, bits: u64) -> bool {
+fn allows(facts: ValueRange, ty: Type, bits: u64) -> bool {
     (facts.low.into()..=facts.high.into()).contains(&signed(bits, ty.bits())) && bits & facts.zeros == 0
 }
 
 /// Every range with every set of known zeros, and the values that each allows.
-fn all_facts(ty: Type) -> Vec<(Facts, Vec<u64>)> {
+fn all_facts(ty: Type) -> Vec<(ValueRange, Vec<u64>)> {
     let (half, mut all) = (1 << (ty.bits() - 1), Vec::new());
     for (low, high) in (-half..half).flat_map(|low| (low..half).map(move |high| (low, high))) {
         for zeros in 0..=ty.mask() {
-            let values: Vec<_> = (0..=ty.mask()).filter(|&bits| allows(Facts { low, high, zeros }, ty, bits)).collect();
-            let tightened = Facts { low, high, zeros: 0 }.with_zeros(ty, zeros);
+            let values: Vec<_> =
+                (0..=ty.mask()).filter(|&bits| allows(ValueRange { low, high, zeros }, ty, bits)).collect();
+            let tightened = ValueRange { low, high, zeros: 0 }.with_zeros(ty, zeros);
             assert!(values.iter().all(|&bits| allows(tightened, ty, bits)), "{low}..={high} with zeros {zeros}");
             let entry = (tightened, values);
             all.extend((!entry.1.is_empty() && !all.contains(&entry)).then_some(entry));
@@ -100,7 +101,7 @@ fn all_facts(ty: Type) -> Vec<(Facts, Vec<u64>)> {
     all
 }
 
-fn for_each_pair(check: impl Fn(Type, [Facts; 2], &[[u64; 2]])) {
+fn for_each_pair(check: impl Fn(Type, [ValueRange; 2], &[[u64; 2]])) {
     for ty in types() {
         let all = all_facts(ty);
         for ((a, lefts), (b, rights)) in all.iter().flat_map(|one| all.iter().map(move |other| (one, other))) {

@@ -35,6 +35,13 @@ impl Builder<'_, '_> {
         value
     }
 
+    /// An instruction whose operands are a list.
+    #[inline]
+    pub fn emit_list(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
+        let inst = self.f.list(op, ty, operands, &[]);
+        self.emit(inst)
+    }
+
     #[inline]
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         self.f.add_constant(ty, bits)
@@ -90,13 +97,13 @@ impl Builder<'_, '_> {
         self.cast(if to.bits() < self.f.ty(value).bits() { Op::Trunc } else { extend }, value, to)
     }
 
-    /// The bits of a simple value, as an integer.
+    /// The bits of a value that fits a register, as an integer.
     pub fn bits_of(&mut self, value: Value) -> Value {
         let ty = self.f.ty(value);
         self.cast(if ty.is_ptr() { Op::PtrToInt } else { Op::Bitcast }, value, Type::int(ty.total_bits()))
     }
 
-    /// The simple value of type `to` that has the low bits of `value`, with zeros above them.
+    /// The value of type `to` that has the low bits of `value`, with zeros above them.
     pub fn reinterpret(&mut self, value: Value, to: Type) -> Value {
         if self.f.ty(value) == to {
             return value;
@@ -104,6 +111,18 @@ impl Builder<'_, '_> {
         let bits = self.bits_of(value);
         let bits = self.resize(Op::ZExt, bits, Type::int(to.total_bits()));
         self.cast(if to.is_ptr() { Op::IntToPtr } else { Op::Bitcast }, bits, to)
+    }
+
+    /// A new stack object of pointer type `ty`, with a copy of the `object` at `source`. `align` is log2 of the source's
+    /// alignment, where it is not the object's own.
+    pub fn copy_to_stack(&mut self, source: Value, ty: Type, object: Type, align: Option<u8>) -> Value {
+        let size = self.f.types().size(object);
+        let natural = self.f.types().align(object);
+        let align = align.unwrap_or(natural);
+        let copy = self.emit(Inst::alloca(ty, size as u32, align.max(natural)));
+        let length = self.constant(Type::I64, size);
+        self.emit(Inst::new(Op::Memcpy, Type::VOID, [copy, source, length]).with_aux(align).with_imm(align.into()));
+        copy
     }
 
     /// A pointer plus a constant that keeps it inside its object.

@@ -97,7 +97,8 @@ impl<T: Attribute> ColumnState<T> {
 
     #[cold]
     fn spawn(&mut self, world: &mut World) {
-        let (rows, used) = (std::mem::take(&mut self.overflow), self.used.get(world)[0].0);
+        let rows = std::mem::take(&mut self.overflow);
+        let used = self.used.get(world)[0].0;
         let spawned = self.rows.get(world).len();
         if spawned < used {
             world.spawn_batch((spawned..used + used / 8 + 32).map(|_| <T::Of as Kind>::Row::default()));
@@ -311,7 +312,8 @@ mod tests {
         Item::register(&mut world);
         let mut schedule = Schedule::default();
         let grow = |mut squares: Write<Square>, mut doubles: Write<Double>| {
-            let (mut squares, mut doubles) = (squares.open(), doubles.open());
+            let mut squares = squares.open();
+            let mut doubles = doubles.open();
             for n in squares.len()..squares.len() * 3 + 50 {
                 squares.push(Square(n * n));
                 doubles.push(Double(n * 2));

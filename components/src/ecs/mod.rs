@@ -2,9 +2,12 @@
 
 mod builder;
 mod column;
+mod edit;
+mod edit_flow;
 mod function;
 mod param;
 mod place;
+mod state;
 mod transfer;
 
 pub use builder::*;
@@ -12,4 +15,5 @@ pub use column::*;
 pub use function::*;
 pub use param::Function;
 pub use place::Place;
+pub use state::*;
 pub use transfer::*;

@@ -46,7 +46,9 @@ unsafe impl SystemParam for Function<'_, '_> {
     type Item<'w, 's> = Function<'w, 's>;
 
     fn init_state(world: &mut World) -> FunctionPlaces {
-        let (insts, links, locs) = (ColumnState::new(world), ColumnState::new(world), ColumnState::new(world));
+        let insts = ColumnState::new(world);
+        let links = ColumnState::new(world);
+        let locs = ColumnState::new(world);
         FunctionPlaces { insts, links, locs, state: Place::find(world), job: Place::find(world) }
     }
 

@@ -3,6 +3,7 @@
 use bevy_ecs::component::Component;
 
 use super::{Block, Inst, Op, Type, Value};
+use crate::contracts::Forms;
 use crate::debug::DebugId;
 use crate::id;
 use crate::program::Str;
@@ -70,7 +71,7 @@ pub enum Unroll {
     Count(u16),
 }
 
-/// A block's stretch of `Body::order`.
+/// A block's span of `Body::order`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BlockSpan {
     pub start: u32,
@@ -92,10 +93,11 @@ pub struct Body {
     pub blocks: Vec<BlockSpan>,
     /// By `Loc`; empty where the function has no locations, and otherwise row 0 is unused.
     pub locations: Vec<Location>,
-    /// The highest call number in any `Inst::restriction`.
-    pub restricted_calls: u32,
+    /// The highest domain of any `NoaliasScope`.
+    pub noalias_domains: u32,
     /// Whether any call was inlined into it.
     pub has_inlined: bool,
+    pub forms: Forms,
 }
 
 impl Body {
@@ -107,7 +109,9 @@ impl Body {
         self.order.clear();
         self.blocks.clear();
         self.locations.clear();
-        (self.restricted_calls, self.has_inlined) = (0, false);
+        self.noalias_domains = 0;
+        self.has_inlined = false;
+        self.forms = Forms::default();
         self.insts.push(Inst::default());
         self.insts.extend(params.into_iter().zip(0..).map(|(ty, index)| Inst::new(Op::Param, ty, []).with_imm(index)));
     }
@@ -116,6 +120,17 @@ impl Body {
     pub fn values_of(&self, block: Block) -> &[Value] {
         let span = self.blocks[block.index()];
         &self.order[span.start as usize..span.end as usize]
+    }
+
+    #[inline]
+    pub fn terminator(&self, block: Block) -> &Inst {
+        &self[self.order[self.blocks[block.index()].end as usize - 1]]
+    }
+
+    /// Of a body that `Func::store` wrote, whose edges all lead forwards unless they close a cycle.
+    pub fn has_cycles(&self) -> bool {
+        let leads_back = |block: Block| self.terminator(block).blocks(&self.pool).iter().any(|&target| target <= block);
+        (0..self.blocks.len()).map(Block::new).any(leads_back)
     }
 
     #[inline]

@@ -4,13 +4,44 @@
 //! | --- | --- | --- |
 //! | `nsw`, `nuw`, `exact`, `disjoint`, `nneg`, `inbounds`, fast math | `flags` | The result is poison |
 //! | The range of a load | `bound` | The result is poison |
-//! | Alignment, invariance, the TBAA tag, the `noalias` scope | `aux`, `flags`, `imm`, `restriction` | Undefined behaviour |
+//! | Alignment, invariance, the TBAA tag, the `noalias` scope | `aux`, `flags`, `imm`, `noalias_scope` | Undefined behaviour |
 //!
 //! Poison is harmless until it is used, so a claim about a result survives any move, but must be weakened when the
 //! result gains the uses of another. A claim about memory holds wherever the access ran in the source, and nowhere
 //! else.
 
 use super::{Flags, Inst, Op};
+
+/// What an access says of others: it aliases none that is of its domain, but another member. A domain is an inlined call
+/// of a function with `noalias` parameters, or a domain of `!alias.scope`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NoaliasScope(pub u32);
+
+impl NoaliasScope {
+    pub const NONE: Self = Self(0);
+    pub const MOST_DOMAINS: u32 = 1 << 23;
+
+    /// Domains are counted from 1.
+    #[inline]
+    pub fn new(domain: u32, member: u8) -> Self {
+        Self(domain << 8 | u32::from(member))
+    }
+
+    #[inline]
+    pub fn domain(self) -> u32 {
+        self.0 >> 8
+    }
+
+    #[inline]
+    pub fn member(self) -> u8 {
+        self.0 as u8
+    }
+
+    #[inline]
+    pub fn excludes(self, other: Self) -> bool {
+        self != other && self.domain() == other.domain()
+    }
+}
 
 impl Inst {
     /// Keeps the claims about the result that `other` makes too, since this result now stands for that one. Tells
@@ -38,8 +69,8 @@ impl Inst {
         if self.tbaa() != other.tbaa() {
             self.imm = 0;
         }
-        if self.restriction() != other.restriction() {
-            self.set_restriction(0);
+        if self.noalias_scope() != other.noalias_scope() {
+            self.set_noalias_scope(NoaliasScope::NONE);
         }
     }
 

@@ -4,9 +4,11 @@ use bevy_ecs::component::Component;
 use bytemuck::{Pod, Zeroable};
 use slotmap::{Key, KeyData};
 
-use super::{Cond, Effects, FloatCond, LIST, MemoryOrder, Op, RmwOp, Rounding, Scope, SignatureId, Sreg, Type};
+use super::{
+    Cond, Effects, FloatCond, LIST, MemoryOrder, NoaliasScope, Op, RmwOp, Rounding, Scope, SignatureId, Sreg, Type,
+};
 use crate::id;
-use crate::program::{PrimitiveId, TbaaId};
+use crate::program::{IntrinsicId, TbaaId};
 use crate::symbol::SymbolId;
 
 id!(
@@ -45,7 +47,7 @@ impl Block {
 }
 
 bitflags::bitflags! {
-    /// What a bit means depends on the opcode. On a pure instruction each is a promise that may be dropped,
+    /// What a bit means depends on the opcode. On a pure instruction each is a claim that may be dropped,
     /// except `SATURATE`.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Flags: u16 {
@@ -82,6 +84,12 @@ bitflags::bitflags! {
 }
 
 impl Flags {
+    /// The flag that lets `extension`, a `SExt` or a `ZExt`, pass over an operation to its operands.
+    #[inline]
+    pub fn no_wrap_for(extension: Op) -> Self {
+        if extension == Op::SExt { Self::NSW } else { Self::NUW }
+    }
+
     /// The flags of an atomic access or a fence.
     #[inline]
     pub fn atomic(order: MemoryOrder, scope: Scope) -> Self {
@@ -203,17 +211,15 @@ impl Inst {
         self
     }
 
-    /// Of a `Load` or a `Store` that was inlined from a function with `noalias` parameters: the number of that call,
-    /// then a byte for what the pointer came from. Accesses of one call that differ in that byte do not alias.
-    /// A domain of `!alias.scope` counts as a call. 0 says nothing.
+    /// Of a `Load` or a `Store`.
     #[inline]
-    pub fn restriction(&self) -> u32 {
-        self.args[2].0
+    pub fn noalias_scope(&self) -> NoaliasScope {
+        NoaliasScope(self.args[2].0)
     }
 
     #[inline]
-    pub fn set_restriction(&mut self, restriction: u32) {
-        self.args[2] = Value(restriction);
+    pub fn set_noalias_scope(&mut self, scope: NoaliasScope) {
+        self.args[2] = Value(scope.0);
     }
 
     /// What `with_bound` recorded.
@@ -297,8 +303,8 @@ impl Inst {
     }
 
     #[inline]
-    pub fn primitive(&self) -> PrimitiveId {
-        PrimitiveId(self.imm)
+    pub fn intrinsic(&self) -> IntrinsicId {
+        IntrinsicId(self.imm)
     }
 
     #[inline]

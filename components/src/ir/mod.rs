@@ -3,12 +3,15 @@
 mod body;
 mod claims;
 mod inst;
+mod modifiers;
 mod op;
 mod signature;
 mod types;
 
 pub use body::*;
+pub use claims::NoaliasScope;
 pub use inst::*;
+pub use modifiers::*;
 pub use op::*;
 pub use signature::*;
 pub use types::*;

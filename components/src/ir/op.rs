@@ -80,17 +80,17 @@ opcodes! {
     // These float: they are in no block, and dominate everything.
     /// The parameter numbered `imm`.
     Param "parameter" 0;
-    /// A constant of a simple type: see `Inst::constant`.
+    /// A constant of a type that fits a register: see `Inst::constant`.
     Const "constant" 0;
-    /// `undef` or `poison`, of any type.
+    /// `undef`, of any type. `poison` is read as this, which is always allowed.
     Undef "undef" 0;
-    /// `zeroinitializer` of a type that is not simple.
+    /// `zeroinitializer` of a type that does not fit a register.
     Zero "zeroinitializer" 0;
     /// The address of a symbol, in the space that the type gives: see `Inst::global`.
     Global "global" 0;
     /// A stack object of `imm` bytes, aligned to `1 << aux`. Its type is a generic or a local pointer.
     Alloca "alloca" 0;
-    /// Stands for its operand until `Func::settle`: see `Func::replace`.
+    /// Stands for its operand until `Func::resolve_replacements`: see `Func::replace`.
     Forward "forward" 1;
 
     Add "add" 2 COMMUTES;
@@ -186,9 +186,9 @@ opcodes! {
     ExtractLane "extractelement" 2;
     /// A vector, the new lane and an index.
     InsertLane "insertelement" 3;
-    /// Part `imm` of a value that is not simple: see `Types::for_each_part`.
+    /// Part `imm` of a value that does not fit a register: see `Types::for_each_part`.
     Part "part" 1;
-    /// A value that is not simple, from all of its parts.
+    /// A value that does not fit a register, from all of its parts.
     Pack "pack" LIST;
 
     /// From a pointer. Like every access it has log2 of its alignment in `aux`; `imm` is a `TbaaId`.
@@ -214,7 +214,7 @@ opcodes! {
 
     /// The callee, then the arguments; `imm` is the `SignatureId` of the call. Its effects are in its flags.
     Call "call" LIST;
-    /// `imm` is a `PrimitiveId`. Its effects are in its flags.
+    /// `imm` is a `IntrinsicId`. Its effects are in its flags.
     Intrinsic "intrinsic" LIST;
     /// Inline assembly, held as an `Intrinsic` is.
     Asm "asm" LIST;
@@ -278,6 +278,16 @@ impl Op {
     }
 
     #[inline(always)]
+    pub fn is_arithmetic(self) -> bool {
+        self.is_int_arithmetic() || self.is_float_arithmetic()
+    }
+
+    #[inline(always)]
+    pub fn is_lifetime_marker(self) -> bool {
+        matches!(self, Op::LifetimeStart | Op::LifetimeEnd)
+    }
+
+    #[inline(always)]
     pub fn is_float_arithmetic(self) -> bool {
         (Op::FAdd..=Op::FRound).contains(&self)
     }
@@ -307,124 +317,5 @@ impl OpSet {
     #[inline]
     pub fn has_any(self, ops: &[Op]) -> bool {
         ops.iter().any(|&op| self.has(op))
-    }
-}
-
-/// Declares an enum that an instruction holds in a few bits, with LLVM's word for each variant.
-macro_rules! small_enum {
-    ($(#[$doc:meta])* $name:ident: $($variant:ident $word:literal),+) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[repr(u8)]
-        pub enum $name { $($variant),+ }
-
-        impl $name {
-            pub const ALL: &[Self] = &[$(Self::$variant),+];
-
-            pub fn word(self) -> &'static str {
-                match self { $(Self::$variant => $word),+ }
-            }
-
-            pub fn from_word(word: &[u8]) -> Option<Self> {
-                Self::ALL.iter().copied().find(|variant| variant.word().as_bytes() == word)
-            }
-        }
-    };
-}
-
-small_enum!(
-    /// In the order of LLVM's predicates 32 to 41.
-    Cond: Eq "eq", Ne "ne", Ugt "ugt", Uge "uge", Ult "ult", Ule "ule", Sgt "sgt", Sge "sge", Slt "slt", Sle "sle"
-);
-small_enum!(
-    /// As LLVM numbers them: bit 0 is true for equal, bit 1 for greater, bit 2 for less, bit 3 for unordered.
-    FloatCond: False "false", Oeq "oeq", Ogt "ogt", Oge "oge", Olt "olt", Ole "ole", One "one", Ord "ord", Uno "uno",
-    Ueq "ueq", Ugt "ugt", Uge "uge", Ult "ult", Ule "ule", Une "une", True "true"
-);
-small_enum!(Rounding: Floor "floor", Ceil "ceil", Trunc "trunc", NearestEven "rint", NearestAway "round");
-small_enum!(
-    /// LLVM's `unordered` is read as `Relaxed`.
-    MemoryOrder: Plain "", Relaxed "monotonic", Acquire "acquire", Release "release", AcqRel "acq_rel", SeqCst "seq_cst"
-);
-small_enum!(Scope: System "", Device "device", Cluster "cluster", Block "block", Thread "singlethread");
-small_enum!(
-    /// In the order of LLVM's bitcode.
-    RmwOp: Xchg "xchg", Add "add", Sub "sub", And "and", Nand "nand", Or "or", Xor "xor", Max "max", Min "min",
-    UMax "umax", UMin "umin", FAdd "fadd", FSub "fsub", FMax "fmax", FMin "fmin", UIncWrap "uinc_wrap",
-    UDecWrap "udec_wrap", USubCond "usub_cond", USubSat "usub_sat", FMaximum "fmaximum", FMinimum "fminimum"
-);
-small_enum!(
-    /// The word follows `llvm.nvvm.read.ptx.sreg.`. Other special registers are read by an `Intrinsic`.
-    Sreg: TidX "tid.x", TidY "tid.y", TidZ "tid.z", NtidX "ntid.x", NtidY "ntid.y", NtidZ "ntid.z",
-    CtaidX "ctaid.x", CtaidY "ctaid.y", CtaidZ "ctaid.z", NctaidX "nctaid.x", NctaidY "nctaid.y", NctaidZ "nctaid.z",
-    WarpSize "warpsize", LaneId "laneid"
-);
-
-impl RmwOp {
-    /// The operation that gives the new value from the old one and the operand, where one does.
-    pub fn operation(self) -> Option<Op> {
-        Some(match self {
-            Self::Add => Op::Add,
-            Self::Sub => Op::Sub,
-            Self::And => Op::And,
-            Self::Or => Op::Or,
-            Self::Xor => Op::Xor,
-            Self::Max => Op::SMax,
-            Self::Min => Op::SMin,
-            Self::UMax => Op::UMax,
-            Self::UMin => Op::UMin,
-            Self::FAdd => Op::FAdd,
-            Self::FSub => Op::FSub,
-            Self::FMax => Op::FMax,
-            Self::FMin => Op::FMin,
-            Self::FMaximum => Op::FMaximum,
-            Self::FMinimum => Op::FMinimum,
-            Self::Xchg | Self::Nand | Self::UIncWrap | Self::UDecWrap | Self::USubCond | Self::USubSat => return None,
-        })
-    }
-}
-
-impl Cond {
-    /// The condition that holds when this one does not.
-    #[inline]
-    pub fn inverse(self) -> Self {
-        use Cond::*;
-        [Ne, Eq, Ule, Ult, Uge, Ugt, Sle, Slt, Sge, Sgt][self as usize]
-    }
-
-    /// The same test with its operands swapped.
-    #[inline]
-    pub fn swapped(self) -> Self {
-        use Cond::*;
-        [Eq, Ne, Ult, Ule, Ugt, Uge, Slt, Sle, Sgt, Sge][self as usize]
-    }
-
-    /// The same order on unsigned numbers.
-    #[inline]
-    pub fn unsigned(self) -> Self {
-        if self.is_signed() { Self::ALL[self as usize - 4] } else { self }
-    }
-
-    #[inline]
-    pub fn is_signed(self) -> bool {
-        self >= Cond::Sgt
-    }
-
-    #[inline]
-    pub fn is_equality(self) -> bool {
-        self <= Cond::Ne
-    }
-}
-
-impl FloatCond {
-    #[inline]
-    pub fn inverse(self) -> Self {
-        Self::ALL[self as usize ^ 15]
-    }
-
-    #[inline]
-    pub fn swapped(self) -> Self {
-        let bits = self as usize;
-        Self::ALL[bits & 9 | (bits & 2) << 1 | (bits & 4) >> 1]
     }
 }

@@ -147,14 +147,14 @@ impl Type {
 
     /// Whether a value of this type fits one register. `scalarize` splits all others into such parts.
     #[inline]
-    pub const fn is_simple(self) -> bool {
+    pub const fn fits_register(self) -> bool {
         !self.is_aggregate() && ((self.0 >> LANES_SHIFT == 0 && self.bits() <= 64) || self.is_packed())
     }
 
     /// Whether a call passes a value of this type as an array of bytes, which has an alignment of its own.
     #[inline]
     pub const fn is_passed_as_bytes(self) -> bool {
-        !self.is_simple() || matches!(self.kind(), TypeKind::Half | TypeKind::BFloat)
+        !self.fits_register() || matches!(self.kind(), TypeKind::Half | TypeKind::BFloat)
     }
 
     /// The width of a scalar, or of each lane. Not for aggregates.

@@ -6,6 +6,7 @@ use heddle_components::system;
 pub static PASS: Pass = Pass {
     name: "crash",
     summary: "Fail with an internal error at a signed remainder",
+    keeps: Analysis::ALL,
     install: system!(crash),
     ..Pass::BASE
 };

@@ -15,8 +15,7 @@ const MOST_SWEEPS: usize = 4;
 
 impl Divergence {
     pub fn compute(&mut self, f: &Func, cfg: &Cfg) {
-        self.0.clear();
-        self.0.grow(f.value_count());
+        self.0.reset(f.value_count());
         if !f.is_kernel() {
             self.0.insert_range(1..f.state.info.params.len() + 1);
         }

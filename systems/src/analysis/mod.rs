@@ -1,9 +1,10 @@
-//! Systems that find facts about a function.
+//! Systems that analyse or check a function.
 
 pub mod alias;
 pub mod cfg;
 pub mod crash;
 pub mod divergence;
+pub mod forms;
 mod lengauer_tarjan;
 pub mod loops;
 pub mod memory_ssa;

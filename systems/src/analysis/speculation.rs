@@ -2,11 +2,13 @@
 
 use heddle_components::prelude::*;
 
+use super::alias::is_dynamic_shared;
+
 /// Log2 of the alignment that `pointer` is known to have, if an access of `bytes` there cannot fault: it lies inside
 /// an object that exists, and is as aligned as its size, or as `claimed_align` where that is less.
 pub fn safe_alignment(f: &Func, pointer: Value, bytes: u32, claimed_align: u8) -> Option<u8> {
     let (base, offset) = f.split_offset(pointer);
-    let object = if f[base].op == Op::SpaceCast { f[base].args[0] } else { base };
+    let object = f.as_unary(base, Op::SpaceCast).unwrap_or(base);
     let extent = extent_of(f, &f[object])?;
     let is_inside = u64::try_from(offset).is_ok_and(|offset| offset + u64::from(bytes) <= extent.size);
     let align = align_at(extent.align, offset);
@@ -34,9 +36,7 @@ fn extent_of(f: &Func, object: &Inst) -> Option<Extent> {
         }
         Op::Global => {
             let symbol = &f.program.symbols[object.symbol()];
-            // The launch decides the size of a dynamic shared array, whatever its type says.
-            let is_dynamic = !symbol.defined && symbol.space == Space::SHARED;
-            if is_dynamic || symbol.linkage == Linkage::ExternWeak {
+            if is_dynamic_shared(symbol) || symbol.linkage == Linkage::ExternWeak {
                 return None;
             }
             f.program.variable(object.symbol()).map(|variable| Extent { size: variable.size, align: variable.align })

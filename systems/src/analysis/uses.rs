@@ -3,8 +3,14 @@
 use heddle_components::prelude::*;
 use heddle_components::system;
 
-pub static PASS: Pass =
-    Pass { name: "uses", summary: "List the users of each value", install: system!(find_uses), ..Pass::BASE };
+pub static PASS: Pass = Pass {
+    name: "uses",
+    summary: "List the users of each value",
+    needs: &[Analysis::Cfg],
+    keeps: Analysis::ALL,
+    install: system!(find_uses),
+    ..Pass::BASE
+};
 
 fn find_uses(mut function: Function, mut entity: Single<(&Cfg, &mut Uses)>, mut pairs: Local<Vec<(Value, Value)>>) {
     let f = function.open();

@@ -10,8 +10,14 @@ use heddle_components::system;
 
 use super::cfg;
 
-pub static PASS: Pass =
-    Pass { name: "verify", summary: "Check types, phis and dominance", install: system!(verify), ..Pass::BASE };
+pub static PASS: Pass = Pass {
+    name: "verify",
+    summary: "Check types, phis and dominance",
+    keeps: Analysis::ALL,
+    requires: &[],
+    install: system!(verify),
+    ..Pass::BASE
+};
 
 type Checked = Result<(), Failure>;
 
@@ -57,10 +63,10 @@ impl Scratch {
         if has_branches {
             self.builder.compute(f, &mut self.cfg);
         }
-        self.passed.clear();
-        self.passed.grow(f.value_count());
+        self.passed.reset(f.value_count());
         for block in f.all_blocks() {
-            let (is_reachable, mut phis_allowed) = (!has_branches || self.cfg.is_reachable(block), true);
+            let is_reachable = !has_branches || self.cfg.is_reachable(block);
+            let mut phis_allowed = true;
             for value in f.values_of(block) {
                 let inst = &f[value];
                 if inst.op == Op::Phi {
@@ -128,7 +134,10 @@ impl Scratch {
         }
         let mut missing = 0;
         for &from in self.predecessors.of(block) {
-            missing += usize::from(std::mem::replace(&mut self.awaited[from], phi) != phi);
+            if self.awaited[from] != phi {
+                self.awaited[from] = phi;
+                missing += 1;
+            }
         }
         for (&operand, &from) in f.operands(phi).iter().zip(f.blocks_of(phi)) {
             if self.awaited.get(from) != Some(&phi) {
@@ -236,7 +245,9 @@ struct Typing<'f, 'a> {
 impl Typing<'_, '_> {
     #[inline(always)]
     fn check(&self, inst: &Inst) -> Checked {
-        let (f, ty, [a, b, c]) = (self.f, inst.ty, inst.args);
+        let f = self.f;
+        let ty = inst.ty;
+        let [a, b, c] = inst.args;
         let operands = inst.operands(&f.state.pool);
         match inst.op {
             Op::Load => {
@@ -258,11 +269,12 @@ impl Typing<'_, '_> {
                 self.pointer(operands.first().copied().unwrap_or_default())?;
                 self.arguments(ty, &operands[1..], inst.signature())
             }
-            Op::Intrinsic | Op::Asm => self.arguments(ty, operands, f.program.primitives[inst.primitive()].signature),
+            Op::Intrinsic | Op::Asm => self.arguments(ty, operands, f.program.intrinsics[inst.intrinsic()].signature),
             Op::Br | Op::Unreachable | Op::Trap | Op::Fence => Ok(()),
             Op::CondBr | Op::Assume => self.typed(a, Type::I1),
             Op::Ret | Op::RetVoid => {
-                let (given, declared) = (f.ty(a), f.signature().result.ty);
+                let given = f.ty(a);
+                let declared = f.signature().result.ty;
                 if given == declared && (inst.op == Op::RetVoid) == (given == Type::VOID) {
                     return Ok(());
                 }
@@ -301,7 +313,10 @@ impl Typing<'_, '_> {
 
     #[inline(never)]
     fn check_rare(&self, inst: &Inst, operands: &[Value]) -> Checked {
-        let (f, types, ty, [a, b, c]) = (self.f, self.f.types(), inst.ty, inst.args);
+        let f = self.f;
+        let types = self.f.types();
+        let ty = inst.ty;
+        let [a, b, c] = inst.args;
         match inst.op {
             Op::ExtractValue => self.member(a, inst.imm, ty),
             Op::InsertValue => self.typed(a, ty).and_then(|()| self.member(a, inst.imm, f.ty(b))),
@@ -325,10 +340,13 @@ impl Typing<'_, '_> {
                 let field = |index| types.field(ty, index).map_or(Type::VOID, |field| field.ty);
                 operands.iter().zip(0..).try_for_each(|(&operand, index)| self.typed(operand, field(index)))
             }
-            Op::Part => self.allow(!f.ty(a).is_simple() && u64::from(inst.imm) < types.part_count(f.ty(a)), f.ty(a)),
+            Op::Part => {
+                self.allow(!f.ty(a).fits_register() && u64::from(inst.imm) < types.part_count(f.ty(a)), f.ty(a))
+            }
             Op::Pack => {
                 self.count(operands.len(), types.part_count(ty) as usize, "parts")?;
-                let (mut operands, mut checked) = (operands.iter(), Ok(()));
+                let mut operands = operands.iter();
+                let mut checked = Ok(());
                 types.for_each_part(ty, &mut |part, _| {
                     if let (Some(&operand), Ok(())) = (operands.next(), &checked) {
                         checked = self.typed(operand, part);
@@ -362,7 +380,8 @@ impl Typing<'_, '_> {
 
     #[cold]
     fn mismatch(&self, value: Value, wanted: &str) -> Checked {
-        let (op, found) = (self.f[self.at].op.name(), self.f.types().name(self.f.ty(value)));
+        let op = self.f[self.at].op.name();
+        let found = self.f.types().name(self.f.ty(value));
         fault(self.at, value, format!("{{}} has type {found}, where this {op} needs {wanted}"))
     }
 

@@ -8,8 +8,9 @@ use crate::analysis::alias::Objects;
 pub static PASS: Pass = Pass {
     name: "explain",
     summary: "Remark on what stays in local memory, and on accesses that stay generic",
-    needs: &["cfg", "alias"],
+    needs: &[Analysis::Cfg, Analysis::Alias],
     wanted: |_, settings| settings.remarks,
+    keeps: Analysis::ALL,
     install: system!(explain),
     ..Pass::BASE
 };
@@ -21,7 +22,8 @@ fn explain(mut function: Function, cfg: Single<&Cfg>, objects: Res<Objects>, mut
         let mut walk = f.walk(block);
         while let Some(user) = walk.next(f) {
             for index in 0..f.operands(user).len() {
-                let (inst, pointer) = (f[user], f.operands(user)[index]);
+                let inst = f[user];
+                let pointer = f.operands(user)[index];
                 let object = if f.ty(pointer).is_ptr() { objects.object(f, pointer) } else { continue };
                 let is_address = index == 0 && matches!(inst.op, Op::Load | Op::Store | Op::Rmw | Op::CmpXchg);
                 let (pass, message) = match f[object].op {

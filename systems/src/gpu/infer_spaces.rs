@@ -22,7 +22,8 @@ use heddle_components::system;
 pub static PASS: Pass = Pass {
     name: "infer-spaces",
     summary: "Give generic pointers the address space that they point into",
-    needs: &["cfg"],
+    needs: &[Analysis::Cfg],
+    keeps: Analysis::OF_THE_FLOW_GRAPH,
     install: system!(infer_spaces),
     ..Pass::BASE
 };
@@ -31,6 +32,8 @@ pub static PASS: Pass = Pass {
 const OPEN: Space = Space(u8::MAX);
 /// Sweeps after which the phis that are still changing are taken to be generic.
 const MOST_SWEEPS: usize = 8;
+/// How many levels of an offset are computed again in 32 bits.
+const MOST_NARROWED: u32 = 4;
 
 #[derive(Default)]
 struct Inference {
@@ -65,22 +68,9 @@ fn pointer_type(space: Space) -> Type {
 
 /// The space of a generic pointer that does not come from other generic pointers.
 fn source_space(f: &Func, value: Value) -> Space {
-    let from_host = |value: Value| {
-        let inst = &f[value];
-        f.is_kernel()
-            && match inst.op {
-                Op::Param => f.signature().params[inst.imm as usize].byval.is_none(),
-                Op::Part => f[inst.args[0]].op == Op::Param,
-                Op::Load => f.ty(inst.args[0]).space() == Space::PARAM,
-                _ => false,
-            }
-    };
-    let plain = |space| {
-        if matches!(space, Space::GLOBAL | Space::SHARED | Space::CONSTANT | Space::LOCAL) {
-            space
-        } else {
-            Space::GENERIC
-        }
+    let plain = |space| match space {
+        Space::GLOBAL | Space::SHARED | Space::CONSTANT | Space::LOCAL => space,
+        _ => Space::GENERIC,
     };
     let inst = &f[value];
     match inst.op {
@@ -91,10 +81,33 @@ fn source_space(f: &Func, value: Value) -> Space {
             if f.program.variable(inst.symbol()).is_some_and(is_plain) { Space::GLOBAL } else { Space::GENERIC }
         }
         Op::SpaceCast => plain(f.ty(inst.args[0]).space()),
-        Op::Param if !f.is_kernel() => plain(f.argument_facts(inst.imm).space),
-        Op::IntToPtr if from_host(inst.args[0]) => Space::GLOBAL,
-        _ if from_host(value) => Space::GLOBAL,
+        Op::Param if !f.is_kernel() => plain(f.known_argument(inst.imm).space),
+        Op::IntToPtr if is_from_host(f, inst.args[0]) => Space::GLOBAL,
+        _ if is_from_host(f, value) => Space::GLOBAL,
         _ => Space::GENERIC,
+    }
+}
+
+/// Whether a value is, or is part of, a kernel's argument. The host can only pass global addresses.
+fn is_from_host(f: &Func, value: Value) -> bool {
+    let inst = &f[value];
+    let is_argument = match inst.op {
+        Op::Param => f.signature().params[inst.imm as usize].byval.is_none(),
+        Op::Part => f[inst.args[0]].op == Op::Param,
+        Op::Load => f.ty(inst.args[0]).space() == Space::PARAM,
+        _ => false,
+    };
+    is_argument && f.is_kernel()
+}
+
+/// The space of a pointer that is in one or the other.
+fn meet(one: Space, other: Space) -> Space {
+    if one == OPEN {
+        other
+    } else if other == OPEN || one == other {
+        one
+    } else {
+        Space::GENERIC
     }
 }
 
@@ -103,9 +116,9 @@ impl Inference {
         self.spaces.reset(f.value_count(), OPEN);
         self.derived.clear();
         self.users.clear();
-        for value in cfg.order.iter().flat_map(|&block| f.values_of(block)) {
+        for value in f.values_in(&cfg.order) {
             let inst = &f[value];
-            if inst.op.is_int_arithmetic() || inst.op.is_float_arithmetic() {
+            if inst.op.is_arithmetic() {
                 continue;
             }
             let mut has_pointer = false;
@@ -113,7 +126,9 @@ impl Inference {
                 has_pointer = true;
                 if self.spaces[operand] == OPEN && !is_derived(f, operand) {
                     self.spaces[operand] = source_space(f, operand);
-                    self.stack_objects.extend((f[operand].op == Op::Alloca).then_some(operand));
+                    if f[operand].op == Op::Alloca {
+                        self.stack_objects.push(operand);
+                    }
                 }
             }
             if has_pointer {
@@ -128,14 +143,10 @@ impl Inference {
             let mut changed = false;
             for &value in &self.derived {
                 let pointers = f.operands(value).iter().filter(|&&operand| f.ty(operand) == Type::PTR);
-                let join = |one: Space, other: Space| match () {
-                    _ if one == OPEN => other,
-                    _ if other == OPEN || one == other => one,
-                    _ => Space::GENERIC,
-                };
+
                 let start =
                     if sweep > MOST_SWEEPS && f[value].op == Op::Phi { Space::GENERIC } else { self.spaces[value] };
-                let space = pointers.map(|&operand| self.spaces[operand]).fold(start, join);
+                let space = pointers.map(|&operand| self.spaces[operand]).fold(start, meet);
                 changed |= std::mem::replace(&mut self.spaces[value], space) != space;
             }
             if !changed || !has_cycles {
@@ -146,8 +157,7 @@ impl Inference {
 
     /// Tells whether there are any. The global window is all of the generic space, so nothing strays from it.
     fn find_strays(&mut self, f: &Func) -> bool {
-        self.strays.clear();
-        self.strays.grow(f.value_count());
+        self.strays.reset(f.value_count());
         for sweep in 1.. {
             let mut changed = false;
             for &value in &self.derived {
@@ -210,7 +220,8 @@ impl Inference {
 
     fn rewrite(&mut self, f: &mut Func) {
         self.specific.reset(f.value_count(), Value::NONE);
-        let (derived, users) = (std::mem::take(&mut self.derived), std::mem::take(&mut self.users));
+        let derived = std::mem::take(&mut self.derived);
+        let users = std::mem::take(&mut self.users);
         let stack_objects = std::mem::take(&mut self.stack_objects);
         for &value in derived.iter().chain(&stack_objects) {
             if let Some(space) = self.known(value) {
@@ -218,40 +229,45 @@ impl Inference {
                 self.specific[value] = value;
             }
         }
-        let mut inferred = 0;
         for &user in derived.iter().chain(&users) {
-            let inst = f[user];
-            let retyped = self.specific[user] == user;
-            let compared = if inst.op == Op::ICmp { self.common_space(f, &inst) } else { None };
-            if compared == Some(Space::SHARED) && !inst.cond().is_equality() && !inst.cond().is_signed() {
-                // A pointer just before an array at the start of shared memory wraps round.
-                f.inst_mut(user).aux += Cond::Sgt as u8 - Cond::Ugt as u8;
-            }
-            for index in 0..f.operands(user).len() {
-                let operand = f.operands(user)[index];
-                let at = if inst.op == Op::Phi { f.terminator(f.blocks_of(user)[index]) } else { user };
-                let replacement = match self.known(operand) {
-                    Some(space) if retyped || compared.is_some() || takes_space(&inst, index, space) => {
-                        inferred += usize::from(!retyped);
-                        self.in_space(f, operand, space)
-                    }
-                    Some(_) if self.specific[operand] == operand => {
-                        f.before(at).cast(Op::SpaceCast, operand, Type::PTR)
-                    }
-                    None if retyped && f.ty(operand) == Type::PTR => f.add_undef(inst.ty),
-                    None if retyped && inst.op == Op::PtrAdd && f.ty(operand) != inst.ty.as_int() => {
-                        narrow_offset(&mut f.before(user), operand, 4)
-                    }
-                    _ => continue,
-                };
-                f.operands_mut(user)[index] = replacement;
-            }
-            if inst.op == Op::SpaceCast && f.ty(f[user].args[0]) == inst.ty {
-                f.replace(user, f[user].args[0]);
-            }
+            self.rewrite_operands(f, user);
         }
-        (self.derived, self.users) = (derived, users);
-        f.count("infer-spaces.uses", inferred);
+        self.derived = derived;
+        self.users = users;
+    }
+
+    #[inline]
+    fn rewrite_operands(&mut self, f: &mut Func, user: Value) {
+        let inst = f[user];
+        let is_retyped = self.specific[user] == user;
+        let compared_in = if inst.op == Op::ICmp { self.common_space(f, &inst) } else { None };
+        if compared_in == Some(Space::SHARED) {
+            // A pointer just before an array at the start of shared memory wraps round.
+            f.inst_mut(user).aux = inst.cond().signed() as u8;
+        }
+        for index in 0..f.operands(user).len() {
+            let operand = f.operands(user)[index];
+            f.operands_mut(user)[index] = match self.known(operand) {
+                Some(space) if is_retyped => self.in_space(f, operand, space),
+                Some(space) if compared_in.is_some() || takes_space(&inst, index, space) => {
+                    f.count("infer-spaces.uses", 1);
+                    self.in_space(f, operand, space)
+                }
+                // The operand was retyped, but this use needs a generic pointer.
+                Some(_) if self.specific[operand] == operand => {
+                    let at = if inst.op == Op::Phi { f.terminator(f.blocks_of(user)[index]) } else { user };
+                    f.before(at).cast(Op::SpaceCast, operand, Type::PTR)
+                }
+                None if is_retyped && f.ty(operand) == Type::PTR => f.add_undef(inst.ty),
+                None if is_retyped && inst.op == Op::PtrAdd && f.ty(operand) != inst.ty.as_int() => {
+                    narrow_offset(&mut f.before(user), operand, MOST_NARROWED)
+                }
+                _ => continue,
+            };
+        }
+        if inst.op == Op::SpaceCast && f.ty(f[user].args[0]) == inst.ty {
+            f.replace(user, f[user].args[0]);
+        }
     }
 
     fn common_space(&self, f: &Func, comparison: &Inst) -> Option<Space> {
@@ -264,7 +280,8 @@ impl Inference {
     /// The address `value` as a pointer of the type for its space.
     fn in_space(&mut self, f: &mut Func, value: Value, space: Space) -> Value {
         if self.specific[value].is_none() {
-            let (inst, ty) = (f[value], pointer_type(space));
+            let inst = f[value];
+            let ty = pointer_type(space);
             let source = if inst.op == Op::SpaceCast { inst.args[0] } else { value };
             self.specific[value] = match f[source].op {
                 _ if f.ty(source) == ty => source,
@@ -278,7 +295,7 @@ impl Inference {
 }
 
 /// Whether an instruction may move a pointer out of its object.
-pub(super) fn leaves_object(inst: &Inst) -> bool {
+pub fn leaves_object(inst: &Inst) -> bool {
     inst.op == Op::PtrAdd && !inst.has(Flags::INBOUNDS)
 }
 
@@ -311,7 +328,8 @@ fn narrow_offset(b: &mut Builder, offset: Value, depth: u32) -> Value {
         Op::Add | Op::Sub | Op::Mul | Op::Shl
             if depth > 0 && (op != Op::Shl || b.f.constant(right).is_some_and(|by| by < 32)) =>
         {
-            let (left, right) = (narrow_offset(b, left, depth - 1), narrow_offset(b, right, depth - 1));
+            let left = narrow_offset(b, left, depth - 1);
+            let right = narrow_offset(b, right, depth - 1);
             b.binary(op, left, right)
         }
         _ => b.cast(Op::Trunc, offset, Type::I32),

@@ -9,9 +9,16 @@ pub static PASS: Pass = Pass {
     name: "launch",
     summary: "Compile a kernel for the block, grid and arguments that --launch states",
     wanted: |_, settings| !settings.launches.is_empty(),
+    breaks: &[Form::LoopsSimplified],
     install: system!(apply_launch),
     ..Pass::BASE
 };
+
+/// A value that the launch fixes.
+struct Stated {
+    actual: Value,
+    constant: Value,
+}
 
 fn apply_launch(mut function: Function) {
     let f = &mut function.open();
@@ -31,21 +38,22 @@ fn specialise(f: &mut Func, launch: &Launch) -> Result<(), String> {
         {
             return Err("the kernel's launch bounds forbid that block".to_owned());
         }
-        (bounds.required_threads, bounds.max_threads) = (Some(block), None);
+        bounds.required_threads = Some(block);
+        bounds.max_threads = None;
     }
-    let mut stated = Vec::new();
+    let mut stated = Vec::<Stated>::new();
     for (index, text) in &launch.arguments {
         let ty = f.signature().params.get(*index).ok_or_else(|| format!("the kernel has no argument {index}"))?.ty;
         let bits =
             parse(ty, text).ok_or_else(|| format!("argument {index} is of type {ty}, which cannot be `{text}`"))?;
-        stated.push((Value::param(*index), f.add_constant(ty, bits)));
+        stated.push(Stated { actual: Value::param(*index), constant: f.add_constant(ty, bits) });
     }
     for value in f.all_values() {
         let inst = f[value];
         match (inst.op, launch.grid) {
             _ if f.block_of(value) == Block::NONE => {}
             (Op::Sreg, Some(grid)) if (Sreg::CtaidX..=Sreg::NctaidZ).contains(&inst.sreg()) => {
-                let extent = grid[inst.aux as usize % 3];
+                let extent = grid[inst.sreg().axis()];
                 if inst.sreg() <= Sreg::CtaidZ {
                     f.set(value, inst.with_bound(extent));
                 } else {
@@ -54,7 +62,7 @@ fn specialise(f: &mut Func, launch: &Launch) -> Result<(), String> {
                 }
             }
             _ => f.map_operands(value, |_, operand| {
-                stated.iter().rev().find(|it| it.0 == operand).map_or(operand, |it| it.1)
+                stated.iter().rfind(|stated| stated.actual == operand).map_or(operand, |stated| stated.constant)
             }),
         }
     }
@@ -68,30 +76,30 @@ fn parse(ty: Type, text: &str) -> Option<u64> {
     match ty {
         Type::F32 => Some(text.parse::<f32>().ok()?.to_bits().into()),
         Type::F64 => Some(text.parse::<f64>().ok()?.to_bits()),
-        _ if ty.is_int() && ty.is_simple() => {
+        _ if ty.is_int() && ty.fits_register() => {
             let number = text.parse::<i128>().ok()?;
-            (i128::from(Facts::any(ty).low)..=ty.mask().into()).contains(&number).then_some(number as u64)
+            (i128::from(ValueRange::full(ty).low)..=ty.mask().into()).contains(&number).then_some(number as u64)
         }
         _ => None,
     }
 }
 
-fn check_at_entry(f: &mut Func, launch: &Launch, mut stated: Vec<(Value, Value)>) {
-    let (body, trap) = (f.split_block(f.first(Block::ENTRY)), f.add_block());
+fn check_at_entry(f: &mut Func, launch: &Launch, mut stated: Vec<Stated>) {
+    let body = f.split_block(f.first(Block::ENTRY));
+    let trap = f.add_block();
     f.append(trap, Inst::new(Op::Trap, Type::VOID, []), Loc(0));
     f.append(trap, Inst::new(Op::Unreachable, Type::VOID, []), Loc(0));
     let mut b = f.at_end(Block::ENTRY, Loc(0));
     for (register, extent) in
         [Sreg::NctaidX, Sreg::NctaidY, Sreg::NctaidZ].into_iter().zip(launch.grid.into_iter().flatten())
     {
-        stated.push((
-            b.emit(Inst::new(Op::Sreg, Type::I32, []).with_aux(register as u8)),
-            b.constant(Type::I32, extent.into()),
-        ));
+        let actual = b.emit(Inst::new(Op::Sreg, Type::I32, []).with_aux(register as u8));
+        stated.push(Stated { actual, constant: b.constant(Type::I32, extent.into()) });
     }
     let mut differs = b.constant(Type::I1, 0);
-    for (actual, expected) in stated {
-        let (actual, expected) = (b.bits_of(actual), b.bits_of(expected));
+    for Stated { actual, constant: expected } in stated {
+        let actual = b.bits_of(actual);
+        let expected = b.bits_of(expected);
         let is_other = b.icmp(Cond::Ne, actual, expected);
         differs = b.binary(Op::Or, differs, is_other);
     }

@@ -7,6 +7,8 @@ pub static PASS: Pass = Pass {
     name: "reflect",
     summary: "Replace __nvvm_reflect by its answer",
     wanted: |state, _| state.ops.has(Op::Reflect),
+    keeps: Analysis::OF_THE_FLOW_GRAPH,
+    gives: &[Form::ReflectAnswered],
     install: system!(answer_questions),
     ..Pass::BASE
 };
@@ -37,7 +39,8 @@ fn question<'a>(f: &Func<'a>, pointer: Value) -> Option<&'a [u8]> {
     let (mut base, mut offset) = f.split_offset(pointer);
     while f[base].op == Op::SpaceCast {
         let (inner, more) = f.split_offset(f[base].args[0]);
-        (base, offset) = (inner, offset.wrapping_add(more));
+        base = inner;
+        offset = offset.wrapping_add(more);
     }
     let symbol = (f[base].op == Op::Global).then(|| f[base].symbol())?;
     let bytes = &f.program.variable(symbol)?.initializer.as_ref()?.bytes;

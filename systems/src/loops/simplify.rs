@@ -1,4 +1,4 @@
-//! Gives each loop a preheader, a single latch, and exit blocks that nothing outside the loop leads to.
+//! Gives each loop a preheader, a single latch, and dedicated exits: ones that nothing outside the loop leads to.
 
 use heddle_components::prelude::*;
 use heddle_components::system;
@@ -9,7 +9,8 @@ use crate::analysis::{cfg, loops};
 pub static PASS: Pass = Pass {
     name: "loop-simplify",
     summary: "Give each loop a preheader, one latch and exits of its own",
-    needs: &["cfg", "loops"],
+    needs: &[Analysis::Cfg, Analysis::Loops],
+    gives: &[Form::LoopsSimplified],
     wanted: super::has_loops,
     install: system!(simplify_loops),
     ..Pass::BASE
@@ -21,32 +22,38 @@ fn simplify_loops(
     mut function: Function,
     mut loops: Write<Loop>,
     mut entity: Single<(&mut Cfg, &mut LoopNest)>,
-    mut builders: Local<(cfg::Builder, loops::Builder)>,
+    mut cfg_builder: Local<cfg::Builder>,
+    mut loop_builder: Local<loops::Builder>,
 ) {
-    let (f, loops, (cfg, nest)) = (&mut function.open(), &mut loops.open(), &mut *entity);
-    for the_loop in loops.ids().map(|id| loops[id]).filter(|the_loop| !super::is_simple(the_loop)) {
-        let (inside, outside): (Blocks, Blocks) =
-            cfg.predecessors(the_loop.header).iter().copied().partition(|&from| nest.contains(&the_loop, from));
-        for (present, sources) in [(the_loop.preheader, outside), (the_loop.latch, inside)] {
-            if present == Block::NONE {
-                gather_edges(f, sources, the_loop.header);
-            }
+    let f = &mut function.open();
+    let loops = &mut loops.open();
+    let (cfg, nest) = &mut *entity;
+    for the_loop in loops.ids().map(|id| loops[id]).filter(|the_loop| !the_loop.is_simplified()) {
+        let predecessors = cfg.predecessors(the_loop.header).iter().copied();
+        let (inside, outside): (Blocks, Blocks) = predecessors.partition(|&from| nest.contains(&the_loop, from));
+        if the_loop.preheader == Block::NONE {
+            gather_edges(f, outside, the_loop.header);
+        }
+        if the_loop.latch == Block::NONE {
+            gather_edges(f, inside, the_loop.header);
         }
     }
-    builders.0.refresh(f, cfg);
-    builders.1.refresh(f, cfg, loops, nest);
-
+    cfg_builder.refresh(f, cfg);
+    loop_builder.refresh(f, cfg, loops, nest);
     for &block in cfg.order.iter().filter(|&&block| cfg.predecessors(block).len() > 1) {
-        let left = |from: Block| {
-            Some(nest.innermost[from]).filter(|&id| id != LoopId::NONE && !nest.contains(&loops[id], block))
-        };
-        let mut exits: SmallVec<[(LoopId, Block); 8]> =
-            cfg.predecessors(block).iter().filter_map(|&from| Some((left(from)?, from))).collect();
-        exits.sort_unstable();
-        for group in exits.chunk_by(|one, other| one.0 == other.0) {
-            if group.len() < cfg.predecessors(block).len() {
-                gather_edges(f, group.iter().map(|&(_, from)| from).collect(), block);
-            }
+        dedicate_exits(f, cfg.predecessors(block), nest, loops, block);
+    }
+}
+
+/// Gives each loop that leaves for `block` an exit of its own on the way, unless nothing else leads there.
+fn dedicate_exits(f: &mut Func, predecessors: &[Block], nest: &LoopNest, loops: &Column<Loop>, block: Block) {
+    let leaves_a_loop =
+        |&from: &Block| nest.innermost[from] != LoopId::NONE && !nest.contains(&loops[nest.innermost[from]], block);
+    let mut exiting: Blocks = predecessors.iter().copied().filter(leaves_a_loop).collect();
+    exiting.sort_unstable_by_key(|&from| nest.innermost[from]);
+    for of_one_loop in exiting.chunk_by(|&one, &other| nest.innermost[one] == nest.innermost[other]) {
+        if of_one_loop.len() < predecessors.len() {
+            gather_edges(f, of_one_loop.into(), block);
         }
     }
 }
@@ -60,20 +67,17 @@ fn gather_edges(f: &mut Func, mut sources: Blocks, target: Block) {
     sources.sort_unstable();
     let middle = f.add_block();
     f.append(middle, Inst::br(target), f.loc(f.terminator(sources[0])));
-    sources.iter().for_each(|&from| f.redirect(from, target, middle));
+    for &from in &sources {
+        f.redirect(from, target, middle);
+    }
     let mut walk = f.walk(target);
     while let Some(phi) = walk.next_phi(f) {
-        let (mut values, mut from) = (SmallVec::<[Value; 8]>::new(), Blocks::new());
-        f.retain_entries(phi, |value, block| {
-            let moves = sources.binary_search(&block).is_ok();
-            if moves {
-                values.push(value);
-                from.push(block);
-            }
-            !moves
-        });
-        let is_same = values.iter().all(|&value| value == values[0]);
-        let value = if is_same { values[0] } else { f.add_phi(middle, f.ty(phi), &values, &from) };
+        let is_gathered = |from: Block| sources.binary_search(&from).is_ok();
+        let (values, blocks): (SmallVec<[Value; 8]>, Blocks) =
+            f.entries_of(phi).filter(|&(_, from)| is_gathered(from)).unzip();
+        f.retain_entries(phi, |_, from| !is_gathered(from));
+        let are_all_same = values.iter().all(|&value| value == values[0]);
+        let value = if are_all_same { values[0] } else { f.add_phi(middle, f.ty(phi), &values, &blocks) };
         f.add_incoming(phi, value, middle);
     }
 }

@@ -4,147 +4,151 @@
 //! `#pragma unroll` more again. A loop whose count depends on an outer one is left to the next round.
 
 use heddle_components::prelude::*;
-use heddle_components::system;
+use heddle_components::{costs, system};
 
-use super::closed::Closer;
-use super::copy::{Copier, add_block_beside};
-use super::trips::{self, Trips};
+use super::Edge;
+use super::cloner::{LoopCloner, add_block_beside};
+use super::lcssa::Lcssa;
+use super::trip_count::TripCount;
 
-pub static SIZE: Knob = Knob::number("unroll.size", 600, 0, 1 << 20, "The largest size to unroll a loop to unasked");
-pub static ARRAY_SIZE: Knob =
-    Knob::number("unroll.array-size", 3000, 0, 1 << 20, "The same, for a loop that indexes a stack object");
-pub static PRAGMA_SIZE: Knob =
-    Knob::number("unroll.pragma-size", 200_000, 0, 1 << 22, "The same, for a loop under #pragma unroll");
-pub static MAX_GROWTH: Knob =
-    Knob::number("unroll.max-growth", 1_000_000, 0, 1 << 23, "The most values that a function may have to be unrolled");
+pub static SIZE: PassOption =
+    PassOption::number("unroll.size", 600, 0, 1 << 20, "The largest size to unroll a loop to unasked");
+pub static ARRAY_SIZE: PassOption =
+    PassOption::number("unroll.array-size", 3000, 0, 1 << 20, "The same, for a loop that indexes a stack object");
+pub static PRAGMA_SIZE: PassOption =
+    PassOption::number("unroll.pragma-size", 200_000, 0, 1 << 22, "The same, for a loop under #pragma unroll");
+pub static MAX_GROWTH: PassOption = PassOption::number(
+    "unroll.max-growth",
+    1_000_000,
+    0,
+    1 << 23,
+    "The most values that a function may have to be unrolled",
+);
 
 pub static PASS: Pass = Pass {
     name: "unroll",
     summary: "Replace loops of known trip count by their iterations",
-    needs: &["cfg", "loops"],
-    knobs: &[&SIZE, &ARRAY_SIZE, &PRAGMA_SIZE, &MAX_GROWTH],
-    wanted: |state, _| state.has_cycles && !state.unrolling_is_done,
+    options: &[&SIZE, &ARRAY_SIZE, &PRAGMA_SIZE, &MAX_GROWTH],
+    needs: &[Analysis::Cfg, Analysis::Loops, Analysis::Ranges],
+    requires: &[Form::Scalar, Form::LoopsSimplified],
+    breaks: &[Form::LoopsSimplified],
+    wanted: |state, _| may_unroll(state),
     install: system!(unroll_loops),
     ..Pass::BASE
 };
 
-/// Copying an exit costs the length of the phis there, which grows with the number of exits.
+/// Cloning an exit costs the length of the phis there, which grows with the number of exits.
 const MOST_EXITS: usize = 512;
+/// How many blocks above the latch are tried for an exit test.
+const MOST_TESTS: usize = 32;
+const MOST_TRIPS_UNASKED: usize = 256;
+const MOST_TRIPS_ASKED: usize = 4096;
 
-#[derive(Default)]
-struct Unroller {
-    closer: Closer,
-    copier: Copier,
+/// Whether another round may find a loop to unroll.
+pub fn may_unroll(state: &FunctionState) -> bool {
+    state.has_cycles && !state.unrolling_is_done
 }
 
 fn unroll_loops(
     mut function: Function,
     mut loops: Write<Loop>,
-    facts: Read<Facts>,
+    ranges: Read<ValueRange>,
     mut entity: Single<(&Cfg, &mut LoopNest)>,
-    mut unroller: Local<Unroller>,
+    mut lcssa: Local<Lcssa>,
+    mut cloner: Local<LoopCloner>,
 ) {
-    let (f, loops, facts, (cfg, nest)) = (&mut function.open(), loops.open(), facts.open(), &mut *entity);
-    let Unroller { closer, copier } = &mut *unroller;
-    copier.reset(f);
-    let (mut is_closed, mut unrolled, mut copied_a_loop) = (false, 0, false);
+    let f = &mut function.open();
+    let loops = loops.open();
+    let (cfg, nest) = &mut *entity;
+    lcssa.reset();
+    cloner.reset(f);
+    let mut cloned_a_loop = false;
     for the_loop in loops.ids().rev().map(|id| loops[id]).filter(super::is_candidate) {
-        let mut plan = choose(f, facts, cfg, nest, &the_loop, copier);
-        if plan.is_ok() && !std::mem::replace(&mut is_closed, true) {
-            if cfg.irreducible || !closer.close(f, cfg, nest, &loops) {
+        let mut choice = choose(f, ranges.open(), cfg, nest, &the_loop, &mut cloner);
+        if choice.is_ok() && !lcssa.is_formed() {
+            if cfg.irreducible || !lcssa.form(f, cfg, nest, &loops) {
                 break;
             }
-            plan = choose(f, facts, cfg, nest, &the_loop, copier);
+            // The loop may now start from the phis of an earlier one's exit.
+            choice = choose(f, ranges.open(), cfg, nest, &the_loop, &mut cloner);
         }
-        match plan {
+        match choice {
             Ok(trips) => {
-                copied_a_loop |= copier.has_inner_loop();
-                unroll(f, nest, &the_loop, &trips, copier);
-                unrolled += 1;
+                cloned_a_loop |= cloner.has_inner_loop();
+                unroll(f, nest, &the_loop, &trips, &mut cloner);
+                f.count("unroll.loops", 1);
             }
-            Err(reason) => f.state.blocks[the_loop.header].hints.refusal = reason,
+            Err(refusal) => f.state.blocks[the_loop.header].hints.refusal = refusal,
         }
     }
-    f.state.unrolling_is_done = !copied_a_loop;
-    f.count("unroll.loops", unrolled);
+    f.state.unrolling_is_done = !cloned_a_loop;
 }
 
-/// Leaves `copier` started on the loop where it is to be unrolled.
+/// Leaves `cloner` started on the loop where it is to be unrolled.
 fn choose(
     f: &Func,
-    facts: Rows<Facts>,
+    ranges: Rows<ValueRange>,
     cfg: &Cfg,
     nest: &LoopNest,
     the_loop: &Loop,
-    copier: &mut Copier,
-) -> Result<Trips, Refusal> {
-    let (settings, hint) = (f.settings(), f.state.blocks[the_loop.header].hints.unroll);
+    cloner: &mut LoopCloner,
+) -> Result<TripCount, Refusal> {
+    let hint = f.state.blocks[the_loop.header].hints.unroll;
     let most_trips = match hint {
         Unroll::Disable => return Err(Refusal::Disabled),
         Unroll::Count(count) => count.into(),
-        Unroll::Enable | Unroll::Full => 4096,
-        Unroll::Unstated => 256,
+        Unroll::Enable | Unroll::Full => MOST_TRIPS_ASKED,
+        Unroll::Unstated => MOST_TRIPS_UNASKED,
     };
     // The blocks that run in every iteration are those that dominate the latch. The header is the likeliest.
-    let above_latch = std::iter::successors(Some(the_loop.latch), |&block| Some(cfg.dominator(block)));
-    let own = |&block: &Block| nest.innermost[block] == nest.innermost[the_loop.header];
-    let tests = above_latch.take_while(|&block| block != the_loop.header).take(32).filter(own);
-    let count = |exiting| trips::count(f, facts, nest, the_loop, exiting, most_trips);
-    let trips = std::iter::once(the_loop.header).chain(tests).find_map(count).ok_or(Refusal::UnknownTrips)?;
-
+    let below_header = cfg.dominators(the_loop.latch).take_while(|&block| block != the_loop.header).take(MOST_TESTS);
+    let is_own = |&block: &Block| nest.innermost[block] == nest.innermost[the_loop.header];
+    let mut exiting_blocks = std::iter::once(the_loop.header).chain(below_header.filter(is_own));
+    let trips = exiting_blocks.find_map(|block| TripCount::of(f, ranges, nest, the_loop, block, most_trips));
+    let trips = trips.ok_or(Refusal::UnknownTrips)?;
     if super::exit_edges(f, nest, the_loop).nth(MOST_EXITS).is_some() {
         return Err(Refusal::TooLarge);
     }
-    copier.start(f, nest, the_loop);
-    let (mut size, mut indexes_array) = (0, false);
-    for value in copier.instructions(f) {
-        size += weight(f, value);
-        indexes_array |= f[value].op == Op::PtrAdd && f[f[value].args[1]].op != Op::Const && is_on_stack(f, value);
+    cloner.start(f, nest, the_loop);
+    if is_small_enough(f, the_loop, &cloner.blocks, &trips) { Ok(trips) } else { Err(Refusal::TooLarge) }
+}
+
+fn is_small_enough(f: &Func, the_loop: &Loop, blocks: &[Block], trips: &TripCount) -> bool {
+    let mut size = 0;
+    let mut indexes_stack = false;
+    for value in f.values_in(blocks) {
+        size += costs::size(f, value);
+        indexes_stack |= f[value].op == Op::PtrAdd && f[f[value].args[1]].op != Op::Const && is_on_stack(f, value);
     }
-    let is_exact = trips.passes == trips.last;
-    let limit = match hint {
+    let settings = f.settings();
+    let limit = match f.state.blocks[the_loop.header].hints.unroll {
         Unroll::Unstated if settings.level == Level::Os => size * 2,
-        Unroll::Unstated if indexes_array => settings.number(&ARRAY_SIZE),
-        Unroll::Unstated if !is_exact && trips.last - trips.passes > 2 => 0,
+        Unroll::Unstated if indexes_stack => settings.number(&ARRAY_SIZE),
+        Unroll::Unstated if trips.last - trips.passes > 2 => 0,
         Unroll::Unstated => settings.number(&SIZE),
         _ => settings.number(&PRAGMA_SIZE),
     };
-    let copies = trips.last + usize::from(trips.exiting != the_loop.header || trips.stay == the_loop.header);
-    let is_small =
-        copies <= 1 || size * copies <= limit && f.value_count() + size * copies <= settings.number(&MAX_GROWTH);
-    if is_small { Ok(trips) } else { Err(Refusal::TooLarge) }
-}
-
-/// Roughly the machine instructions that an instruction becomes.
-pub(super) fn weight(f: &Func, value: Value) -> usize {
-    let inst = &f[value];
-    match inst.op {
-        Op::Phi | Op::Br | Op::Bitcast | Op::Part | Op::Pack | Op::PtrToInt | Op::IntToPtr | Op::Trunc => 0,
-        Op::LifetimeStart | Op::LifetimeEnd | Op::Assume => 0,
-        Op::PtrAdd if f[inst.args[1]].op == Op::Const => 0,
-        Op::UDiv | Op::SDiv | Op::URem | Op::SRem if f[inst.args[1]].op == Op::Const => 2,
-        Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::FDiv | Op::FRem | Op::Call => 4,
-        _ => 1,
-    }
+    // Where the test is at the top, the last trip runs the header alone.
+    let tests_first = trips.exiting == the_loop.header && trips.stay != the_loop.header;
+    let copies = if tests_first { trips.last } else { trips.last + 1 };
+    copies <= 1 || size * copies <= limit && f.value_count() + size * copies <= settings.number(&MAX_GROWTH)
 }
 
 fn is_on_stack(f: &Func, pointer: Value) -> bool {
-    let steps = std::iter::successors(Some(pointer), |&at| {
-        matches!(f[at].op, Op::PtrAdd | Op::SpaceCast).then(|| f[at].args[0])
-    });
-    steps.take(8).any(|at| f[at].op == Op::Alloca)
+    let source = |&at: &Value| matches!(f[at].op, Op::PtrAdd | Op::SpaceCast).then(|| f[at].args[0]);
+    std::iter::successors(Some(pointer), source).take(8).any(|at| f[at].op == Op::Alloca)
 }
 
-fn unroll(f: &mut Func, nest: &mut LoopNest, the_loop: &Loop, trips: &Trips, copier: &mut Copier) {
+fn unroll(f: &mut Func, nest: &mut LoopNest, the_loop: &Loop, trips: &TripCount, cloner: &mut LoopCloner) {
     let mut open = add_block_beside(f, nest, the_loop.header);
     f.redirect(the_loop.preheader, the_loop.header, open);
     for trip in 0..=trips.last {
-        let target = if trip == trips.last { Some(trips.leave) } else { (trip < trips.passes).then_some(trips.stay) };
-        match copier.iteration(f, nest, open, target.map(|target| (trips.exiting, target))) {
-            Some(latch) => open = copier.continue_after(f, nest, latch),
-            None => break,
-        }
+        let known_target =
+            if trip == trips.last { Some(trips.leave) } else { (trip < trips.passes).then_some(trips.stay) };
+        let forced = known_target.map(|to| Edge { from: trips.exiting, to });
+        let Some(latch) = cloner.clone_iteration(f, nest, open, forced) else { break };
+        open = cloner.continue_after(f, nest, latch);
     }
-    copier.finish(f);
-    copier.remove_original(f, nest);
+    cloner.finish(f);
+    cloner.remove_original(f, nest);
 }

@@ -8,14 +8,21 @@ use heddle_components::prelude::*;
 use heddle_components::system;
 use smallvec::SmallVec;
 
-static MAX_ACCESSES: Knob =
-    Knob::number("lower-memory.max-accesses", 128, 0, 65_536, "Most stores in a row before a loop is used instead");
+static MAX_ACCESSES: PassOption = PassOption::number(
+    "lower-memory.max-accesses",
+    128,
+    0,
+    65_536,
+    "Most stores in a row before a loop is used instead",
+);
 
 pub static PASS: Pass = Pass {
     name: "lower-memory",
     summary: "Turn memcpy, memmove and memset into loads, stores and loops",
-    knobs: &[&MAX_ACCESSES],
+    options: &[&MAX_ACCESSES],
     wanted: |state, _| state.ops.has_any(&[Op::Memcpy, Op::Memmove, Op::Memset]),
+    gives: &[Form::MemoryLowered],
+    breaks: &[Form::LoopsSimplified],
     install: system!(lower_memory),
     ..Pass::BASE
 };
@@ -54,7 +61,8 @@ fn lower(f: &mut Func, value: Value, most: u64) {
             transfer.straight(&mut f.before(value), 0, length);
         }
         _ => {
-            let (block, loc) = (f.block_of(value), f.loc(value));
+            let block = f.block_of(value);
+            let loc = f.loc(value);
             let exit = f.split_block(value);
             transfer.loops(&mut f.at_end(block, loc), inst.args[2], exit);
             f.count("lower-memory.loops", 1);
@@ -75,7 +83,7 @@ struct Transfer {
     flags: Flags,
 }
 
-/// What the instruction promises, or what the object behind the pointer shows.
+/// What the instruction claims, or what the object behind the pointer shows.
 fn alignment(f: &Func, pointer: Value, stated: u8) -> u8 {
     let (base, offset) = f.split_offset(pointer);
     let known = match f[base].op {
@@ -91,7 +99,8 @@ impl Transfer {
         let [to, from, _] = inst.args;
         let to_align = alignment(f, to, inst.aux);
         let from_align = if inst.op == Op::Memset { WIDEST } else { alignment(f, from, inst.imm as u8) };
-        let (unit, flags) = (to_align.min(from_align).min(WIDEST), inst.flags & Flags::VOLATILE);
+        let unit = to_align.min(from_align).min(WIDEST);
+        let flags = inst.flags & Flags::VOLATILE;
         Self { op: inst.op, to, from, to_align, from_align, unit, flags }
     }
 
@@ -110,7 +119,8 @@ impl Transfer {
 
     /// Moves the bytes from `start` to `end` without a loop. `start` is a multiple of the unit.
     fn straight(&self, b: &mut Builder, start: u64, end: u64) {
-        let (mut loaded, mut pattern) = (SmallVec::<[(Value, i64); LOADS_AHEAD]>::new(), Value::NONE);
+        let mut loaded = SmallVec::<[(Value, i64); LOADS_AHEAD]>::new();
+        let mut pattern = Value::NONE;
         let mut at = start;
         while at < end {
             let ty = Type::int(8 << u32::from(self.unit).min((end - at).ilog2()));
@@ -137,7 +147,8 @@ impl Transfer {
     /// Ends the builder's block with loops that lead to `exit`.
     fn loops(&self, b: &mut Builder, length: Value, exit: Block) {
         let known = b.f.constant(length);
-        let (zero, spare) = (b.constant(Type::I64, 0), (1 << self.unit) - 1);
+        let zero = b.constant(Type::I64, 0);
+        let spare = (1 << self.unit) - 1;
         let (length, whole) = match known {
             Some(length) => (b.constant(Type::I64, length), b.constant(Type::I64, length & !spare)),
             None => {
@@ -154,7 +165,9 @@ impl Transfer {
             let same_space = b.f.ty(self.to) == b.f.ty(self.from);
             let [to, from] =
                 [self.to, self.from].map(|it| if same_space { it } else { b.cast(Op::SpaceCast, it, Type::PTR) });
-            let (down, up, is_above) = (b.f.add_block(), b.f.add_block(), b.icmp(Cond::Ugt, to, from));
+            let down = b.f.add_block();
+            let up = b.f.add_block();
+            let is_above = b.icmp(Cond::Ugt, to, from);
             b.emit(Inst::cond_br(is_above, down, up));
             b.block = down;
             rest(b, true);
@@ -169,7 +182,10 @@ impl Transfer {
 
     /// Moves the bytes from `start` to `end` in steps of `1 << unit`, and leaves the builder after the loop.
     fn one_loop(&self, b: &mut Builder, start: Value, end: Value, unit: u8, downwards: bool) {
-        let (ty, before, body, after) = (Type::int(8 << unit), b.block, b.f.add_block(), b.f.add_block());
+        let ty = Type::int(8 << unit);
+        let before = b.block;
+        let body = b.f.add_block();
+        let after = b.f.add_block();
         let (first, last) = if downwards { (end, start) } else { (start, end) };
         let pattern = (self.op == Op::Memset).then(|| self.pattern(b, ty));
         let is_empty = b.icmp(Cond::Eq, start, end);

@@ -10,8 +10,13 @@ use heddle_components::system;
 pub static PASS: Pass = Pass {
     name: "lower-params",
     summary: "Read byval parameters in place, or else copy them to the stack",
-    needs: &["cfg", "uses"],
+    needs: &[Analysis::Cfg, Analysis::Uses],
     wanted: |state, _| state.has_byval_params,
+    keeps: Analysis::OF_THE_FLOW_GRAPH,
+    gives: &[Form::ParamsLowered],
+    breaks: &[Form::MemoryLowered],
+    // What follows it must not be inlined, since it no longer takes its parameters as callers pass them.
+    earliest_stage: Stage::Optimise,
     install: system!(lower_params),
     ..Pass::BASE
 };
@@ -69,16 +74,17 @@ fn trace(f: &Func, uses: &Uses, param: Value, Scratch { pointers, escapes }: &mu
 }
 
 fn move_to_param_space(f: &mut Func, Scratch { pointers, escapes }: &Scratch) {
-    let mut generic = (Value::NONE, Value::NONE);
+    let mut cast = Value::NONE;
     for &(user, pointer) in escapes {
         if f.ty(pointer) == PARAM_POINTER {
             continue;
         }
-        if generic.0 != pointer {
+        // The escapes of one pointer stand together, and share its cast.
+        if f[cast].args[0] != pointer {
             let next = if f[pointer].op == Op::Param { f.first(Block::ENTRY) } else { f.next(pointer) };
-            generic = (pointer, f.insert_before(next, Inst::new(Op::SpaceCast, f.ty(pointer), [pointer])));
+            cast = f.insert_before(next, Inst::new(Op::SpaceCast, f.ty(pointer), [pointer]));
         }
-        f.map_operands(user, |_, operand| if operand == pointer { generic.1 } else { operand });
+        f.map_operands(user, |_, operand| if operand == pointer { cast } else { operand });
     }
     for &pointer in pointers {
         let inst = f[pointer];
@@ -97,15 +103,13 @@ fn move_to_param_space(f: &mut Func, Scratch { pointers, escapes }: &Scratch) {
 }
 
 fn copy_to_stack(f: &mut Func, users: &[Value], param: Value, object: Type, align: Option<u8>) {
-    let (size, ty) = (f.types().size(object), f.ty(param));
+    let size = f.types().size(object);
+    let ty = f.ty(param);
     if size > heddle_components::limits::ALLOCA_BYTES {
         return f.fail(Value::NONE, Error::limit(format!("a byval parameter of {size} bytes is too large to copy")));
     }
-    let align = align.unwrap_or(f.types().align(object));
     let mut b = f.before(f.first(Block::ENTRY));
-    let copy = b.emit(Inst::alloca(Type::PTR, size as u32, align.max(b.f.types().align(object))));
-    let length = b.constant(Type::I64, size);
-    b.emit(Inst::new(Op::Memcpy, Type::VOID, [copy, param, length]).with_aux(align).with_imm(align.into()));
+    let copy = b.copy_to_stack(param, Type::PTR, object, align);
     let copy = b.cast(Op::SpaceCast, copy, ty);
     for &user in users {
         f.map_operands(user, |_, operand| if operand == param { copy } else { operand });

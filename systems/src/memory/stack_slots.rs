@@ -1,7 +1,7 @@
-//! Lets stack objects whose lifetimes never meet share their local memory.
+//! Stack colouring: lets stack objects whose lifetimes never meet share their local memory.
 //!
 //! Which objects may be live in each block follows from the lifetime markers, by forward data flow. An object
-//! without markers is always live. This runs last, since alias analysis takes distinct objects to be apart.
+//! without a start marker is always live. This runs last, since alias analysis takes distinct objects to be apart.
 
 use heddle_components::prelude::*;
 use heddle_components::system;
@@ -9,82 +9,128 @@ use heddle_components::system;
 pub static PASS: Pass = Pass {
     name: "stack-slots",
     summary: "Let stack objects whose lifetimes never meet share memory",
-    needs: &["cfg"],
+    needs: &[Analysis::Cfg],
+    keeps: Analysis::OF_THE_FLOW_GRAPH,
     wanted: |state, _| state.ops.has(Op::Alloca) && state.ops.has(Op::LifetimeStart),
     install: system!(share_slots),
     ..Pass::BASE
 };
 
-/// A set of objects is one word, so only the first so many take part.
-const MOST_OBJECTS: usize = 128;
-type Set = u128;
+/// Objects, by their indices in `Colouring::objects`. It is one word, so only the first so many take part.
+type ObjectSet = u128;
+const MOST_OBJECTS: usize = ObjectSet::BITS as usize;
 
-#[derive(Default)]
-struct Slots {
-    objects: Vec<Value>,
-    /// Each marker with its object's bit, block by block.
-    markers: Vec<(Block, (Value, Set))>,
-    markers_of: Lists<Block, (Value, Set)>,
-    live_out: Table<Block, Set>,
+#[derive(Clone, Copy, Default)]
+struct Marker {
+    value: Value,
+    /// The index of its object, if that takes part.
+    object: Option<u8>,
 }
 
-fn share_slots(mut function: Function, cfg: Single<&Cfg>, mut slots: Local<Slots>) {
-    let (f, Slots { objects, markers, markers_of, live_out }) = (&mut function.open(), &mut *slots);
-    objects.clear();
-    markers.clear();
-    let mut started: Set = 0;
-    for &block in &cfg.order {
-        for marker in f.values_of(block).filter(|&value| matches!(f[value].op, Op::LifetimeStart | Op::LifetimeEnd)) {
-            let pointer = f[marker].args[0];
-            let object = if f[pointer].op == Op::SpaceCast { f[pointer].args[0] } else { pointer };
-            if f[object].op != Op::Alloca {
-                return;
-            }
-            if !objects.contains(&object) && objects.len() < MOST_OBJECTS {
-                objects.push(object);
-            }
-            let bit = objects.iter().position(|&known| known == object).map_or(0, |index| 1 << index);
-            started |= if f[marker].op == Op::LifetimeStart { bit } else { 0 };
-            markers.push((block, (marker, bit)));
-        }
-    }
-    if objects.len() < 2 {
+/// Memory that several objects share.
+struct StackSlot {
+    /// The first of them, which grows to hold the others.
+    host: Value,
+    members: ObjectSet,
+    /// What is live where some member starts.
+    conflicts: ObjectSet,
+}
+
+#[derive(Default)]
+struct Colouring {
+    objects: Vec<Value>,
+    /// The objects that have a start marker.
+    started: ObjectSet,
+    markers: Vec<(Block, Marker)>,
+    markers_of: Lists<Block, Marker>,
+    live_out: Table<Block, ObjectSet>,
+}
+
+fn share_slots(mut function: Function, cfg: Single<&Cfg>, mut colouring: Local<Colouring>) {
+    let f = &mut function.open();
+    if !colouring.find_markers(f, &cfg) || colouring.objects.len() < 2 {
         return;
     }
-    markers_of.fill(f.block_count(), markers);
-    live_out.reset(f.block_count(), 0);
-    let mut meets = [!started; MOST_OBJECTS];
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for &block in &cfg.order {
-            let mut live = cfg.predecessors(block).iter().fold(0, |live, &from| live | live_out[from]);
-            for &(marker, bit) in markers_of.of(block).iter().filter(|(_, bit)| *bit != 0) {
-                if f[marker].op == Op::LifetimeStart {
-                    meets[bit.ilog2() as usize] |= live;
-                    live |= bit;
-                } else {
-                    live &= !bit;
-                }
+    let conflicts = colouring.find_conflicts(f, &cfg);
+    colouring.assign_slots(f, &conflicts);
+    for (_, marker) in &colouring.markers {
+        f.remove(marker.value);
+    }
+}
+
+impl Colouring {
+    /// False if some marker's object is not known.
+    fn find_markers(&mut self, f: &Func, cfg: &Cfg) -> bool {
+        self.objects.clear();
+        self.markers.clear();
+        self.started = 0;
+        for value in f.values_in(&cfg.order).filter(|&value| f[value].op.is_lifetime_marker()) {
+            let pointer = f[value].args[0];
+            let object = f.as_unary(pointer, Op::SpaceCast).unwrap_or(pointer);
+            if f[object].op != Op::Alloca {
+                return false;
             }
-            changed |= std::mem::replace(&mut live_out[block], live) != live;
+            if !self.objects.contains(&object) && self.objects.len() < MOST_OBJECTS {
+                self.objects.push(object);
+            }
+            let index = self.objects.iter().position(|&known| known == object);
+            if let Some(index) = index
+                && f[value].op == Op::LifetimeStart
+            {
+                self.started |= 1 << index;
+            }
+            self.markers.push((f.block_of(value), Marker { value, object: index.map(|index| index as u8) }));
         }
+        true
     }
 
-    // Each slot is its first object, its members, and all that they meet.
-    let mut shared: Vec<(Value, Set, Set)> = Vec::new();
-    for (index, &object) in objects.iter().enumerate().filter(|(index, _)| started >> index & 1 != 0) {
-        let fits = |slot: &&mut (Value, Set, Set)| {
-            slot.1 & meets[index] == 0 && slot.2 >> index & 1 == 0 && f.ty(slot.0) == f.ty(object)
-        };
-        let Some(slot) = shared.iter_mut().find(fits) else {
-            shared.push((object, 1 << index, meets[index]));
-            continue;
-        };
-        *slot = (slot.0, slot.1 | 1 << index, slot.2 | meets[index]);
-        let (own, host) = (f[object], f.inst_mut(slot.0));
-        (host.imm, host.aux) = (host.imm.max(own.imm), host.aux.max(own.aux));
-        f.replace(object, slot.0);
-        f.count("stack-slots.shared", 1);
+    /// For each object, those that may be live where it starts.
+    fn find_conflicts(&mut self, f: &Func, cfg: &Cfg) -> [ObjectSet; MOST_OBJECTS] {
+        self.markers_of.fill(f.block_count(), &self.markers);
+        self.live_out.reset(f.block_count(), 0);
+        let mut conflicts = [!self.started; MOST_OBJECTS];
+        let mut changed = true;
+        while changed {
+            changed = false;
+            for &block in &cfg.order {
+                let mut live = cfg.predecessors(block).iter().fold(0, |live, &from| live | self.live_out[from]);
+                for marker in self.markers_of.of(block) {
+                    let Some(object) = marker.object else { continue };
+                    if f[marker.value].op == Op::LifetimeStart {
+                        conflicts[usize::from(object)] |= live;
+                        live |= 1 << object;
+                    } else {
+                        live &= !(1 << object);
+                    }
+                }
+                changed |= std::mem::replace(&mut self.live_out[block], live) != live;
+            }
+        }
+        conflicts
     }
-    markers.iter().for_each(|&(_, (marker, _))| f.remove(marker));
+
+    /// Puts each object in the first slot that it fits.
+    fn assign_slots(&self, f: &mut Func, conflicts: &[ObjectSet]) {
+        let mut slots: Vec<StackSlot> = Vec::new();
+        for (index, (&object, &conflicts)) in self.objects.iter().zip(conflicts).enumerate() {
+            let member = 1 << index;
+            if self.started & member == 0 {
+                continue;
+            }
+            let fits = |slot: &&mut StackSlot| {
+                slot.members & conflicts == 0 && slot.conflicts & member == 0 && f.ty(slot.host) == f.ty(object)
+            };
+            let Some(slot) = slots.iter_mut().find(fits) else {
+                slots.push(StackSlot { host: object, members: member, conflicts });
+                continue;
+            };
+            slot.members |= member;
+            slot.conflicts |= conflicts;
+            let own = f[object];
+            let host = f.inst_mut(slot.host);
+            *host = Inst::alloca(host.ty, host.imm.max(own.imm), host.aux.max(own.aux));
+            f.replace(object, slot.host);
+            f.count("stack-slots.shared", 1);
+        }
+    }
 }

@@ -6,7 +6,7 @@
 use heddle_components::prelude::*;
 use heddle_components::system;
 
-pub static LEAST_GAPS: Knob = Knob::number(
+pub static LEAST_GAPS: PassOption = PassOption::number(
     "compact.least-gaps",
     512,
     0,
@@ -17,18 +17,20 @@ pub static LEAST_GAPS: Knob = Knob::number(
 pub static PASS: Pass = Pass {
     name: "compact",
     summary: "Renumber the values without gaps, which speeds up later passes",
-    needs: &["cfg"],
-    knobs: &[&LEAST_GAPS],
+    needs: &[Analysis::Cfg],
+    options: &[&LEAST_GAPS],
     wanted: |state, settings| state.gaps >= settings.number(&LEAST_GAPS),
+    keeps: Analysis::OF_THE_FLOW_GRAPH,
     install: system!(close_gaps),
-    settles: true,
+    resolves_replacements: true,
+    ..Pass::BASE
 };
 
-fn close_gaps(mut function: Function, mut facts: Write<Facts>, mut numbers: Local<Renumbering>) {
+fn close_gaps(mut function: Function, mut ranges: Write<ValueRange>, mut numbers: Local<Renumbering>) {
     let mut f = function.open();
     let before = f.value_count();
     if f.state.gaps * 2 >= before || f.settings().number(&LEAST_GAPS) == 0 {
-        f.compact(&mut facts.open(), &mut numbers);
+        f.compact(&mut ranges.open(), &mut numbers);
         f.count("compact.rows", before - f.value_count());
     }
 }

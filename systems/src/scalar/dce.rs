@@ -1,5 +1,5 @@
 //! Dead code elimination: marks what the instructions with effects depend on, and deletes the rest, cycles of
-//! phis included.
+//! phis included. On the way it resolves replacements, and makes `FunctionState::ops` exact.
 
 use fixedbitset::FixedBitSet;
 use heddle_components::prelude::*;
@@ -8,75 +8,90 @@ use heddle_components::system;
 pub static PASS: Pass = Pass {
     name: "dce",
     summary: "Delete instructions that have no effect and whose results are not needed",
-    needs: &["cfg"],
+    needs: &[Analysis::Cfg],
+    keeps: &[Analysis::Cfg, Analysis::Loops, Analysis::Alias, Analysis::MemorySsa],
     install: system!(delete_dead_code),
-    settles: true,
+    resolves_replacements: true,
     ..Pass::BASE
 };
 
-fn delete_dead_code(mut function: Function, cfg: Single<&Cfg>, mut sweeper: Local<Sweeper>) {
-    sweeper.run(&mut function.open(), &cfg.order);
-}
-
 #[derive(Default)]
-pub struct Sweeper {
+struct Marker {
     live: FixedBitSet,
-    /// Instructions that the backward sweep found unused, though a phi above them may still need them.
+    /// The opcodes of the live instructions.
+    ops: OpSet,
+    /// Instructions that the backward walk found unused, though a phi above them may still need them.
     doubtful: Vec<Value>,
+    /// Values that a phi needs, and whose operands may not be marked yet.
     work: Vec<Value>,
 }
 
-impl Sweeper {
-    /// `order` lists the blocks with each after its dominators. Also settles operands, and makes `FunctionState::ops` exact.
-    pub fn run(&mut self, f: &mut Func, order: &[Block]) {
-        self.live.clear();
-        self.live.grow(f.value_count());
-        let (mut ops, unsettled) = (OpSet::default(), std::mem::take(&mut f.state.unsettled));
-        for &block in order.iter().rev() {
-            let mut value = f.terminator(block);
-            // What is put on the stack just before a trap, such as a panic's message, is never read.
-            let mut is_dying = false;
-            while value.is_some() {
-                if unsettled {
-                    f.resolve_operands(value);
-                }
-                let inst = &f[value];
-                let is_lost = is_dying
-                    && matches!(inst.op, Op::Store | Op::LifetimeStart)
-                    && inst.is_plain_access()
-                    && f[f.split_offset(inst.args[0]).0].op == Op::Alloca;
-                is_dying = inst.op == Op::Trap || is_dying && !inst.effects().contains(Effects::READS);
-                if self.live.contains(value.index()) || !inst.effects().is_removable() && !is_lost {
-                    self.live.insert(value.index());
-                    ops.insert(inst.op);
-                    for &operand in f.operands(value) {
-                        if !self.live.put(operand.index()) && inst.op == Op::Phi {
-                            self.work.push(operand);
-                        }
-                    }
-                } else {
-                    self.doubtful.push(value);
-                }
-                value = f.previous(value);
-            }
-        }
-        while let Some(value) = self.work.pop() {
-            ops.insert(f[value].op);
-            self.work.extend(f.operands(value).iter().filter(|operand| !self.live.put(operand.index())));
-        }
-        let mut removed = 0;
-        for value in self.doubtful.drain(..).filter(|value| !self.live.contains(value.index())) {
-            f.remove(value);
-            removed += 1;
-        }
-        let has_allocas =
-            f.state.ops.has(Op::Alloca) && self.live.ones().any(|index| f[Value::new(index)].op == Op::Alloca);
-        for op in [Op::Param, Op::Const, Op::Undef, Op::Zero, Op::Global, Op::Alloca] {
-            if f.state.ops.has(op) && (op != Op::Alloca || has_allocas) {
-                ops.insert(op);
-            }
-        }
-        f.state.ops = ops;
-        f.count("dce.removed", removed);
+fn delete_dead_code(mut function: Function, cfg: Single<&Cfg>, mut marker: Local<Marker>) {
+    let f = &mut function.open();
+    let marker = &mut *marker;
+    marker.live.reset(f.value_count());
+    marker.ops = OpSet::default();
+    for &block in cfg.order.iter().rev() {
+        marker.mark_block(f, block);
     }
+    f.state.has_replacements = false;
+    while let Some(value) = marker.work.pop() {
+        marker.ops.insert(f[value].op);
+        marker.work.extend(f.operands(value).iter().filter(|operand| !marker.live.put(operand.index())));
+    }
+
+    let mut removed = 0;
+    for value in marker.doubtful.drain(..).filter(|value| !marker.live.contains(value.index())) {
+        f.remove(value);
+        removed += 1;
+    }
+    f.count("dce.removed", removed);
+
+    // Floating values are in no block. Of those, only stack objects are worth looking for.
+    for op in [Op::Param, Op::Const, Op::Undef, Op::Zero, Op::Global].into_iter().filter(|&op| f.state.ops.has(op)) {
+        marker.ops.insert(op);
+    }
+    if f.state.ops.has(Op::Alloca) && marker.live.ones().any(|index| f[Value::new(index)].op == Op::Alloca) {
+        marker.ops.insert(Op::Alloca);
+    }
+    f.state.ops = marker.ops;
+}
+
+impl Marker {
+    #[inline]
+    fn mark_block(&mut self, f: &mut Func, block: Block) {
+        let has_replacements = f.state.has_replacements;
+        // What is put on the stack just before a trap, such as a panic's message, is never read.
+        let mut is_before_trap = false;
+        let mut value = f.terminator(block);
+        while value.is_some() {
+            if has_replacements {
+                f.resolve_operands(value);
+            }
+            let inst = &f[value];
+            let is_lost = is_before_trap && writes_stack(f, inst);
+            is_before_trap = inst.op == Op::Trap || is_before_trap && !inst.effects().contains(Effects::READS);
+            if self.live.contains(value.index()) || !inst.effects().is_removable() && !is_lost {
+                self.live.insert(value.index());
+                self.ops.insert(inst.op);
+                for &operand in f.operands(value) {
+                    let was_live = self.live.put(operand.index());
+                    if !was_live && inst.op == Op::Phi {
+                        self.work.push(operand);
+                    }
+                }
+            } else {
+                self.doubtful.push(value);
+            }
+            value = f.previous(value);
+        }
+    }
+}
+
+fn writes_stack(f: &Func, inst: &Inst) -> bool {
+    if !matches!(inst.op, Op::Store | Op::LifetimeStart) || !inst.is_plain_access() {
+        return false;
+    }
+    let (base, _) = f.split_offset(inst.args[0]);
+    f[base].op == Op::Alloca
 }

@@ -13,154 +13,178 @@ use heddle_components::prelude::*;
 use heddle_components::system;
 use smallvec::SmallVec;
 
-use super::fold;
 use super::ssa::{Ssa, Variable};
 use crate::analysis::cfg;
+use crate::simplify::fold;
 
-pub static MAX_COPY: Knob =
-    Knob::number("jump-thread.max-copy", 4, 0, 32, "The most instructions to copy onto an edge");
+pub static MAX_COPY: PassOption =
+    PassOption::number("jump-thread.max-copy", 4, 0, 32, "The most instructions to copy onto an edge");
 
 pub static PASS: Pass = Pass {
     name: "jump-thread",
     summary: "Send an edge past a branch that it decides",
-    needs: &["cfg"],
-    knobs: &[&MAX_COPY],
+    options: &[&MAX_COPY],
+    needs: &[Analysis::Cfg],
+    breaks: &[Form::LoopsSimplified],
     wanted: |state, _| state.ops.has(Op::Phi) && state.ops.has_any(&[Op::CondBr, Op::Switch]),
     install: system!(thread_jumps),
     ..Pass::BASE
 };
 
-/// Editing a phi costs its length, so a block with more phis or predecessors than this is left alone.
+/// Editing a phi costs its length, so a block with more predecessors than this is left alone.
 const MOST_ENTRIES: usize = 64;
+/// How many instructions deep a condition is evaluated on an edge.
+const MOST_DEPTH: u32 = 3;
+/// In `aux`, marks a `Freeze` that only holds a value until the pass ends.
+const HOLDER: u8 = 1;
 
 #[derive(Default)]
 struct Threader {
     /// For each value of a threaded block, the variable that it and its copies write.
     variables: Table<Value, Option<Variable>>,
     /// What each value of the block is on the current edge.
-    images: Table<Value, Value>,
+    copies: Table<Value, Value>,
     ssa: Ssa,
-    builder: cfg::Builder,
+    cfg_builder: cfg::Builder,
 }
 
 fn thread_jumps(mut function: Function, mut cfg: Single<&mut Cfg>, mut threader: Local<Threader>) {
     let f = &mut function.open();
-    let (epoch, longest) = (f.state.cfg_epoch, f.settings().number(&MAX_COPY));
+    let epoch = f.state.cfg_epoch;
+    let most_copied = f.settings().number(&MAX_COPY);
     threader.variables.0.clear();
     for &block in &cfg.order {
-        if !is_threadable(f, &cfg, block, longest) {
+        if !is_threadable(f, &cfg, block, most_copied) {
             continue;
         }
+        let branch = f.terminator(block);
         for from in SmallVec::<[Block; 8]>::from_slice(f.blocks_of(f.first(block))) {
-            let end = f.terminator(block);
-            if let Some(bits) = value_on_edge(f, f.operands(end)[0], from, block, 3)
+            if let Some(bits) = value_on_edge(f, f.operands(branch)[0], from, block, MOST_DEPTH)
                 && f.successors(from).contains(&block)
             {
-                threader.thread(f, from, block, fold::branch_target(f, end, bits));
+                threader.thread(f, from, block, fold::branch_target(f, branch, bits));
             }
         }
     }
     if f.state.cfg_epoch != epoch {
-        threader.repair(f, &mut cfg);
+        threader.repair_ssa(f, &mut cfg);
     }
 }
 
-fn is_threadable(f: &Func, cfg: &Cfg, block: Block, longest: usize) -> bool {
-    let (first, end) = (f.first(block), f.terminator(block));
+fn is_threadable(f: &Func, cfg: &Cfg, block: Block, most_copied: usize) -> bool {
+    let first = f.first(block);
+    let branch = f.terminator(block);
     if f[first].op != Op::Phi
-        || !matches!(f[end].op, Op::CondBr | Op::Switch)
-        || f.block_of(f.operands(end)[0]) != block
+        || !matches!(f[branch].op, Op::CondBr | Op::Switch)
+        || f.block_of(f.operands(branch)[0]) != block
     {
         return false;
     }
-    let mut body = f.values_of(block).skip_while(|&value| f[value].op == Op::Phi).take_while(|&value| value != end);
-    let is_copyable = |value: Value| {
-        f[value].effects().is_pure() && f.ty(value).is_simple() && !f[value].is_list() && f[value].op != Op::Part
-            || matches!(f[value].op, Op::LifetimeStart | Op::LifetimeEnd)
+    let can_copy = |value: Value| {
+        let inst = &f[value];
+        let is_plain = inst.effects().is_pure() && inst.ty.fits_register() && !inst.is_list() && inst.op != Op::Part;
+        is_plain || inst.op.is_lifetime_marker()
     };
-    f.operands(first).len() <= MOST_ENTRIES
-        && body.by_ref().take(longest).all(is_copyable)
-        && body.next().is_none()
-        && cfg.predecessors(block).iter().all(|&from| cfg.position(from) < cfg.position(block))
-        && f.successors(block)
-            .iter()
-            .all(|&next| f.phis_of(next).next().is_none_or(|phi| f.operands(phi).len() <= MOST_ENTRIES))
+    let has_short_phis = |block: Block| f.phis_of(block).next().is_none_or(|phi| f.operands(phi).len() <= MOST_ENTRIES);
+    let body = f.values_of(block).skip_while(|&value| f[value].op == Op::Phi).take_while(|&value| value != branch);
+    has_short_phis(block)
+        && body.enumerate().all(|(index, value)| index < most_copied && can_copy(value))
+        && !cfg.predecessors(block).iter().any(|&from| cfg.is_retreating(from, block))
+        && f.successors(block).iter().all(|&next| has_short_phis(next))
 }
 
 /// The constant that `value` is when control enters `block` from `from`.
 fn value_on_edge(f: &Func, value: Value, from: Block, block: Block, depth: u32) -> Option<u64> {
     let inst = &f[value];
-    if f.block_of(value) != block || inst.op == Op::Phi {
-        let value = if f.block_of(value) == block { f.incoming(value, from) } else { value };
-        let branch = &f[f.terminator(from)];
-        let is_tested = branch.op == Op::CondBr && branch.args[0] == value && branch.args[1] != branch.args[2];
-        return if is_tested { Some((branch.args[1].0 == block.0).into()) } else { f.constant(value) };
+    if f.block_of(value) != block {
+        return value_on_leaving(f, value, from, block);
+    }
+    if inst.op == Op::Phi {
+        return value_on_leaving(f, f.incoming(value, from), from, block);
     }
     let operands = f.operands(value);
+    if depth == 0 || operands.is_empty() {
+        return None;
+    }
     let mut known = [None; 3];
-    for (slot, &operand) in known.iter_mut().zip(operands).filter(|_| depth > 0) {
-        *slot = value_on_edge(f, operand, from, block, depth - 1);
+    for (known, &operand) in known.iter_mut().zip(operands) {
+        *known = value_on_edge(f, operand, from, block, depth - 1);
     }
     match inst.op {
         Op::And if known.contains(&Some(0)) => Some(0),
         Op::Or if known.contains(&Some(inst.ty.mask())) => Some(inst.ty.mask()),
-        _ if operands.is_empty() || known[..operands.len()].contains(&None) => None,
+        _ if known[..operands.len()].contains(&None) => None,
         _ => fold::instruction(inst, f.ty(operands[0]), known.map(Option::unwrap_or_default), f.flushes_subnormals()),
+    }
+}
+
+/// The constant that `value` is when `from` branches to `to`.
+fn value_on_leaving(f: &Func, value: Value, from: Block, to: Block) -> Option<u64> {
+    match f.conditional_branch(from) {
+        Some(branch) if branch.condition == value && branch.if_true != branch.if_false => {
+            Some((branch.if_true == to).into())
+        }
+        _ => f.constant(value),
     }
 }
 
 impl Threader {
     fn thread(&mut self, f: &mut Func, from: Block, block: Block, to: Block) {
         self.variables.grow(f.value_count(), None);
-        self.images.grow(f.value_count(), Value::NONE);
-        let image = |images: &Table<Value, Value>, f: &Func, value| {
-            if f.block_of(value) == block { images[value] } else { value }
-        };
-        let copy = f.add_block();
+        self.copies.grow(f.value_count(), Value::NONE);
+        let shortcut = f.add_block();
         let mut walk = f.walk(block);
         while let Some(value) = walk.next(f).filter(|&value| value != f.terminator(block)) {
             if f[value].op == Op::Phi {
-                self.images[value] = f.incoming(value, from);
+                self.copies[value] = f.incoming(value, from);
                 f.retain_entries(value, |_, other| other != from);
             } else {
-                self.images[value] = f.append(copy, f[value], f.loc(value));
-                f.map_operands(self.images[value], |f, operand| image(&self.images, f, operand));
+                self.copies[value] = f.append(shortcut, f[value], f.loc(value));
+                f.map_operands(self.copies[value], |f, operand| self.on_edge(f, block, operand));
             }
             if f.ty(value) != Type::VOID {
-                let variable = *self.variables[value].get_or_insert_with(|| {
-                    let variable = self.ssa.variable(f.ty(value));
-                    self.ssa.write(variable, block, value);
-                    variable
-                });
-                // Through an instruction, since the image may itself be a value that `repair` must replace.
-                let held =
-                    f.append(copy, Inst::new(Op::Freeze, f.ty(value), [self.images[value]]).with_aux(HELD), Loc(0));
-                self.ssa.write(variable, copy, held);
+                self.write_copy(f, value, shortcut);
             }
         }
-        f.append(copy, Inst::br(to), f.loc(f.terminator(block)));
-        f.redirect(from, block, copy);
+        f.append(shortcut, Inst::br(to), f.loc(f.terminator(block)));
+        f.redirect(from, block, shortcut);
         let mut walk = f.walk(to);
         while let Some(phi) = walk.next_phi(f) {
-            f.add_incoming(phi, image(&self.images, f, f.incoming(phi, block)), copy);
+            f.add_incoming(phi, self.on_edge(f, block, f.incoming(phi, block)), shortcut);
         }
         f.count("jump-thread.edges", 1);
     }
 
+    fn on_edge(&self, f: &Func, block: Block, value: Value) -> Value {
+        if f.block_of(value) == block { self.copies[value] } else { value }
+    }
+
+    /// Makes the copy of `value` a definition of its variable.
+    fn write_copy(&mut self, f: &mut Func, value: Value, shortcut: Block) {
+        let variable = *self.variables[value].get_or_insert_with(|| {
+            let variable = self.ssa.variable(f.ty(value));
+            self.ssa.write(variable, f.block_of(value), value);
+            variable
+        });
+        // Through an instruction, since the copy may itself be a value that `repair_ssa` must replace.
+        let holder = Inst::new(Op::Freeze, f.ty(value), [self.copies[value]]).with_aux(HOLDER);
+        self.ssa.write(variable, shortcut, f.append(shortcut, holder, Loc(0)));
+    }
+
     /// Gives each use of a threaded block's value the copy that reaches it.
-    fn repair(&mut self, f: &mut Func, cfg: &mut Cfg) {
-        self.builder.compute(f, cfg);
+    fn repair_ssa(&mut self, f: &mut Func, cfg: &mut Cfg) {
+        self.cfg_builder.compute(f, cfg);
         let mut holders = SmallVec::<[Value; 32]>::new();
         for &block in &cfg.order {
             let mut walk = f.walk(block);
             while let Some(user) = walk.next(f) {
-                if f[user].op == Op::Freeze && f[user].aux == HELD {
+                if f[user].op == Op::Freeze && f[user].aux == HOLDER {
                     holders.push(user);
                 }
                 for index in 0..f.operands(user).len() {
                     let operand = f.operands(user)[index];
                     let Some(&Some(variable)) = self.variables.get(operand) else { continue };
-                    let at = if f[user].op == Op::Phi { f.blocks_of(user)[index] } else { block };
+                    let at = f.block_of_use(user, index);
                     if at != f.block_of(operand) && cfg.is_reachable(at) {
                         f.operands_mut(user)[index] = self.ssa.read(f, variable, at);
                     }
@@ -168,9 +192,8 @@ impl Threader {
             }
         }
         self.ssa.finish(f, cfg);
-        holders.into_iter().for_each(|holder| f.replace(holder, f[holder].args[0]));
+        for holder in holders {
+            f.replace(holder, f[holder].args[0]);
+        }
     }
 }
-
-/// Marks a `Freeze` that only holds a value until the pass ends.
-const HELD: u8 = 1;

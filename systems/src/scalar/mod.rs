@@ -2,7 +2,7 @@
 
 pub mod compact;
 pub mod dce;
-pub mod fold;
+
 pub mod gvn;
 pub mod inline;
 pub mod jump_thread;

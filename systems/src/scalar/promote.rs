@@ -9,10 +9,11 @@ use super::sroa::Sroa;
 pub static PASS: Pass = Pass {
     name: "promote",
     summary: "Keep stack objects that are only loaded and stored whole in registers",
-    needs: &["cfg"],
+    needs: &[Analysis::Cfg],
     wanted: |state, _| state.ops.has(Op::Alloca),
+    keeps: Analysis::OF_THE_FLOW_GRAPH,
     install: system!(promote_variables),
-    settles: true,
+    resolves_replacements: true,
     ..Pass::BASE
 };
 

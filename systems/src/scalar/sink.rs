@@ -9,63 +9,82 @@ use heddle_components::system;
 pub static PASS: Pass = Pass {
     name: "sink",
     summary: "Move instructions down to the branch, or the loop exit, that uses them",
-    needs: &["cfg", "loops"],
+    needs: &[Analysis::Cfg, Analysis::Loops],
+    keeps: Analysis::OF_THE_FLOW_GRAPH,
     wanted: |state, _| state.ops.has_any(&[Op::CondBr, Op::Switch]),
     install: system!(sink_instructions),
     ..Pass::BASE
 };
 
 /// How far up the dominator tree to look for a place.
-const REACH: usize = 32;
+const MOST_LEVELS: usize = 32;
 
+/// For each value, a block that dominates the uses seen so far; `Block::NONE` before the first.
+#[derive(Default)]
+struct UseDominators(Table<Value, Block>);
+
+impl UseDominators {
+    #[inline]
+    fn add_use(&mut self, f: &Func, cfg: &Cfg, value: Value, at: Block) {
+        let home = f.block_of(value);
+        let so_far = self.0[value];
+        if home == Block::NONE || so_far == home {
+            return;
+        }
+        self.0[value] = if so_far == Block::NONE {
+            at
+        } else {
+            cfg.dominators(at).take(MOST_LEVELS).find(|&block| cfg.dominates(block, so_far)).unwrap_or(home)
+        };
+    }
+}
+
+/// Goes from the last instruction to the first, so that all of a value's users have moved before it does.
 fn sink_instructions(
     mut function: Function,
     loops: Read<Loop>,
     entity: Single<(&Cfg, &LoopNest)>,
-    mut needed_in: Local<Table<Value, Block>>,
+    mut needed_in: Local<UseDominators>,
 ) {
-    let (f, loops, (cfg, nest)) = (&mut function.open(), loops.open(), *entity);
-    let above = |block: Block| std::iter::successors(Some(block), |&block| Some(cfg.dominator(block))).take(REACH);
-    // Keeps a block that dominates all the uses of a value.
-    let note_use = |needed_in: &mut Table<Value, Block>, f: &Func, value: Value, at: Block| {
-        let (home, so_far) = (f.block_of(value), needed_in[value]);
-        if home != Block::NONE && so_far != home {
-            let common = || above(at).find(|&block| cfg.dominates(block, so_far)).unwrap_or(home);
-            needed_in[value] = if so_far == Block::NONE { at } else { common() };
-        }
-    };
-    needed_in.reset(f.value_count(), Block::NONE);
+    let f = &mut function.open();
+    let loops = loops.open();
+    let (cfg, nest) = *entity;
+    needed_in.0.reset(f.value_count(), Block::NONE);
     for phi in cfg.order.iter().flat_map(|&block| f.phis_of(block)) {
-        f.operands(phi)
-            .iter()
-            .zip(f.blocks_of(phi))
-            .for_each(|(&value, &from)| note_use(&mut needed_in, f, value, from));
+        for (value, from) in f.entries_of(phi) {
+            needed_in.add_use(f, cfg, value, from);
+        }
     }
-
-    let mut moved = 0;
     for &home in cfg.order.iter().rev() {
-        let is_better = |&block: &Block| {
-            let id = nest.innermost[block];
-            let is_no_deeper = id == LoopId::NONE || nest.contains(&loops[id], home);
+        let runs_less_often = |block: Block| {
+            let is_no_deeper =
+                nest.innermost[block] == LoopId::NONE || nest.contains(&loops[nest.innermost[block]], home);
             is_no_deeper && cfg.predecessors(block).len() == 1
         };
-        let (mut value, mut is_before_write) = (f.terminator(home), false);
+        let mut is_before_write = false;
+        let mut value = f.terminator(home);
         while value.is_some() && f[value].op != Op::Phi {
-            let (previous, inst, mut at) = (f.previous(value), f[value], home);
-            let is_load = inst.op == Op::Load && inst.is_plain_access() && !is_before_write;
+            let previous = f.previous(value);
+            let inst = f[value];
+            let is_movable_load = inst.op == Op::Load && inst.is_plain_access() && !is_before_write;
             is_before_write |= inst.effects().contains(Effects::WRITES);
-            if ![Block::NONE, home].contains(&needed_in[value])
-                && (is_load || inst.effects().is_pure() && inst.op != Op::Part)
+            let lowest = needed_in.0[value];
+            if lowest != Block::NONE
+                && lowest != home
+                && (is_movable_load || inst.effects().is_pure() && inst.op != Op::Part)
             {
-                let mut places = above(needed_in[value]).take_while(|&block| block != home).filter(is_better);
-                if let Some(place) = places.find(|&block| !is_load || cfg.dominator(block) == home) {
+                let mut places = cfg.dominators(lowest).take(MOST_LEVELS).take_while(|&block| block != home);
+                let suits =
+                    |&block: &Block| runs_less_often(block) && (!is_movable_load || cfg.dominator(block) == home);
+                if let Some(place) = places.find(suits) {
                     f.move_before(value, f.first_after_phis(place));
-                    (at, moved) = (place, moved + 1);
+                    f.count("sink.moved", 1);
                 }
             }
-            f.operands(value).iter().for_each(|&operand| note_use(&mut needed_in, f, operand, at));
+            for &operand in f.operands(value) {
+                needed_in.add_use(f, cfg, operand, f.block_of(value));
+            }
             value = previous;
         }
     }
-    f.count("sink.moved", moved);
 }

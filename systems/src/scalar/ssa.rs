@@ -48,6 +48,13 @@ struct Definition {
     above: Option<u32>,
 }
 
+/// The last search that put a definition in a block, and its index in `Ssa::definitions`.
+#[derive(Clone, Copy, Default)]
+struct Mark {
+    search: u32,
+    index: u32,
+}
+
 #[derive(Default)]
 pub struct Ssa {
     variables: Table<Variable, State>,
@@ -60,8 +67,9 @@ pub struct Ssa {
     /// False where they would take quadratic space, as in a deep nest of `do` loops.
     has_frontiers: bool,
     pairs: Vec<(Block, Block)>,
-    /// For each block, the last search that put a definition there, and its index.
-    marks: Table<Block, (u32, u32)>,
+    marks: Table<Block, Mark>,
+    /// While frontiers are found, the join that was last added to that of each block.
+    last_join: Table<Block, Block>,
     /// Of the searches that set `marks` and `live_in`, the number of the latest.
     search: u32,
     /// For each block, the last search that found the variable live at its start, and the last that found it written.
@@ -71,7 +79,7 @@ pub struct Ssa {
     live_joins: Vec<Block>,
     definitions: Vec<Definition>,
     /// From each position in `Cfg::order` on, the nearest dominating definition.
-    stretches: Vec<(u32, Option<u32>)>,
+    nearest_from: Vec<(u32, Option<u32>)>,
     unfilled: Vec<(Block, Value)>,
     operands: Vec<Value>,
 }
@@ -86,13 +94,14 @@ impl Ssa {
     pub fn write(&mut self, variable: Variable, block: Block, value: Value) {
         let state = &mut self.variables[variable];
         match state.write {
-            Some(index) if state.block == block => self.writes[index as usize].1.1 = value,
+            Some(index) if state.block == block => self.writes[index as usize] = (variable, (block, value)),
             _ => {
                 state.write = Some(self.writes.len() as u32);
                 self.writes.push((variable, (block, value)));
             }
         }
-        (state.block, state.value) = (block, value);
+        state.block = block;
+        state.value = value;
     }
 
     /// What the variable holds at this point of `block`. It may be a stand-in, which `finish` replaces.
@@ -107,7 +116,7 @@ impl Ssa {
         state.value
     }
 
-    /// Replaces the stand-ins, and forgets the variables. Operands are left to be settled.
+    /// Replaces the stand-ins, and forgets the variables. Operands still name them, as replaced values.
     pub fn finish(&mut self, f: &mut Func, cfg: &Cfg) {
         let count = self.variables.0.len();
         if !self.reads.is_empty() {
@@ -122,7 +131,8 @@ impl Ssa {
                 {
                     reads.iter().for_each(|&(_, read)| replace_read(f, read, value));
                 } else if !reads.is_empty() {
-                    if !std::mem::replace(&mut is_prepared, true) {
+                    if !is_prepared {
+                        is_prepared = true;
                         self.find_frontiers(f, cfg);
                     }
                     self.place_definitions(cfg, variable, reads);
@@ -142,10 +152,12 @@ impl Ssa {
         self.live_in.0.clear();
         self.written.0.clear();
         self.pairs.clear();
-        self.marks.reset(f.block_count(), (u32::MAX, u32::MAX));
+        self.marks.reset(f.block_count(), Mark::default());
+        self.last_join.reset(f.block_count(), Block::NONE);
         for &join in cfg.order.iter().filter(|&&block| cfg.predecessors(block).len() > 1) {
             for &(mut runner) in cfg.predecessors(join) {
-                while runner != cfg.dominator(join) && std::mem::replace(&mut self.marks[runner].1, join.0) != join.0 {
+                while runner != cfg.dominator(join) && self.last_join[runner] != join {
+                    self.last_join[runner] = join;
                     if self.pairs.len() > cfg.order.len() * FRONTIER_PER_BLOCK {
                         self.has_frontiers = false;
                         return;
@@ -194,17 +206,17 @@ impl Ssa {
         self.search += 1;
         self.definitions.clear();
         for &(block, last) in self.writes_of.of(variable).iter().filter(|(block, _)| cfg.is_reachable(*block)) {
-            self.marks[block] = (self.search, self.definitions.len() as u32);
+            self.marks[block] = Mark { search: self.search, index: self.definitions.len() as u32 };
             self.definitions.push(Definition { block, last, ..Definition::default() });
         }
     }
 
     fn add_join(&mut self, block: Block) {
-        if self.marks[block].0 != self.search {
-            self.marks[block] = (self.search, self.definitions.len() as u32);
+        if self.marks[block].search != self.search {
+            self.marks[block] = Mark { search: self.search, index: self.definitions.len() as u32 };
             self.definitions.push(Definition { block, ..Definition::default() });
         }
-        self.definitions[self.marks[block].1 as usize].is_join = true;
+        self.definitions[self.marks[block].index as usize].is_join = true;
     }
 
     /// Without frontiers, each join in the live range may get a phi. `gvn` removes the needless ones.
@@ -270,8 +282,8 @@ impl Ssa {
     fn find_nearest_definitions(&mut self, cfg: &Cfg) {
         self.definitions.sort_unstable_by_key(|definition| cfg.position(definition.block));
 
-        self.stretches.clear();
-        self.stretches.push((0, None));
+        self.nearest_from.clear();
+        self.nearest_from.push((0, None));
         let mut open: Option<u32> = None;
         for index in 0..=self.definitions.len() {
             let position = self.definitions.get(index).map_or(u32::MAX, |next| cfg.position(next.block));
@@ -280,11 +292,11 @@ impl Ssa {
                 && end <= position
             {
                 open = above;
-                self.stretches.push((end, open));
+                self.nearest_from.push((end, open));
             }
             if let Some(definition) = self.definitions.get_mut(index) {
                 definition.above = open.replace(index as u32);
-                self.stretches.push((position, open));
+                self.nearest_from.push((position, open));
             }
         }
     }
@@ -300,15 +312,15 @@ impl Ssa {
                 let value = self.lookup(f, cfg, ty, from, true);
                 self.operands.push(value);
             }
-            let inst = f.list(Op::Phi, ty, &self.operands, cfg.predecessors(block));
-            f.set(phi, inst);
+            f.set_entries(phi, &self.operands, cfg.predecessors(block));
         }
     }
 
     /// The variable's value at the start or the end of a block.
     fn lookup(&mut self, f: &mut Func, cfg: &Cfg, ty: Type, block: Block, at_end: bool) -> Value {
         let position = cfg.position(block);
-        let mut nearest = self.stretches[self.stretches.partition_point(|&(start, _)| start <= position) - 1].1;
+        let started = self.nearest_from.partition_point(|&(start, _)| start <= position);
+        let (_, mut nearest) = self.nearest_from[started - 1];
         while let Some(index) = nearest {
             let definition = &mut self.definitions[index as usize];
             if definition.last.is_some() && (at_end || definition.block != block) {

@@ -15,7 +15,7 @@ pub struct Param {
     pub byval: Option<Type>,
     pub align: Option<u8>,
     pub stack_align: Option<u8>,
-    pub facts: ParamFacts,
+    pub facts: ParamAttributes,
     /// From `range`: the value is below this, unless it is 0.
     pub bound: u32,
 }
@@ -209,7 +209,7 @@ impl Header {
             self.params.push(Param::of(Type::PTR));
         }
         let traits = self.attributes.traits;
-        let facts = |param: &Param| ParamFacts { align: param.align.unwrap_or(0), ..param.facts };
+        let facts = |param: &Param| ParamAttributes { align: param.align.unwrap_or(0), ..param.facts };
         Ok(FunctionInfo {
             signature: signature(input.program, &self.result, &self.params)?,
             params: self.params.iter().map(facts).collect(),

@@ -227,7 +227,7 @@ impl Image<'_> {
 
     fn evaluate(&self, constant: &Constant) -> Result<Scalar> {
         let ty = constant.ty;
-        if !ty.is_simple() || ty.is_vector() || ty == Type::VOID {
+        if !ty.fits_register() || ty.is_vector() || ty == Type::VOID {
             return Err(not_expressible());
         }
         let (operation, operands) = match &constant.kind {

@@ -73,7 +73,7 @@ pub fn heading_version(info: &FunctionInfo) -> u16 {
 }
 
 /// Says what a kernel's parameter points to, where a driver needs to know. OpenCL's allocates shared memory by it.
-fn write_pointee(out: &mut Vec<u8>, program: &Program, ty: Type, facts: &ParamFacts) {
+fn write_pointee(out: &mut Vec<u8>, program: &Program, ty: Type, facts: &ParamAttributes) {
     let space = match facts.role {
         VariableRole::Texture if ty.bits() == 64 => return put!(out, ".ptr .texref "),
         VariableRole::Surface if ty.bits() == 64 => return put!(out, ".ptr .surfref "),

@@ -15,7 +15,7 @@ use super::select::{Form, Selection};
 pub static PASS: Pass = Pass {
     name: "coalesce",
     summary: "Let the values around each phi share a register",
-    needs: &["cfg"],
+    needs: &[Analysis::Cfg],
     install: |world| {
         RangeId::register(world);
         world.init_resource::<Selection>();

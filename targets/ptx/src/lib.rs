@@ -5,24 +5,22 @@
 //! then rewrites that text. [`write_module`] joins the results.
 
 mod abi;
-mod allocate;
+pub mod allocate;
 mod backend;
-mod coalesce;
+pub mod coalesce;
 mod dwarf;
-mod emit;
+pub mod emit;
 mod features;
 mod kind;
-mod legalize;
+pub mod legalize;
 mod module;
 mod patterns;
 mod primitive;
-mod select;
+pub mod select;
 mod text;
 mod usage;
 mod variables;
 mod version;
-
-use heddle_components::prelude::*;
 
 pub use abi::Slot;
 pub use backend::Ptx;
@@ -32,6 +30,3 @@ pub use module::write_module;
 pub use primitive::{asm_effects, intrinsic_effects};
 pub use text::identifier;
 pub use usage::{KernelUsage, kernel_usage};
-
-/// The last passes of every pipeline, in order. They leave the function's text in [`Emitted`].
-pub static PASSES: &[&Pass] = &[&legalize::PASS, &select::PASS, &coalesce::PASS, &emit::PASS, &allocate::PASS];

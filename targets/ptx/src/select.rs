@@ -10,7 +10,7 @@ use super::patterns::{PATTERNS, Pattern, Shape, may_contract, operand_kind, rows
 pub static PASS: Pass = Pass {
     name: "select",
     summary: "Pick the cheapest PTX pattern for each instruction",
-    needs: &["cfg"],
+    needs: &[Analysis::Cfg],
     install: |world| {
         world.init_resource::<Selection>();
         boxed(select)
@@ -79,7 +79,7 @@ impl Selection {
     #[inline]
     pub fn part(&self, f: &Func, value: Value, index: usize) -> Value {
         match self.choices[value].leaves[2].index() {
-            _ if f.ty(value).is_simple() => value,
+            _ if f.ty(value).fits_register() => value,
             0 => Value::NONE,
             start => self.parts[start + index],
         }
@@ -206,7 +206,7 @@ impl Selection {
             Op::Phi => {
                 self.has_phis = true;
                 self.choices[value].form = Form::Special;
-                return inst.ty.is_simple();
+                return inst.ty.fits_register();
             }
             Op::SpaceCast | Op::Fence | Op::DynAlloca | Op::Call | Op::Intrinsic | Op::Asm | Op::Trap => {
                 self.choices[value].form = Form::Special;

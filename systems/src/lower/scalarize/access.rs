@@ -1,4 +1,4 @@
-//! Loads, stores and atomics of values that are not simple.
+//! Loads, stores and atomics of values that do not fit a register.
 
 use heddle_components::prelude::*;
 use smallvec::SmallVec;
@@ -49,7 +49,8 @@ pub(super) fn atomic_word(ty: Type, align: u8) -> Result<Type> {
 impl Splitter<'_, '_, '_> {
     /// The type and byte offset of each access that moves `ty`, and whether its bits must be repacked for them.
     fn pieces(&mut self, access: &Inst, leaf: Type, offset: u64) -> Result<(Pieces, bool)> {
-        let (types, mut pieces) = (self.b.f.types(), SmallVec::new());
+        let types = self.b.f.types();
+        let mut pieces = SmallVec::new();
         let repacked = match transfer(types, access, leaf, align_at(access.aux, offset as i64))? {
             Transfer::Parts => {
                 types.for_each_part(leaf, &mut |part, at| pieces.push((part, offset + at)));
@@ -85,11 +86,12 @@ impl Splitter<'_, '_, '_> {
     pub(super) fn load(&mut self, load: &Inst) -> Result<Parts> {
         let mut parts = Parts::new();
         for (leaf, offset) in self.leaves(load, load.ty)? {
-            if leaf.is_simple() {
+            if leaf.fits_register() {
                 parts.push(self.emit_access(load, offset, leaf, Value::NONE));
                 continue;
             }
-            let ((pieces, repacked), mut loaded) = (self.pieces(load, leaf, offset)?, Parts::new());
+            let (pieces, repacked) = self.pieces(load, leaf, offset)?;
+            let mut loaded = Parts::new();
             for (ty, offset) in pieces {
                 let piece = self.emit_access(load, offset, ty, Value::NONE);
                 loaded.extend(self.take_apart(piece, self.b.next));
@@ -100,12 +102,13 @@ impl Splitter<'_, '_, '_> {
     }
 
     pub(super) fn store(&mut self, store: &Inst) -> Result<()> {
-        let (types, all) = (self.b.f.types(), self.parts(store.args[1]));
+        let types = self.b.f.types();
+        let all = self.parts(store.args[1]);
         let mut rest = &all[..];
         for (leaf, offset) in self.leaves(store, self.b.f.ty(store.args[1]))? {
             let (parts, after) = rest.split_at(types.part_count(leaf) as usize);
             rest = after;
-            if leaf.is_simple() {
+            if leaf.fits_register() {
                 self.emit_access(store, offset, Type::VOID, parts[0]);
                 continue;
             }

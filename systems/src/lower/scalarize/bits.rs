@@ -12,11 +12,15 @@ impl Splitter<'_, '_, '_> {
     }
 
     pub(super) fn repack_as(&mut self, mut parts: &[Value], types: &[Type]) -> Parts {
-        let (b, mut result) = (&mut self.b, Parts::new());
+        let b = &mut self.b;
+        let mut result = Parts::new();
         // How many bits of the first of `parts` are already placed, and those bits as an integer.
-        let (mut taken, mut source) = (0, Value::NONE);
+        let mut taken = 0;
+        let mut source = Value::NONE;
         for &ty in types {
-            let (width, mut filled, mut word) = (ty.total_bits(), 0, Value::NONE);
+            let width = ty.total_bits();
+            let mut filled = 0;
+            let mut word = Value::NONE;
             while let Some(&part) = parts.first().filter(|_| filled < width) {
                 let available = b.f.ty(part).total_bits() - taken;
                 let piece = if taken == 0 && filled == 0 && available == width {
@@ -34,9 +38,11 @@ impl Splitter<'_, '_, '_> {
                     _ => b.emit(Inst::new(Op::Or, Type::int(width), [word, piece]).with_flags(Flags::DISJOINT)),
                 };
                 let count = available.min(width - filled);
-                (filled, taken) = (filled + count, taken + count);
+                filled = filled + count;
+                taken = taken + count;
                 if count == available {
-                    (parts, taken) = (&parts[1..], 0);
+                    parts = &parts[1..];
+                    taken = 0;
                 }
             }
             result.push(if word.is_none() { b.constant(ty, 0) } else { b.reinterpret(word, ty) });

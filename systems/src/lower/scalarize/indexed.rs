@@ -26,7 +26,7 @@ pub fn move_to_stack(f: &mut Func, cfg: &Cfg) {
     if !f.state.ops.has_any(&[Op::ExtractLane, Op::InsertLane]) {
         return;
     }
-    let instructions = || cfg.order.iter().flat_map(|&block| f.values_of(block));
+    let instructions = || f.values_in(&cfg.order);
     let indexed: Vec<Value> = instructions().filter(|&value| variable_index(f, value).is_some()).collect();
     if indexed.is_empty() {
         return;

@@ -15,11 +15,11 @@ fn is_in_pairs(ty: Type) -> bool {
 }
 
 impl Splitter<'_, '_, '_> {
-    /// Whether this is an instruction on simple values that scalar form allows.
+    /// Whether this is an instruction on values that fit a register, that scalar form allows.
     pub(super) fn stays_packed(&self, inst: &Inst) -> bool {
         let f = &*self.b.f;
-        inst.ty.is_simple()
-            && inst.operands(&f.state.pool).iter().all(|&operand| f.ty(operand).is_simple())
+        inst.ty.fits_register()
+            && inst.operands(&f.state.pool).iter().all(|&operand| f.ty(operand).fits_register())
             && match inst.op {
                 Op::ExtractLane => f.constant(inst.args[1]).is_some_and(|index| index < 2),
                 Op::Select | Op::Phi | Op::Freeze | Op::Load | Op::Store | Op::Bitcast | Op::Build | Op::Rmw => true,
@@ -52,7 +52,8 @@ impl Splitter<'_, '_, '_> {
         let mut lanes = Parts::new();
         for index in 0..inst.ty.lanes().max(1) {
             let mut scalar = Inst { ty: inst.ty.scalar(), ..*inst };
-            let (mut operands, mut is_wide) = (<[Parts; 3]>::default(), !is_scalar(scalar.ty));
+            let mut operands = <[Parts; 3]>::default();
+            let mut is_wide = !is_scalar(scalar.ty);
             for (operand, parts) in scalar.operands_mut(&mut []).iter_mut().zip(&mut operands) {
                 *parts = self.lane(*operand, index);
                 is_wide |= parts.len() > 1;
@@ -85,7 +86,8 @@ impl Splitter<'_, '_, '_> {
     }
 
     fn half_of(&mut self, pair: Value, index: u32) -> Value {
-        let (inst, ty) = (self.b.f[pair], self.b.f.ty(pair).scalar());
+        let inst = self.b.f[pair];
+        let ty = self.b.f.ty(pair).scalar();
         match inst.op {
             Op::Build => self.b.f.operands(pair)[index as usize],
             Op::Const => self.b.constant(ty, inst.bits() >> (16 * index)),
@@ -134,14 +136,17 @@ impl Splitter<'_, '_, '_> {
         }
         let mut chosen = self.lane(vector, 0);
         for lane in 1..self.b.f.ty(vector).lanes() {
-            let (matches, parts) = (self.is_lane(index, lane), self.lane(vector, lane));
+            let matches = self.is_lane(index, lane);
+            let parts = self.lane(vector, lane);
             chosen = wide::select(&mut self.b, matches, &parts, &chosen);
         }
         chosen
     }
 
     pub(super) fn insert_lane(&mut self, value: Value, vector: Value, new: Value, index: Value) {
-        let (ty, index, parts) = (self.b.f.ty(vector), self.parts(index)[0], self.parts(new));
+        let ty = self.b.f.ty(vector);
+        let index = self.parts(index)[0];
+        let parts = self.parts(new);
         match self.constant_lane(vector, index) {
             Some(lane) if is_in_pairs(ty) => {
                 let mut halves = self.lane(vector, lane ^ 1);
@@ -153,7 +158,8 @@ impl Splitter<'_, '_, '_> {
             None => {
                 let mut lanes = Parts::new();
                 for lane in 0..ty.lanes() {
-                    let (matches, old) = (self.is_lane(index, lane), self.lane(vector, lane));
+                    let matches = self.is_lane(index, lane);
+                    let old = self.lane(vector, lane);
                     lanes.extend(wide::select(&mut self.b, matches, &parts, &old));
                 }
                 let parts = self.join_lanes(ty, lanes);

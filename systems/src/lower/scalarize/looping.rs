@@ -22,20 +22,23 @@ impl Splitter<'_, '_, '_> {
         // Not `Undef`, which the sweep would fold.
         let stand_in = |ty| Inst::new(Op::None, ty, []);
         let results: Parts = self.part_types(ty).into_iter().map(|ty| self.b.f.add(stand_in(ty), Loc(0))).collect();
-        self.s.postponed.push(Postponed { marker, inst, operands, results: results.clone() });
+        self.scratch.postponed.push(Postponed { marker, inst, operands, results: results.clone() });
         results
     }
 
     /// A division or a remainder of wide integers.
     pub(super) fn divide(&mut self, inst: &Inst, left: &[Value], right: &[Value]) -> Parts {
-        let (signed, b) = (matches!(inst.op, Op::SDiv | Op::SRem), &mut self.b);
+        let signed = matches!(inst.op, Op::SDiv | Op::SRem);
+        let b = &mut self.b;
         let wants_quotient = matches!(inst.op, Op::UDiv | Op::SDiv);
         let exponent = wide::exact_log2(b.f, right).filter(|&exponent| exponent < inst.ty.bits() - u32::from(signed));
-        let (mut left, mut right) = (wide::widen(b, left, signed), wide::widen(b, right, signed));
+        let mut left = wide::widen(b, left, signed);
+        let mut right = wide::widen(b, right, signed);
         let mut negative = Value::NONE;
         if signed {
             let signs = [&left, &right].map(|words| wide::is_negative(b, words));
-            (left, right) = (wide::negate_if(b, signs[0], &left), wide::negate_if(b, signs[1], &right));
+            left = wide::negate_if(b, signs[0], &left);
+            right = wide::negate_if(b, signs[1], &right);
             negative = if wants_quotient { b.binary(Op::Xor, signs[0], signs[1]) } else { signs[0] };
         }
         let mut result = match exponent {
@@ -45,7 +48,8 @@ impl Splitter<'_, '_, '_> {
                 wide::bitwise(b, Op::And, &left, &mask)
             }
             None => {
-                let (op, ty) = (if wants_quotient { Op::UDiv } else { Op::URem }, Type::int(64 * left.len() as u32));
+                let op = if wants_quotient { Op::UDiv } else { Op::URem };
+                let ty = Type::int(64 * left.len() as u32);
                 self.postpone(Inst::new(op, ty, []), [left, right], ty)
             }
         };
@@ -60,7 +64,9 @@ impl Splitter<'_, '_, '_> {
     }
 
     pub(super) fn expand(&mut self, Postponed { marker, inst, operands, results }: Postponed) -> Result<()> {
-        (self.b.block, self.b.next, self.b.loc) = (self.b.f.block_of(marker), Value::NONE, self.b.f.loc(marker));
+        self.b.block = self.b.f.block_of(marker);
+        self.b.next = Value::NONE;
+        self.b.loc = self.b.f.loc(marker);
         let exit = self.b.f.split_block(marker);
         self.b.f.remove(marker);
         let values = match inst.op {
@@ -77,7 +83,9 @@ impl Splitter<'_, '_, '_> {
         let op = if update == RmwOp::Nand { Some(Op::And) } else { update.operation() };
         let op = op
             .ok_or_else(|| Error::unsupported(format!("atomicrmw {} of {} is not supported", update.word(), rmw.ty)))?;
-        let (word, before, body) = (atomic_word(rmw.ty, rmw.aux)?, self.b.block, self.b.f.add_block());
+        let word = atomic_word(rmw.ty, rmw.aux)?;
+        let before = self.b.block;
+        let body = self.b.f.add_block();
         // A wrong first guess costs one more round.
         let guess: Parts = self.part_types(word).into_iter().map(|ty| self.b.constant(ty, 0)).collect();
         self.b.emit(Inst::br(body));
@@ -137,20 +145,26 @@ fn division_loop(b: &mut Builder, op: Op, left: &[Value], right: &[Value], exit:
     b.emit(Inst::br(exit));
 
     b.block = long;
-    let (left_zeros, right_zeros) = (wide::leading_zeros(b, left), wide::leading_zeros(b, right));
-    let (distance, zero) = (b.binary(Op::Sub, right_zeros, left_zeros), b.constant(Type::I32, 0));
+    let left_zeros = wide::leading_zeros(b, left);
+    let right_zeros = wide::leading_zeros(b, right);
+    let distance = b.binary(Op::Sub, right_zeros, left_zeros);
+    let zero = b.constant(Type::I32, 0);
     let distance = b.binary(Op::SMax, distance, zero);
-    let (aligned, nothing) = (wide::shift(b, Op::Shl, right, distance), wide::ones(b, left.len(), 0));
+    let aligned = wide::shift(b, Op::Shl, right, distance);
+    let nothing = wide::ones(b, left.len(), 0);
     b.emit(Inst::br(body));
 
     b.block = body;
     let [rest, divisor, quotient, rounds] = [left, &aligned, &nothing, &[distance]].map(|it| start_phis(b, it, long));
-    let (fits, reduced) = (wide::compare(b, Cond::Uge, &rest, &divisor), wide::add(b, Op::Sub, &rest, &divisor));
+    let fits = wide::compare(b, Cond::Uge, &rest, &divisor);
+    let reduced = wide::add(b, Op::Sub, &rest, &divisor);
     let next_rest = wide::select(b, fits, &reduced, &rest);
     let next_divisor = wide::shift_by(b, Op::LShr, &divisor, 1);
-    let (mut next_quotient, bit) = (wide::shift_by(b, Op::Shl, &quotient, 1), b.cast(Op::ZExt, fits, Type::I64));
+    let mut next_quotient = wide::shift_by(b, Op::Shl, &quotient, 1);
+    let bit = b.cast(Op::ZExt, fits, Type::I64);
     next_quotient[0] = b.binary(Op::Or, next_quotient[0], bit);
-    let (next_rounds, is_last) = (b.binary_with(Op::Sub, rounds[0], 1), b.icmp_with(Cond::Eq, rounds[0], 0));
+    let next_rounds = b.binary_with(Op::Sub, rounds[0], 1);
+    let is_last = b.icmp_with(Cond::Eq, rounds[0], 0);
     b.emit(Inst::cond_br(is_last, exit, body));
     close_phis(b, &rest, &next_rest);
     close_phis(b, &divisor, &next_divisor);
@@ -169,17 +183,21 @@ fn division_loop(b: &mut Builder, op: Op, left: &[Value], right: &[Value], exit:
 fn divide_by_word(b: &mut Builder, op: Op, left: &[Value], divisor: Value) -> Parts {
     let mut quotient = Parts::from_slice(left);
     let top = left.len() - 1;
-    let (is_below, zero) = (b.icmp(Cond::Ult, left[top], divisor), b.constant(Type::I64, 0));
+    let is_below = b.icmp(Cond::Ult, left[top], divisor);
+    let zero = b.constant(Type::I64, 0);
     let shift = b.unary(Op::Ctlz, divisor);
     let divisor = b.binary(Op::Shl, divisor, shift);
     let reciprocal = reciprocal(b, divisor);
     let step = |b: &mut Builder, rest: Value, word: Value| {
-        let (high, low) = (b.emit(Inst::new(Op::Fshl, Type::I64, [rest, word, shift])), b.binary(Op::Shl, word, shift));
+        let high = b.emit(Inst::new(Op::Fshl, Type::I64, [rest, word, shift]));
+        let low = b.binary(Op::Shl, word, shift);
         let (digit, rest) = divide_two_words(b, [high, low], divisor, reciprocal);
         (digit, b.binary(Op::LShr, rest, shift))
     };
     // The top word of a product that is being reduced is below the modulus already.
-    let (start, divides, join) = (b.block, b.f.add_block(), b.f.add_block());
+    let start = b.block;
+    let divides = b.f.add_block();
+    let join = b.f.add_block();
     b.emit(Inst::cond_br(is_below, join, divides));
     b.block = divides;
     let (digit, rest) = step(b, zero, left[top]);
@@ -197,29 +215,38 @@ fn divide_by_word(b: &mut Builder, op: Op, left: &[Value], divisor: Value) -> Pa
 fn reciprocal(b: &mut Builder, divisor: Value) -> Value {
     let top_nine = b.binary_with(Op::LShr, divisor, 55);
     let top_nine = b.cast(Op::Trunc, top_nine, Type::I32);
-    let (top_nine, numerator) = (b.binary_with(Op::Or, top_nine, 256), b.constant(Type::I32, (1 << 19) - (3 << 8)));
+    let top_nine = b.binary_with(Op::Or, top_nine, 256);
+    let numerator = b.constant(Type::I32, (1 << 19) - (3 << 8));
     let first = b.binary(Op::UDiv, numerator, top_nine);
     let first = b.cast(Op::ZExt, first, Type::I64);
 
     let top_forty = b.binary_with(Op::LShr, divisor, 24);
-    let (top_forty, square) = (b.binary_with(Op::Add, top_forty, 1), b.binary(Op::Mul, first, first));
+    let top_forty = b.binary_with(Op::Add, top_forty, 1);
+    let square = b.binary(Op::Mul, first, first);
     let excess = b.binary(Op::Mul, square, top_forty);
-    let (scaled, excess) = (b.binary_with(Op::Shl, first, 11), b.binary_with(Op::LShr, excess, 40));
+    let scaled = b.binary_with(Op::Shl, first, 11);
+    let excess = b.binary_with(Op::LShr, excess, 40);
     let second = b.binary(Op::Sub, scaled, excess);
     let second = b.binary_with(Op::Sub, second, 1);
 
-    let (whole, product) = (b.constant(Type::I64, 1 << 60), b.binary(Op::Mul, second, top_forty));
+    let whole = b.constant(Type::I64, 1 << 60);
+    let product = b.binary(Op::Mul, second, top_forty);
     let error = b.binary(Op::Sub, whole, product);
     let gain = b.binary(Op::Mul, second, error);
-    let (scaled, gain) = (b.binary_with(Op::Shl, second, 13), b.binary_with(Op::LShr, gain, 47));
+    let scaled = b.binary_with(Op::Shl, second, 13);
+    let gain = b.binary_with(Op::LShr, gain, 47);
     let third = b.binary(Op::Add, scaled, gain);
 
-    let (odd, half) = (b.binary_with(Op::And, divisor, 1), b.binary_with(Op::LShr, divisor, 1));
-    let (half, third_halved) = (b.binary(Op::Add, half, odd), b.binary_with(Op::LShr, third, 1));
-    let (rounding, product) = (b.binary(Op::Mul, third_halved, odd), b.binary(Op::Mul, third, half));
+    let odd = b.binary_with(Op::And, divisor, 1);
+    let half = b.binary_with(Op::LShr, divisor, 1);
+    let half = b.binary(Op::Add, half, odd);
+    let third_halved = b.binary_with(Op::LShr, third, 1);
+    let rounding = b.binary(Op::Mul, third_halved, odd);
+    let product = b.binary(Op::Mul, third, half);
     let error = b.binary(Op::Sub, rounding, product);
     let gain = b.binary(Op::MulHiU, third, error);
-    let (scaled, gain) = (b.binary_with(Op::Shl, third, 31), b.binary_with(Op::LShr, gain, 1));
+    let scaled = b.binary_with(Op::Shl, third, 31);
+    let gain = b.binary_with(Op::LShr, gain, 1);
     let fourth = b.binary(Op::Add, scaled, gain);
 
     // That is the answer or one less.
@@ -235,9 +262,12 @@ fn divide_two_words(b: &mut Builder, [high, low]: [Value; 2], divisor: Value, re
     let guess = b.binary_with(Op::Add, estimate[1], 1);
     let taken = b.binary(Op::Mul, guess, divisor);
     let rest = b.binary(Op::Sub, low, taken);
-    let (is_over, restored) = (b.icmp(Cond::Ugt, rest, estimate[0]), b.binary(Op::Add, rest, divisor));
-    let (guess, rest) = (b.select(is_over, estimate[1], guess), b.select(is_over, restored, rest));
-    let (is_under, larger) = (b.icmp(Cond::Uge, rest, divisor), b.binary_with(Op::Add, guess, 1));
+    let is_over = b.icmp(Cond::Ugt, rest, estimate[0]);
+    let restored = b.binary(Op::Add, rest, divisor);
+    let guess = b.select(is_over, estimate[1], guess);
+    let rest = b.select(is_over, restored, rest);
+    let is_under = b.icmp(Cond::Uge, rest, divisor);
+    let larger = b.binary_with(Op::Add, guess, 1);
     let reduced = b.binary(Op::Sub, rest, divisor);
     (b.select(is_under, larger, guess), b.select(is_under, reduced, rest))
 }

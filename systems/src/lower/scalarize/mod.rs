@@ -22,8 +22,11 @@ use parts::{Layouts, List, Parts, Store};
 pub static PASS: Pass = Pass {
     name: "scalarize",
     summary: "Split aggregates, vectors and wide integers into registers",
-    needs: &["cfg"],
-    wanted: |state, _| state.has_compound_values || state.has_packed_values,
+    needs: &[Analysis::Cfg],
+    wanted: |state, _| state.has_multi_register_values || state.has_packed_values,
+    requires: &[],
+    gives: &[Form::Scalar],
+    breaks: &[Form::LoopsSimplified, Form::MemoryLowered],
     install: system!(scalarize),
     ..Pass::BASE
 };
@@ -40,17 +43,18 @@ struct Scratch {
 }
 
 fn scalarize(mut function: Function, cfg: Single<&Cfg>, mut scratch: Local<Scratch>) {
-    let (mut f, s) = (function.open(), &mut *scratch);
+    let mut f = function.open();
+    let scratch = &mut *scratch;
     let most_values = f.value_count() * limits::SPLIT_FACTOR + limits::SPLIT_VALUES;
     indexed::move_to_stack(&mut f, &cfg);
-    s.lists.reset(f.value_count(), None);
-    s.store.clear();
-    s.layouts.clear();
-    s.phis.clear();
-    s.dissolved.clear();
-    s.postponed.clear();
+    scratch.lists.reset(f.value_count(), None);
+    scratch.store.clear();
+    scratch.layouts.clear();
+    scratch.phis.clear();
+    scratch.dissolved.clear();
+    scratch.postponed.clear();
     let mut splitter =
-        Splitter { b: f.at_end(Block::ENTRY, Loc(0)), s, most_values: most_values.min(limits::FUNCTION_VALUES) };
+        Splitter { b: f.at_end(Block::ENTRY, Loc(0)), scratch, most_values: most_values.min(limits::FUNCTION_VALUES) };
     for &block in &cfg.order {
         let mut walk = splitter.b.f.walk(block);
         while let Some(value) = walk.next(splitter.b.f) {
@@ -76,7 +80,7 @@ fn is_scalar(ty: Type) -> bool {
 struct Splitter<'s, 'f, 'a> {
     /// Writes ahead of the instruction being split.
     b: Builder<'f, 'a>,
-    s: &'s mut Scratch,
+    scratch: &'s mut Scratch,
     /// What the function may grow to.
     most_values: usize,
 }
@@ -85,8 +89,11 @@ impl Splitter<'_, '_, '_> {
     fn split(&mut self, value: Value) -> Result<()> {
         self.check_sizes(value)?;
         self.b.f.resolve_operands(value);
-        (self.b.block, self.b.next, self.b.loc) = (self.b.f.block_of(value), value, self.b.f.loc(value));
-        let (inst, types) = (self.b.f[value], self.b.f.types());
+        self.b.block = self.b.f.block_of(value);
+        self.b.next = value;
+        self.b.loc = self.b.f.loc(value);
+        let inst = self.b.f[value];
+        let types = self.b.f.types();
         let [first, second, third] = inst.args;
         let parts = match inst.op {
             _ if self.stays_packed(&inst) => return Ok(()),
@@ -95,11 +102,12 @@ impl Splitter<'_, '_, '_> {
             Op::Build | Op::Pack => self.operand_parts(value),
             Op::Part => self.some_parts(first, inst.imm as usize, 1),
             Op::ExtractValue => {
-                let start = self.s.layouts.first_part(types, self.b.f.ty(first), inst.imm);
+                let start = self.scratch.layouts.first_part(types, self.b.f.ty(first), inst.imm);
                 self.some_parts(first, start, types.part_count(inst.ty) as usize)
             }
             Op::InsertValue => {
-                let (start, member) = (self.s.layouts.first_part(types, inst.ty, inst.imm), self.parts(second));
+                let start = self.scratch.layouts.first_part(types, inst.ty, inst.imm);
+                let member = self.parts(second);
                 self.define_as_update(value, first, start, &member);
                 return Ok(());
             }
@@ -151,7 +159,7 @@ impl Splitter<'_, '_, '_> {
     }
 
     fn check_growth(&self) -> Result<()> {
-        let size = self.b.f.value_count().max((self.s.store.size() + self.b.f.state.pool.len()) / 4);
+        let size = self.b.f.value_count().max((self.scratch.store.size() + self.b.f.state.pool.len()) / 4);
         if size > self.most_values {
             let limit = self.most_values;
             return Err(Error::limit(format!("split into registers, the function has more than {limit} values")));
@@ -159,30 +167,32 @@ impl Splitter<'_, '_, '_> {
         Ok(())
     }
 
-    /// The list of a value that is not simple. A floating value gets its list on first use.
+    /// The list of a value that does not fit a register. A floating value gets its list on first use.
     fn list(&mut self, value: Value) -> List {
-        if let Some(list) = self.s.lists[value] {
+        if let Some(list) = self.scratch.lists[value] {
             return list;
         }
         let Inst { op, ty, .. } = self.b.f[value];
         let list = if op == Op::Param {
             let parts = self.take_apart(value, self.b.f.first(Block::ENTRY));
-            self.s.store.make(&parts)
+            self.scratch.store.make(&parts)
         } else {
-            self.s.dissolved.push(value);
+            self.scratch.dissolved.push(value);
             self.filled_list(ty, op == Op::Zero)
         };
-        *self.s.lists[value].insert(list)
+        *self.scratch.lists[value].insert(list)
     }
 
     /// The list of a zero or an undefined value.
     fn filled_list(&mut self, ty: Type, zero: bool) -> List {
-        let (f, Scratch { layouts, store, .. }) = (&mut *self.b.f, &mut *self.s);
+        let f = &mut *self.b.f;
+        let Scratch { layouts, store, .. } = &mut *self.scratch;
         let layout = layouts.of(f.types(), ty);
         if let Some(list) = if zero { layout.zero } else { layout.undef } {
             return list;
         }
-        let (mut parts, mut part) = (Parts::new(), Value::NONE);
+        let mut parts = Parts::new();
+        let mut part = Value::NONE;
         for ty in layouts.part_types(f.types(), ty) {
             if f.ty(part) != ty {
                 part = if zero { f.add_constant(ty, 0) } else { f.add_undef(ty) };
@@ -193,21 +203,21 @@ impl Splitter<'_, '_, '_> {
         *(if zero { &mut layout.zero } else { &mut layout.undef }).insert(store.make(&parts))
     }
 
-    /// A simple value is its own one part.
+    /// A value that fits a register is its own one part.
     fn parts(&mut self, value: Value) -> Parts {
-        if self.b.f.ty(value).is_simple() {
+        if self.b.f.ty(value).fits_register() {
             return Parts::from_slice(&[value]);
         }
         let list = self.list(value);
-        self.s.store.read_all(list)
+        self.scratch.store.read_all(list)
     }
 
     fn some_parts(&mut self, value: Value, start: usize, count: usize) -> Parts {
-        if self.b.f.ty(value).is_simple() {
+        if self.b.f.ty(value).fits_register() {
             return Parts::from_slice(&[value]);
         }
         let list = self.list(value);
-        self.s.store.read(list, start..start + count)
+        self.scratch.store.read(list, start..start + count)
     }
 
     /// The parts of all operands, one after another.
@@ -216,16 +226,16 @@ impl Splitter<'_, '_, '_> {
     }
 
     fn part_types(&mut self, ty: Type) -> smallvec::SmallVec<[Type; 12]> {
-        self.s.layouts.part_types(self.b.f.types(), ty)
+        self.scratch.layouts.part_types(self.b.f.types(), ty)
     }
 
     /// Removes an instruction, and lets `parts` stand for it.
     fn define(&mut self, value: Value, parts: &[Value]) {
         match self.b.f.ty(value) {
             Type::VOID => self.b.f.remove(value),
-            ty if ty.is_simple() => self.b.f.replace(value, parts[0]),
+            ty if ty.fits_register() => self.b.f.replace(value, parts[0]),
             _ => {
-                let list = self.s.store.make(parts);
+                let list = self.scratch.store.make(parts);
                 self.dissolve(value, list);
             }
         }
@@ -233,24 +243,24 @@ impl Splitter<'_, '_, '_> {
 
     /// Defines `value` as `old` with `parts` in place of those from `start` on.
     fn define_as_update(&mut self, value: Value, old: Value, start: usize, parts: &[Value]) {
-        if self.b.f.ty(value).is_simple() {
+        if self.b.f.ty(value).fits_register() {
             return self.define(value, parts);
         }
         let old = self.list(old);
-        let list = self.s.store.with(old, start, parts);
+        let list = self.scratch.store.with(old, start, parts);
         self.dissolve(value, list);
     }
 
     fn dissolve(&mut self, value: Value, list: List) {
-        self.s.lists[value] = Some(list);
+        self.scratch.lists[value] = Some(list);
         self.b.f.unlink(value);
-        self.s.dissolved.push(value);
+        self.scratch.dissolved.push(value);
     }
 
     /// A `Part` ahead of `next` for each part of `whole`.
     fn take_apart(&mut self, whole: Value, next: Value) -> Parts {
         let ty = self.b.f.ty(whole);
-        if ty.is_simple() {
+        if ty.fits_register() {
             return Parts::from_slice(&[whole]);
         }
         let part = |(ty, index)| Inst::new(Op::Part, ty, [whole]).with_imm(index);
@@ -258,7 +268,7 @@ impl Splitter<'_, '_, '_> {
     }
 
     fn pack(&mut self, ty: Type, parts: &[Value]) -> Value {
-        if ty.is_simple() {
+        if ty.fits_register() {
             return parts[0];
         }
         let pack = self.b.f.list(Op::Pack, ty, parts, &[]);
@@ -272,15 +282,16 @@ impl Splitter<'_, '_, '_> {
             let parts = self.parts(operand);
             self.b.f.operands_mut(value)[index] = self.pack(self.b.f.ty(operand), &parts);
         }
-        if !self.b.f.ty(value).is_simple() {
+        if !self.b.f.ty(value).fits_register() {
             let parts = self.take_apart(value, self.b.f.next(value));
-            self.s.lists[value] = Some(self.s.store.make(&parts));
+            self.scratch.lists[value] = Some(self.scratch.store.make(&parts));
         }
     }
 
     /// Inline assembly takes a small vector in one register, as an integer of the same width.
     fn assembly(&mut self, value: Value) -> Result<()> {
-        let (inst, program) = (self.b.f[value], self.b.f.program);
+        let inst = self.b.f[value];
+        let program = self.b.f.program;
         let in_one_register = |ty: Type| match ty.lanes() {
             1 => ty.scalar(),
             2.. if !ty.is_packed() && ty.total_bits() <= 128 => Type::int(ty.total_bits()),
@@ -296,7 +307,8 @@ impl Splitter<'_, '_, '_> {
         }
 
         for operand in &mut operands {
-            let (ty, mut parts) = (self.b.f.ty(*operand), self.parts(*operand));
+            let ty = self.b.f.ty(*operand);
+            let mut parts = self.parts(*operand);
             if in_one_register(ty) != ty {
                 parts = self.repack(&parts, in_one_register(ty));
             }
@@ -306,8 +318,8 @@ impl Splitter<'_, '_, '_> {
         let ty =
             if inst.ty.is_aggregate() { program.types.structure(&words, false)? } else { in_one_register(inst.ty) };
         let params = operands.iter().map(|&operand| AbiParam::plain(self.b.f.ty(operand))).collect();
-        let old = &program.primitives[inst.primitive()];
-        let primitive = program.primitives.intern(Primitive {
+        let old = &program.intrinsics[inst.intrinsic()];
+        let primitive = program.intrinsics.intern(Intrinsic {
             text: old.text.clone(),
             constraints: old.constraints.clone(),
             signature: program.signatures.intern(Signature { result: AbiParam::plain(ty), params }),
@@ -316,7 +328,9 @@ impl Splitter<'_, '_, '_> {
         });
         let args = self.b.f.list(Op::Asm, ty, &operands, &[]).args;
         let call = self.b.emit(Inst { ty, imm: primitive.0, args, ..inst });
-        let (given, mut parts, mut at) = (self.take_apart(call, value), Parts::new(), 0);
+        let given = self.take_apart(call, value);
+        let mut parts = Parts::new();
+        let mut at = 0;
         for (leaf, word) in results.into_iter().zip(words) {
             let count = program.types.part_count(word) as usize;
             parts.extend(self.repack(&given[at..at + count], leaf));
@@ -332,8 +346,8 @@ impl Splitter<'_, '_, '_> {
         let mut chosen = self.b.constant(Type::I32, 0);
         for index in 1..self.b.f.operands(switch).len() {
             let case = self.parts(self.b.f.operands(switch)[index]);
-            let (matches, number) =
-                (wide::compare(&mut self.b, Cond::Eq, &tested, &case), self.b.constant(Type::I32, index as u64));
+            let matches = wide::compare(&mut self.b, Cond::Eq, &tested, &case);
+            let number = self.b.constant(Type::I32, index as u64);
             chosen = self.b.select(matches, number, chosen);
             self.b.f.operands_mut(switch)[index] = number;
         }
@@ -342,7 +356,7 @@ impl Splitter<'_, '_, '_> {
 
     /// A phi for each part. Each takes the whole values until `finish`.
     fn start_phi(&mut self, phi: Value) -> Parts {
-        self.s.phis.push(phi);
+        self.scratch.phis.push(phi);
         let mut parts = Parts::new();
         for ty in self.part_types(self.b.f.ty(phi)) {
             let copy = self.b.f.duplicate(phi);
@@ -357,7 +371,7 @@ impl Splitter<'_, '_, '_> {
 
     fn finish(&mut self) -> Result<()> {
         self.check_growth()?;
-        while let Some(phi) = self.s.phis.pop() {
+        while let Some(phi) = self.scratch.phis.pop() {
             let phis = self.parts(phi);
             for entry in 0..self.b.f.operands(phi).len() {
                 let incoming = self.parts(self.b.f.operands(phi)[entry]);
@@ -365,12 +379,12 @@ impl Splitter<'_, '_, '_> {
             }
         }
         // From last to first, so that no instruction moves twice when a block is split.
-        while let Some(postponed) = self.s.postponed.pop() {
+        while let Some(postponed) = self.scratch.postponed.pop() {
             self.expand(postponed)?;
             self.check_growth()?;
         }
-        self.b.f.count("scalarize.values", self.s.dissolved.len());
-        self.s.dissolved.iter().for_each(|&value| self.b.f.remove(value));
+        self.b.f.count("scalarize.values", self.scratch.dissolved.len());
+        self.scratch.dissolved.iter().for_each(|&value| self.b.f.remove(value));
         Ok(())
     }
 }

@@ -52,7 +52,8 @@ impl Store {
     }
 
     pub fn get(&self, list: List, index: usize) -> Value {
-        let (mut node, mut shift) = (list.root, list.shift());
+        let mut node = list.root;
+        let mut shift = list.shift();
         loop {
             node = self.0[node as usize + (index >> shift) % FAN];
             if shift == 0 {
@@ -79,16 +80,19 @@ impl Store {
     }
 
     fn copy_node(&mut self, node: u32, shift: u32, len: usize, mut start: usize, mut parts: &[Value]) -> u32 {
-        let (copy, span) = (self.0.len(), 1 << shift);
+        let copy = self.0.len();
+        let span = 1 << shift;
         self.0.extend_from_within(node as usize..node as usize + len.div_ceil(span));
         while !parts.is_empty() {
-            let (entry, inside) = (start >> shift, start % span);
+            let entry = start >> shift;
+            let inside = start % span;
             let (here, rest) = parts.split_at(parts.len().min(span - inside));
             self.0[copy + entry] = match shift {
                 0 => here[0].0,
                 _ => self.copy_node(self.0[copy + entry], shift - FAN_BITS, span.min(len - entry * span), inside, here),
             };
-            (start, parts) = (start + here.len(), rest);
+            start = start + here.len();
+            parts = rest;
         }
         copy as u32
     }
@@ -120,7 +124,8 @@ impl Layouts {
 
     pub fn of(&mut self, types: &Types, ty: Type) -> &mut Layout {
         self.known.entry(ty).or_insert_with(|| {
-            let (parts, leaves) = (self.part_types.len(), self.first_parts.len());
+            let parts = self.part_types.len();
+            let leaves = self.first_parts.len();
             types.for_each_leaf(ty, 0, &mut |leaf, _| {
                 self.first_parts.push((self.part_types.len() - parts) as u32);
                 types.for_each_part(leaf, &mut |part, _| self.part_types.push(part));

@@ -10,13 +10,19 @@ use super::Parts;
 /// One operation on scalars, of which the result or an operand is wide. Division is in `looping`.
 pub fn operate(b: &mut Builder, inst: &Inst, [x, y, z]: &[Parts; 3]) -> Result<Parts> {
     use Op::*;
-    let (op, bits) = (inst.op, inst.ty.bits());
+    let op = inst.op;
+    let bits = inst.ty.bits();
     let count = bits.div_ceil(64) as usize;
     match op {
         ICmp => return Ok(one(compare(b, inst.cond(), x, y))),
         Select => return Ok(select(b, x[0], y, z)),
         SMin | SMax | UMin | UMax => {
-            let cond = [Cond::Slt, Cond::Sgt, Cond::Ult, Cond::Ugt][op as usize - SMin as usize];
+            let cond = match op {
+                SMin => Cond::Slt,
+                SMax => Cond::Sgt,
+                UMin => Cond::Ult,
+                _ => Cond::Ugt,
+            };
             let first_wins = compare(b, cond, x, y);
             return Ok(select(b, first_wins, x, y));
         }
@@ -27,14 +33,16 @@ pub fn operate(b: &mut Builder, inst: &Inst, [x, y, z]: &[Parts; 3]) -> Result<P
         _ => {}
     }
     let signed = matches!(op, SExt | AShr | Abs | MulHiS | SToF);
-    let (x, y) = (widen(b, x, signed), widen(b, y, signed));
+    let x = widen(b, x, signed);
+    let y = widen(b, y, signed);
     let spare = count as u32 * 64 - bits;
     let words = match op {
         Trunc | ZExt | SExt => extend(b, &x, count, signed),
         Add | Sub => add(b, op, &x, &y),
         Mul => multiply(b, &x, &y),
         MulHiU | MulHiS => {
-            let (x, y) = (extend(b, &x, 2 * count, signed), extend(b, &y, 2 * count, signed));
+            let x = extend(b, &x, 2 * count, signed);
+            let y = extend(b, &y, 2 * count, signed);
             let product = multiply(b, &x, &y);
             shift_by(b, LShr, &product, bits)
         }
@@ -171,7 +179,8 @@ fn add_word(b: &mut Builder, op: Op, x: Value, y: Value) -> (Value, Value) {
 /// `op` is `Add` or `Sub`.
 pub fn add(b: &mut Builder, op: Op, x: &[Value], y: &[Value]) -> Parts {
     let (low, mut carry) = add_word(b, op, x[0], y[0]);
-    let (mut result, last) = (one(low), x.len() - 1);
+    let mut result = one(low);
+    let last = x.len() - 1;
     for index in 1..last {
         let (word, first) = add_word(b, op, x[index], y[index]);
         let (word, second) = add_word(b, op, word, carry);
@@ -194,7 +203,9 @@ fn multiply(b: &mut Builder, x: &[Value], y: &[Value]) -> Parts {
         }
         let mut carry = zero;
         for (at, &y) in (row..result.len()).zip(y) {
-            let (is_top, mut low, mut high) = (at + 1 == result.len(), zero, zero);
+            let is_top = at + 1 == result.len();
+            let mut low = zero;
+            let mut high = zero;
             if !is_zero(b, y) {
                 low = b.binary(Op::Mul, x, y);
                 high = if is_top { zero } else { b.binary(Op::MulHiU, x, y) };
@@ -206,10 +217,12 @@ fn multiply(b: &mut Builder, x: &[Value], y: &[Value]) -> Parts {
                     low = b.binary(Op::Add, low, addend);
                 } else {
                     let (sum, overflow) = add_word(b, Op::Add, low, addend);
-                    (low, high) = (sum, b.binary(Op::Add, high, overflow));
+                    low = sum;
+                    high = b.binary(Op::Add, high, overflow);
                 }
             }
-            (result[at], carry) = (low, high);
+            result[at] = low;
+            carry = high;
         }
     }
     result
@@ -235,7 +248,8 @@ fn shift_within_words(b: &mut Builder, op: Op, x: &[Value], distance: Value) -> 
 
 pub fn shift_by(b: &mut Builder, op: Op, x: &[Value], distance: u32) -> Parts {
     let fill = filler(b, x, op == Op::AShr);
-    let (places, mut result) = ((distance as usize / 64).min(x.len()), Parts::from_slice(x));
+    let places = (distance as usize / 64).min(x.len());
+    let mut result = Parts::from_slice(x);
     if !distance.is_multiple_of(64) {
         let kept = if op == Op::Shl { 0..x.len() - places } else { places..x.len() };
         let distance = b.constant(Type::I64, u64::from(distance % 64));
@@ -248,7 +262,8 @@ pub fn shift(b: &mut Builder, op: Op, x: &[Value], distance: Value) -> Parts {
     if let Some(distance) = b.f.constant(distance) {
         return shift_by(b, op, x, distance as u32);
     }
-    let (fill, within) = (filler(b, x, op == Op::AShr), b.binary_with(Op::And, distance, 63));
+    let fill = filler(b, x, op == Op::AShr);
+    let within = b.binary_with(Op::And, distance, 63);
     let within = b.cast(Op::ZExt, within, Type::I64);
     let mut result = shift_within_words(b, op, x, within);
     for places in (0..).map(|stage| 1 << stage).take_while(|&places| places < x.len()) {
@@ -261,15 +276,18 @@ pub fn shift(b: &mut Builder, op: Op, x: &[Value], distance: Value) -> Parts {
 
 fn funnel(b: &mut Builder, op: Op, high: &[Value], low: &[Value], distance: &[Value], bits: u32) -> Parts {
     // The distance modulo the width, by Horner's rule.
-    let (bits, distance) = (u64::from(bits), widen(b, distance, false));
+    let bits = u64::from(bits);
+    let distance = widen(b, distance, false);
     let radix = (u64::MAX % bits + 1) % bits;
     let mut rest = b.constant(Type::I64, 0);
     for &word in distance[..if radix == 0 { 1 } else { distance.len() }].iter().rev() {
-        let (scaled, digit) = (b.binary_with(Op::Mul, rest, radix), b.binary_with(Op::URem, word, bits));
+        let scaled = b.binary_with(Op::Mul, rest, radix);
+        let digit = b.binary_with(Op::URem, word, bits);
         let sum = b.binary(Op::Add, scaled, digit);
         rest = b.binary_with(Op::URem, sum, bits);
     }
-    let (distance, most) = (low_bits(b, rest), b.constant(Type::I32, bits - 1));
+    let distance = low_bits(b, rest);
+    let most = b.constant(Type::I32, bits - 1);
     // The other half shifts in two steps, since a distance of zero would make its one step the whole width.
     let other = b.binary(Op::Sub, most, distance);
     let (high, low) = if op == Op::Fshl {
@@ -294,7 +312,8 @@ fn run_of_zeros(b: &mut Builder, op: Op, words: impl Iterator<Item = Value>) -> 
         if beyond.is_none() {
             return here;
         }
-        let (is_zero, further) = (b.icmp_with(Cond::Eq, word, 0), b.binary_with(Op::Add, beyond, 64));
+        let is_zero = b.icmp_with(Cond::Eq, word, 0);
+        let further = b.binary_with(Op::Add, beyond, 64);
         b.select(is_zero, further, here)
     })
 }
@@ -322,7 +341,8 @@ fn count_bits(b: &mut Builder, op: Op, x: &[Value], bits: u32) -> Value {
 
 /// Converts the top 64 significant bits, with the lowest set if any below them is, and scales the result exactly.
 fn to_float(b: &mut Builder, x: &[Value], to: Type) -> Value {
-    let (zeros, room) = (leading_zeros(b, x), b.constant(Type::I32, x.len() as u64 * 64 - 64));
+    let zeros = leading_zeros(b, x);
+    let room = b.constant(Type::I32, x.len() as u64 * 64 - 64);
     let excess = b.binary(Op::Sub, room, zeros);
     let excess = b.binary_with(Op::SMax, excess, 0);
     let top = shift(b, Op::LShr, x, excess)[0];
@@ -340,14 +360,16 @@ fn to_float(b: &mut Builder, x: &[Value], to: Type) -> Value {
     let exponent = b.binary_with(Op::Add, exponent, bias);
     let exponent = b.cast(Op::ZExt, exponent, ty.as_int());
     let scale = b.binary_with(Op::Shl, exponent, fraction_bits);
-    let (rounded, scale) = (b.cast(Op::FExt, rounded, ty), b.cast(Op::Bitcast, scale, ty));
+    let rounded = b.cast(Op::FExt, rounded, ty);
+    let scale = b.cast(Op::Bitcast, scale, ty);
     let scaled = b.binary(Op::FMul, rounded, scale);
     b.cast(Op::FTrunc, scaled, to)
 }
 
 /// Goes through `double`, which holds every other type exactly.
 fn from_float(b: &mut Builder, inst: &Inst, x: Value) -> Parts {
-    let (signed, count) = (inst.op == Op::FToS, inst.ty.bits().div_ceil(64) as usize);
+    let signed = inst.op == Op::FToS;
+    let count = inst.ty.bits().div_ceil(64) as usize;
     let x = b.cast(Op::FExt, x, Type::F64);
     let raw = b.bits_of(x);
     let exponent = b.binary_with(Op::LShr, raw, 52);
@@ -356,14 +378,18 @@ fn from_float(b: &mut Builder, inst: &Inst, x: Value) -> Parts {
     let significand = b.binary_with(Op::And, raw, (1 << 52) - 1);
     let significand = b.binary_with(Op::Or, significand, 1 << 52);
 
-    let (point, significand) = (b.constant(Type::I32, 1023 + 52), extend(b, &[significand], count, false));
-    let (left, right) = (b.binary(Op::Sub, exponent, point), b.binary(Op::Sub, point, exponent));
+    let point = b.constant(Type::I32, 1023 + 52);
+    let significand = extend(b, &[significand], count, false);
+    let left = b.binary(Op::Sub, exponent, point);
+    let right = b.binary(Op::Sub, point, exponent);
     let large = shift(b, Op::Shl, &significand, left);
     let right = b.binary_with(Op::UMin, right, 63);
     let right = b.cast(Op::ZExt, right, Type::I64);
     let small = b.binary(Op::LShr, significand[0], right);
-    let (small, is_large) = (extend(b, &[small], count, false), b.icmp(Cond::Ugt, exponent, point));
-    let (mut result, negative) = (select(b, is_large, &large, &small), is_negative(b, &[raw]));
+    let small = extend(b, &[small], count, false);
+    let is_large = b.icmp(Cond::Ugt, exponent, point);
+    let mut result = select(b, is_large, &large, &small);
+    let negative = is_negative(b, &[raw]);
     if signed {
         result = negate_if(b, negative, &result);
     }
@@ -372,7 +398,8 @@ fn from_float(b: &mut Builder, inst: &Inst, x: Value) -> Parts {
     }
 
     let magnitude_bits = inst.ty.bits() - u32::from(signed);
-    let (zero, mut bound) = (ones(b, count, 0), ones(b, count, magnitude_bits));
+    let zero = ones(b, count, 0);
+    let mut bound = ones(b, count, magnitude_bits);
     if signed {
         let sign = filler(b, &[raw], true);
         bound = bound.into_iter().map(|word| b.binary(Op::Xor, word, sign)).collect();

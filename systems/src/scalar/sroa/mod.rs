@@ -23,18 +23,21 @@ use super::ssa::Ssa;
 use pieces::Pieces;
 use survey::{Fate, Survey};
 
-pub static MAX_BYTES: Knob = Knob::number("sroa.max-bytes", 8192, 0, 1 << 20, "The largest object to split");
-pub static MAX_ROUNDS: Knob =
-    Knob::number("sroa.max-rounds", 8, 1, 100, "How deep to follow objects that hold the addresses of others");
+pub static MAX_BYTES: PassOption =
+    PassOption::number("sroa.max-bytes", 8192, 0, 1 << 20, "The largest object to split");
+pub static MAX_ROUNDS: PassOption =
+    PassOption::number("sroa.max-rounds", 8, 1, 100, "How deep to follow objects that hold the addresses of others");
 
 pub static PASS: Pass = Pass {
     name: "sroa",
     summary: "Split stack objects into scalars, and keep those in registers",
-    needs: &["cfg"],
-    knobs: &[&MAX_BYTES, &MAX_ROUNDS],
+    needs: &[Analysis::Cfg],
+    options: &[&MAX_BYTES, &MAX_ROUNDS],
     wanted: |state, _| state.ops.has(Op::Alloca),
+    keeps: Analysis::OF_THE_FLOW_GRAPH,
     install: system!(split_objects),
-    settles: true,
+    resolves_replacements: true,
+    ..Pass::BASE
 };
 
 fn split_objects(mut function: Function, cfg: Single<&Cfg>, mut sroa: Local<Sroa>) {

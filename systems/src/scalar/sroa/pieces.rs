@@ -3,6 +3,8 @@
 //! Cuts fall at the edges of accesses, and travel along copies from one object to another. A word that is also
 //! accessed by its bytes or halves stays one piece, as do pointers and doubles, since they live in one register.
 
+use std::ops::Range;
+
 use heddle_components::prelude::*;
 
 use super::survey::{Address, Fate, ObjectId, Survey};
@@ -21,11 +23,12 @@ pub struct Piece {
 /// What is known of the boundary ahead of one byte.
 #[derive(Clone, Copy, Default)]
 struct Mark {
+    /// An access starts or ends here.
     edge: bool,
     /// A write starts or ends here.
     write_edge: bool,
     /// Inside an access that should not be cut.
-    bound: bool,
+    inside: bool,
     /// The widest access that starts here.
     ty: Type,
 }
@@ -33,24 +36,33 @@ struct Mark {
 impl Mark {
     fn join(self, other: Self) -> Self {
         let ty = if other.ty.bytes() > self.ty.bytes() { other.ty } else { self.ty };
-        Self { edge: self.edge || other.edge, write_edge: self.write_edge, bound: self.bound || other.bound, ty }
+        Self { edge: self.edge || other.edge, write_edge: self.write_edge, inside: self.inside || other.inside, ty }
     }
 }
 
 #[derive(Default)]
 pub struct Pieces {
     pieces: Vec<Piece>,
-    /// Each object's stretch of `pieces`; while cutting, its start in `marks`.
-    spans: Table<ObjectId, (u32, u32)>,
+    /// Each object's span of `pieces`.
+    spans: Table<ObjectId, Range<usize>>,
+    /// For each object that is split, a mark ahead of each byte and one at its end.
     marks: Vec<Mark>,
-    /// Two starts in `marks`, and a length.
-    copies: Vec<(usize, usize, usize)>,
+    first_mark: Table<ObjectId, usize>,
+    copies: Vec<Copied>,
+}
+
+/// A copy between two objects that are split, by its starts in `Pieces::marks`.
+#[derive(Clone, Copy)]
+struct Copied {
+    to: usize,
+    from: usize,
+    length: usize,
 }
 
 impl Pieces {
     #[inline]
     pub fn of(&self, object: ObjectId) -> &[Piece] {
-        &self.pieces[self.spans[object].0 as usize..self.spans[object].1 as usize]
+        &self.pieces[self.spans[object].clone()]
     }
 
     /// The pieces that share a byte with the `bytes` at `address`.
@@ -65,8 +77,9 @@ impl Pieces {
         self.pieces.clear();
         self.marks.clear();
         self.spans.0.clear();
+        self.first_mark.0.clear();
         for object in &survey.objects.0 {
-            self.spans.0.push((self.marks.len() as u32, 0));
+            self.first_mark.0.push(self.marks.len());
             if object.fate() == Fate::Split {
                 self.marks.resize(self.marks.len() + object.size as usize + 1, Mark::default());
             }
@@ -74,15 +87,15 @@ impl Pieces {
         if !self.marks.is_empty() {
             self.mark_accesses(f, survey);
         }
-        for (object, span) in survey.objects.0.iter().zip(&mut self.spans.0) {
-            let first = self.pieces.len() as u32;
+        for (object, &first_mark) in survey.objects.0.iter().zip(&self.first_mark.0) {
+            let first = self.pieces.len();
             let mut add = |start, end, ty, is_partly_written| {
                 self.pieces.push(Piece { start, end, ty, variable: ssa.variable(ty), is_partly_written })
             };
             match object.fate() {
                 Fate::Whole => add(0, object.whole.bytes(), object.whole, false),
                 Fate::Split => {
-                    let marks = &self.marks[span.0 as usize..][..=object.size as usize];
+                    let marks = &self.marks[first_mark..][..=object.size as usize];
                     let mut start = 0;
                     while start < object.size {
                         let bytes = piece_length(marks, start as usize, object.align) as u32;
@@ -95,7 +108,7 @@ impl Pieces {
                 }
                 Fate::Stays | Fate::Unread => {}
             }
-            *span = (first, self.pieces.len() as u32);
+            self.spans.0.push(first..self.pieces.len());
         }
     }
 
@@ -103,13 +116,13 @@ impl Pieces {
         let mut mark = |pointer: Value, ty: Type, bytes: usize, writes: bool| {
             let Address { object, offset } = survey.address(pointer);
             (survey.objects[object].fate() == Fate::Split).then(|| {
-                let start = (self.spans[object].0 + offset) as usize;
+                let start = self.first_mark[object] + offset as usize;
                 self.marks[start] = self.marks[start].join(Mark { edge: true, ty, ..Mark::default() });
                 self.marks[start + bytes].edge = true;
                 self.marks[start].write_edge |= writes;
                 self.marks[start + bytes].write_edge |= writes;
                 if ty != Type::VOID && (bytes <= 4 || !ty.is_int()) {
-                    self.marks[start + 1..start + bytes].iter_mut().for_each(|inner| inner.bound = true);
+                    self.marks[start + 1..start + bytes].iter_mut().for_each(|inner| inner.inside = true);
                 }
                 start
             })
@@ -126,13 +139,14 @@ impl Pieces {
                     if let (Some(to), Some(from)) =
                         (mark(first, Type::VOID, length(), true), mark(second, Type::VOID, length(), false))
                     {
-                        self.copies.push((to, from, length()));
+                        self.copies.push(Copied { to, from, length: length() });
                     }
                 }
                 _ => {}
             }
         }
-        for &(to, from, length) in self.copies.iter().chain(self.copies.iter().rev()) {
+        // Forwards and then backwards, so that cuts travel along a chain of copies either way.
+        for &Copied { to, from, length } in self.copies.iter().chain(self.copies.iter().rev()) {
             for at in 0..length {
                 self.marks[to + at] = self.marks[to + at].join(self.marks[from + at]);
                 self.marks[from + at] = Mark { write_edge: self.marks[from + at].write_edge, ..self.marks[to + at] };
@@ -144,10 +158,10 @@ impl Pieces {
 /// From 1 to 8 bytes. What is only ever copied goes in words, as wide as its alignment allows.
 fn piece_length(marks: &[Mark], start: usize, align: u8) -> usize {
     let most = (marks.len() - 1 - start).min(8);
-    let to_edge = (1..most).find(|&bytes| marks[start + bytes].edge && !marks[start + bytes].bound).unwrap_or(most);
+    let to_edge = (1..most).find(|&bytes| marks[start + bytes].edge && !marks[start + bytes].inside).unwrap_or(most);
     if marks[start].ty.bytes() as usize >= to_edge {
         return to_edge;
     }
     let word = 1 << align_at(align.max(2), start as i64).min(to_edge.ilog2() as u8);
-    (word..to_edge).find(|&bytes| !marks[start + bytes].bound).unwrap_or(to_edge)
+    (word..to_edge).find(|&bytes| !marks[start + bytes].inside).unwrap_or(to_edge)
 }

@@ -87,7 +87,8 @@ impl Rewriter<'_, '_, '_> {
     #[inline]
     fn write(&mut self, address: Address, value: Value) {
         let ty = self.b.f.ty(value);
-        let (start, end) = (address.offset, address.offset + ty.bytes());
+        let start = address.offset;
+        let end = address.offset + ty.bytes();
         for piece in self.pieces.under(address, ty.bytes()) {
             let is_covered = start <= piece.start && piece.end <= end;
             // A later write of some bytes would keep the others, and poison in those would spread over it.
@@ -97,7 +98,8 @@ impl Rewriter<'_, '_, '_> {
                 let int = Type::int(piece.ty.total_bits());
                 new = self.align_bytes(value, start, int, piece.start);
                 if !is_covered {
-                    let (low, high) = (start.max(piece.start) - piece.start, end.min(piece.end) - piece.start);
+                    let low = start.max(piece.start) - piece.start;
+                    let high = end.min(piece.end) - piece.start;
                     let old = self.current(piece);
                     let old = self.b.bits_of(old);
                     let kept = self.b.binary_with(Op::And, old, !(Type::int((high - low) * 8).mask() << (low * 8)));
@@ -109,11 +111,12 @@ impl Rewriter<'_, '_, '_> {
         }
     }
 
-    /// The stretch of a copy or a fill that falls on each piece, as a distance from `address` and a type.
-    fn stretches(&self, inst: Inst, address: Address) -> SmallVec<[(u32, Type); 16]> {
+    /// The part of a copy or a fill that falls on each piece, as a distance from `address` and a type.
+    fn parts_of_transfer(&self, inst: Inst, address: Address) -> SmallVec<[(u32, Type); 16]> {
         let length = self.b.f.constant(inst.args[2]).unwrap_or(0) as u32;
         let clip = |piece: &Piece| {
-            let (start, end) = (piece.start.max(address.offset), piece.end.min(address.offset + length));
+            let start = piece.start.max(address.offset);
+            let end = piece.end.min(address.offset + length);
             let is_whole = end - start == piece.end - piece.start;
             (start - address.offset, if is_whole { piece.ty } else { Type::int((end - start) * 8) })
         };
@@ -121,7 +124,7 @@ impl Rewriter<'_, '_, '_> {
     }
 
     fn fill(&mut self, inst: Inst, address: Address) {
-        for (distance, ty) in self.stretches(inst, address) {
+        for (distance, ty) in self.parts_of_transfer(inst, address) {
             const SPREAD: u64 = u64::MAX / 255;
             let value = match self.b.f.constant(inst.args[1]) {
                 Some(byte) => self.b.constant(ty, byte * SPREAD),
@@ -139,7 +142,7 @@ impl Rewriter<'_, '_, '_> {
         let Some(guide) = to.or(from) else { return false };
         let shifted = |address: Address, distance| Address { offset: address.offset + distance, ..address };
         let mut values = SmallVec::<[(u32, Value); 16]>::new();
-        for (distance, ty) in self.stretches(inst, guide) {
+        for (distance, ty) in self.parts_of_transfer(inst, guide) {
             let value = match from {
                 Some(from) => self.read(shifted(from, distance), ty),
                 None => {

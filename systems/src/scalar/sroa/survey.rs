@@ -18,6 +18,13 @@ pub struct Address {
 
 const VARIABLE: u32 = u32::MAX;
 
+impl Address {
+    #[inline(always)]
+    pub fn is_in_object(self) -> bool {
+        self.object != ObjectId(0)
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Object {
     pub size: u32,
@@ -25,19 +32,25 @@ pub struct Object {
     /// The type of its accesses, while they all have one and cover it whole.
     pub whole: Type,
     pub holds_address: bool,
+    /// Whether it is accessed in parts, with several types, or by a copy or a fill.
     mixed: bool,
+    /// Too large to split.
     too_large: bool,
     escapes: bool,
+    /// Whether some access is not at a constant offset inside it.
     indexed: bool,
     read: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
+    /// It stays in memory.
     Stays,
     /// Nothing reads it, so its writes go.
     Unread,
+    /// It becomes one variable.
     Whole,
+    /// It becomes a variable for each piece.
     Split,
 }
 
@@ -74,8 +87,9 @@ impl Survey {
 
     /// Whether `bytes` can be read at `pointer` without leaving a stack object.
     pub fn is_inside(&self, pointer: Value, bytes: u64) -> bool {
-        let Address { object, offset } = self.address(pointer);
-        object.0 != 0 && u64::from(offset).saturating_add(bytes) <= u64::from(self.objects[object].size)
+        let address = self.address(pointer);
+        address.is_in_object()
+            && u64::from(address.offset).saturating_add(bytes) <= u64::from(self.objects[address.object].size)
     }
 
     /// Log2 of the alignment at `offset` bytes past a pointer that `is_inside` its object.
@@ -84,18 +98,18 @@ impl Survey {
         align_at(self.objects[address.object].align, i64::from(address.offset) + offset)
     }
 
-    /// Also settles every operand.
+    /// Also resolves replacements.
     pub fn take(&mut self, f: &mut Func, cfg: &Cfg, max_bytes: u32) {
         self.max_bytes = max_bytes;
         self.objects.reset(1, Object { escapes: true, ..Object::default() });
         self.addresses.reset(f.value_count(), Address::default());
         self.touches.clear();
         self.chosen_loads.clear();
-        let unsettled = std::mem::take(&mut f.state.unsettled);
+        let has_replacements = std::mem::take(&mut f.state.has_replacements);
         for &block in &cfg.order {
             let mut walk = f.walk(block);
             while let Some(value) = walk.next(f) {
-                if unsettled {
+                if has_replacements {
                     f.resolve_operands(value);
                 }
                 self.visit(f, value);
@@ -109,7 +123,7 @@ impl Survey {
     #[inline(always)]
     fn locate(&mut self, f: &Func, pointer: Value) -> Address {
         let inst = &f[pointer];
-        if inst.op == Op::Alloca && self.addresses[pointer].object.0 == 0 {
+        if inst.op == Op::Alloca && !self.addresses[pointer].is_in_object() {
             self.addresses[pointer].object = ObjectId::new(self.objects.0.len());
             let too_large = inst.imm > self.max_bytes;
             self.objects.0.push(Object { size: inst.imm, align: inst.aux, too_large, ..Object::default() });
@@ -120,9 +134,9 @@ impl Survey {
     /// Tells whether `value` was an address in an object.
     #[inline(always)]
     fn escape(&mut self, f: &Func, value: Value) -> bool {
-        let object = self.locate(f, value).object;
-        self.objects[object].escapes = true;
-        object.0 != 0
+        let address = self.locate(f, value);
+        self.objects[address.object].escapes = true;
+        address.is_in_object()
     }
 
     #[inline(always)]
@@ -137,15 +151,15 @@ impl Survey {
                     address.offset = offset.and_then(|offset| u32::try_from(offset).ok()).unwrap_or(VARIABLE);
                 }
                 self.addresses[value] = address;
-                address.object.0 != 0
+                address.is_in_object()
             }
-            Op::Load if inst.is_plain_access() && inst.ty.is_simple() => {
+            Op::Load if inst.is_plain_access() && inst.ty.fits_register() => {
                 if matches!(f[f.split_offset(first).0].op, Op::Phi | Op::Select) {
                     self.chosen_loads.push(value);
                 }
                 self.access(f, value, first, inst.ty, Some(inst.ty.bytes().into()), true)
             }
-            Op::Store if inst.is_plain_access() && f.ty(second).is_simple() => {
+            Op::Store if inst.is_plain_access() && f.ty(second).fits_register() => {
                 let ty = f.ty(second);
                 if ty.is_ptr() && self.escape(f, second) {
                     let object = self.locate(f, first).object;
@@ -159,14 +173,14 @@ impl Survey {
                     | self.access(f, value, second, Type::VOID, length, true)
             }
             Op::Memset if inst.is_plain_access() => self.access(f, value, first, Type::VOID, f.constant(third), false),
-            Op::LifetimeStart | Op::LifetimeEnd => self.locate(f, first).object.0 != 0,
+            Op::LifetimeStart | Op::LifetimeEnd => self.locate(f, first).is_in_object(),
             Op::Phi => {
                 if inst.ty.is_ptr() {
                     self.phis.push(value);
                 }
                 false
             }
-            op if op.is_int_arithmetic() || op.is_float_arithmetic() => false,
+            op if op.is_arithmetic() => false,
             _ => {
                 f.operands(value).iter().for_each(|&operand| _ = self.escape(f, operand));
                 false
@@ -181,7 +195,7 @@ impl Survey {
     #[inline(always)]
     fn access(&mut self, f: &Func, user: Value, pointer: Value, ty: Type, bytes: Option<u64>, reads: bool) -> bool {
         let mut address = self.locate(f, pointer);
-        if address.object.0 == 0 {
+        if !address.is_in_object() {
             return false;
         }
         // An access as large as its object can only be at the start. That speaks for the pointer's other users
@@ -190,7 +204,8 @@ impl Survey {
             && bytes == Some(self.objects[address.object].size.into())
             && f.block_of(user) == f.block_of(pointer)
         {
-            (address.offset, self.addresses[pointer].offset) = (0, 0);
+            address.offset = 0;
+            self.addresses[pointer].offset = 0;
         }
         let inside = bytes.is_some_and(|bytes| self.is_inside(pointer, bytes));
         let object = &mut self.objects[address.object];

@@ -284,7 +284,7 @@ impl BodyReader<'_> {
             Some(Record { code: constant::INTEGER, ty, operands: &[bits] })
                 if let ty = self.decoder.ty(ty.into())?
                     && ty.is_int()
-                    && ty.is_simple() =>
+                    && ty.fits_register() =>
             {
                 self.builder.number(ty, signed(bits) as u64)
             }

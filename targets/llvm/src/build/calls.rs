@@ -63,7 +63,7 @@ pub struct CallSite<'a> {
 pub struct KnownIntrinsic {
     recipe: Recipe,
     /// What the last call that was passed on to the back end ran.
-    primitive: Option<PrimitiveId>,
+    primitive: Option<IntrinsicId>,
 }
 
 fn has_types(signature: &Signature, site: &CallSite) -> bool {
@@ -114,8 +114,8 @@ impl Builder<'_> {
                 );
                 let signature = self.plain_signature(site);
                 let primitive =
-                    Primitive { text, constraints, volatile, signature, effects, lowering: OnceLock::new() };
-                self.emit_primitive(Op::Asm, self.input.program.primitives.intern(primitive), site)
+                    Intrinsic { text, constraints, volatile, signature, effects, lowering: OnceLock::new() };
+                self.emit_primitive(Op::Asm, self.input.program.intrinsics.intern(primitive), site)
             }
         };
         Ok(if site.result.ty == Type::VOID { Value::NONE } else { value })
@@ -277,7 +277,7 @@ impl Builder<'_> {
     fn call_intrinsic(&mut self, name: &[u8], known: &mut KnownIntrinsic, site: &mut CallSite) -> Result<Value> {
         let program = self.input.program;
         let recipe = known.recipe.under(program.settings.ftz, self.info.ftz);
-        if !matches!(recipe, Recipe::Primitive | Recipe::Library) {
+        if !matches!(recipe, Recipe::Intrinsic | Recipe::Library) {
             let value = match recipe {
                 Recipe::Constrained => self.expand_constrained(&String::from_utf8_lossy(name), site)?,
                 Recipe::Predicated => self.expand_predicated(&String::from_utf8_lossy(name), site)?,
@@ -294,7 +294,7 @@ impl Builder<'_> {
             return self.call_on_bits(&String::from_utf8_lossy(name), ty, site);
         }
         let cached =
-            known.primitive.filter(|&id| has_types(&program.signatures[program.primitives[id].signature], site));
+            known.primitive.filter(|&id| has_types(&program.signatures[program.intrinsics[id].signature], site));
         let primitive = cached.map_or_else(|| self.intern_intrinsic(&String::from_utf8_lossy(name), site), Ok);
         known.primitive = primitive.as_ref().ok().copied();
         // What the back end has for these is an approximation.
@@ -328,16 +328,16 @@ impl Builder<'_> {
         self.input.program.signatures.intern(Signature { result: AbiParam::plain(site.result.ty), params })
     }
 
-    fn intern_intrinsic(&self, name: &str, site: &CallSite) -> Result<PrimitiveId> {
+    fn intern_intrinsic(&self, name: &str, site: &CallSite) -> Result<IntrinsicId> {
         let (program, signature) = (self.input.program, self.plain_signature(site));
         let effects = self.input.backend().intrinsic_effects(program, name, signature)?;
         let (text, constraints, lowering) = (name.into(), "".into(), OnceLock::new());
-        Ok(program.primitives.intern(Primitive { text, constraints, volatile: false, signature, effects, lowering }))
+        Ok(program.intrinsics.intern(Intrinsic { text, constraints, volatile: false, signature, effects, lowering }))
     }
 
-    fn emit_primitive(&mut self, op: Op, primitive: PrimitiveId, site: &CallSite) -> Value {
+    fn emit_primitive(&mut self, op: Op, primitive: IntrinsicId, site: &CallSite) -> Value {
         let inst = Inst::list(op, site.result.ty, &site.arguments.values, &[], &mut self.body.pool);
-        self.emit(inst.with_imm(primitive.0).with_effects(self.input.program.primitives[primitive].effects))
+        self.emit(inst.with_imm(primitive.0).with_effects(self.input.program.intrinsics[primitive].effects))
     }
 }
 

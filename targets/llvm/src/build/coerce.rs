@@ -57,7 +57,7 @@ impl Builder<'_> {
         if (from.ty, from.byval) == (to.ty, to.byval) {
             return Ok(value);
         }
-        let is_register = |param: &AbiParam| param.byval.is_none() && param.ty.is_simple();
+        let is_register = |param: &AbiParam| param.byval.is_none() && param.ty.fits_register();
         if is_register(from) && is_register(to) {
             return self.coerce_register(value, from.extension, to.ty);
         }

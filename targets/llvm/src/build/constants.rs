@@ -36,7 +36,7 @@ impl Builder<'_> {
     }
 
     pub fn zero(&mut self, ty: Type) -> Value {
-        if ty.is_simple() { self.number(ty, 0) } else { self.float(Inst::new(Op::Zero, ty, [])) }
+        if ty.fits_register() { self.number(ty, 0) } else { self.float(Inst::new(Op::Zero, ty, [])) }
     }
 
     #[inline]

@@ -109,7 +109,7 @@ impl Builder<'_> {
         let mode = modifier(rounding).ok_or_else(refusal)?;
         let (letter, bits) = match (op, from) {
             (Op::FTrunc, Type::F32 | Type::F64) if from.bits() > to.bits() => ('f', from.bits()),
-            (Op::SToF | Op::UToF, _) if from.is_int() && from.is_simple() => {
+            (Op::SToF | Op::UToF, _) if from.is_int() && from.fits_register() => {
                 let (letter, extend) = if op == Op::SToF { ('s', Op::SExt) } else { ('u', Op::ZExt) };
                 let bits = from.bits().next_multiple_of(32);
                 value = self.resize(extend, value, Type::int(bits));

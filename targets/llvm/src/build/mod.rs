@@ -406,7 +406,7 @@ impl<'a> Builder<'a> {
         let mut inst = self.body[value];
         match (kind, inst.op) {
             (Attachment::Tbaa, Op::Load | Op::Store) => inst.imm = self.interpreter(nodes).access_type(node)?.0,
-            (Attachment::Range, Op::Load | Op::Sreg) if inst.ty.is_int() && inst.ty.is_simple() => {
+            (Attachment::Range, Op::Load | Op::Sreg) if inst.ty.is_int() && inst.ty.fits_register() => {
                 inst = inst.with_bound(self.interpreter(nodes).bound(node)?);
             }
             (Attachment::AliasScope | Attachment::NoAlias, Op::Load | Op::Store) => {

@@ -20,7 +20,7 @@ pub enum Subnormals {
 #[derive(Clone, Copy)]
 pub enum Recipe {
     /// The back end lowers it.
-    Primitive,
+    Intrinsic,
     /// A function of libdevice does it, if that is linked.
     Library,
     /// A hint that is dropped. Any result is undefined.
@@ -138,7 +138,7 @@ impl Recipe {
             (_, Some(name)) => generic(stem(name)),
             (_, None) => Some(Self::Reflect),
         };
-        recipe.unwrap_or(Self::Primitive)
+        recipe.unwrap_or(Self::Intrinsic)
     }
 
     /// The recipe for a function that flushes subnormals because every function does, or by its own attribute.
@@ -146,8 +146,8 @@ impl Recipe {
     pub fn under(self, program_flushes: bool, function_flushes: bool) -> Self {
         let (Self::Plain { when, .. } | Self::Cast { when, .. }) = self else { return self };
         match when {
-            Subnormals::Kept if program_flushes || function_flushes => Self::Primitive,
-            Subnormals::Flushed if !program_flushes => Self::Primitive,
+            Subnormals::Kept if program_flushes || function_flushes => Self::Intrinsic,
+            Subnormals::Flushed if !program_flushes => Self::Intrinsic,
             _ => self,
         }
     }

@@ -1,4 +1,4 @@
-//! `!alias.scope` and `!noalias`, as the restrictions that alias analysis reads: see `Inst::restriction`.
+//! `!alias.scope` and `!noalias`, as the restrictions that alias analysis reads: see `Inst::noalias_scope`.
 //!
 //! Each domain becomes one call number. An access gets a byte of it only if it is in at most one of the domain's scopes
 //! and disclaims all the others, so two accesses with different bytes are apart by LLVM's rule too.
@@ -65,7 +65,7 @@ impl Builder<'_> {
                 scopes.push(scope);
             }
         }
-        let restriction = |within: &[(NodeId, NodeId)], apart: &[(NodeId, NodeId)], domain: NodeId| {
+        let noalias_scope = |within: &[(NodeId, NodeId)], apart: &[(NodeId, NodeId)], domain: NodeId| {
             let (number, scopes) = domains.get(&domain).filter(|(_, scopes)| scopes.len() <= LONGEST_LIST)?;
             let mut own = (0..).zip(scopes).filter(|&(_, &scope)| within.contains(&(domain, scope)));
             let byte = own.next().map_or(OUTSIDE, |(byte, _)| byte);
@@ -80,10 +80,10 @@ impl Builder<'_> {
         }
         for &(access, [within, apart]) in accesses.iter().filter(|(access, _)| !repeats[access.index()]) {
             let (within, apart) = (&lists[within], &lists[apart]);
-            let found = within.iter().chain(apart).find_map(|&(domain, _)| restriction(within, apart, domain));
+            let found = within.iter().chain(apart).find_map(|&(domain, _)| noalias_scope(within, apart, domain));
             if let Some(found) = found.filter(|_| domains.len() < 1 << 20) {
-                self.body.insts[access.index()].set_restriction(found);
-                self.body.restricted_calls = self.body.restricted_calls.max(found >> 8);
+                self.body.insts[access.index()].set_noalias_scope(NoaliasScope(found));
+                self.body.noalias_domains = self.body.noalias_domains.max(found >> 8);
             }
         }
     }

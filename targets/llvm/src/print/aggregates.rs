@@ -103,7 +103,7 @@ impl Writer<'_, '_> {
     fn pack(&mut self, ty: Type, parts: &mut dyn Iterator<Item = Value>) -> String {
         let types = &self.module.program.types;
         let count = types.part_count(ty);
-        if count == 0 || ty.is_simple() {
+        if count == 0 || ty.fits_register() {
             return self.name(parts.take(count as usize).next().unwrap_or_default()).to_owned();
         }
         let mut members = Vec::new();

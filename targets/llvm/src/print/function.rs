@@ -396,7 +396,7 @@ impl Writer<'_, '_> {
 
     fn primitive(&mut self, inst: &Inst) -> String {
         let program = self.module.program;
-        let primitive = &program.primitives[inst.primitive()];
+        let primitive = &program.intrinsics[inst.intrinsic()];
         let (signature, operands) = (&program.signatures[primitive.signature], inst.operands(&self.body.pool));
         if inst.op == Op::Intrinsic {
             let callee = self.declare(inst.ty, &primitive.text, signature.params.iter().map(|param| param.ty));

@@ -278,7 +278,7 @@ impl BodyReader<'_> {
 
     fn constant(&mut self, ty: Type) -> Result<Value> {
         if ty.is_int()
-            && ty.is_simple()
+            && ty.fits_register()
             && let Some(bits) = self.parser.small_integer()
         {
             return Ok(self.builder.number(ty, bits));

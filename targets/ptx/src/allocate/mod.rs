@@ -23,7 +23,7 @@ use spill::Plan;
 pub static PASS: Pass = Pass {
     name: "allocate",
     summary: "Fit the function into --max-regs registers, by colouring, spilling and recomputing",
-    knobs: &[&LOOP_WEIGHT, &ROUNDS],
+    options: &[&LOOP_WEIGHT, &ROUNDS],
     wanted: |_, settings| settings.max_regs.is_some() || settings.stats,
     install: |world| {
         Variable::register(world);
@@ -34,10 +34,10 @@ pub static PASS: Pass = Pass {
     ..Pass::BASE
 };
 
-static LOOP_WEIGHT: Knob =
-    Knob::number("allocate.loop-weight", 4, 2, 100, "How many times dearer a spill is for each loop around it");
-static ROUNDS: Knob =
-    Knob::number("allocate.rounds", 3, 1, 20, "How often to colour, spilling more after each failure");
+static LOOP_WEIGHT: PassOption =
+    PassOption::number("allocate.loop-weight", 4, 2, 100, "How many times dearer a spill is for each loop around it");
+static ROUNDS: PassOption =
+    PassOption::number("allocate.rounds", 3, 1, 20, "How often to colour, spilling more after each failure");
 
 fn allocate(mut function: Function, listing: Res<Listing>, mut emitted: ResMut<Emitted>, mut nodes: Write<Node>) {
     let f = &mut function.open();

@@ -144,7 +144,7 @@ impl Emitter<'_, '_> {
     /// The type of the parts of what is accessed, and their number.
     #[inline]
     fn shape(&self, ty: Type) -> (Type, usize) {
-        if ty.is_simple() {
+        if ty.fits_register() {
             return (ty, 1);
         }
         let mut shape = (ty, 0);

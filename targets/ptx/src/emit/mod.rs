@@ -31,7 +31,7 @@ pub(super) use scopes::{Declared, ScopeLabel, Scopes};
 pub static PASS: Pass = Pass {
     name: "emit",
     summary: "Print the function as PTX",
-    needs: &["cfg"],
+    needs: &[Analysis::Cfg],
     install: |world| {
         world.init_resource::<Selection>();
         world.init_resource::<Assignment>();

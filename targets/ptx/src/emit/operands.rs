@@ -57,7 +57,7 @@ impl Emitter<'_, '_> {
     pub(super) fn parts_of<'v>(&mut self, operand: &'v Value, f: &'v Func) -> &'v [Value] {
         match f[*operand].op {
             Op::Pack => f.operands(*operand),
-            _ if f.ty(*operand).is_simple() => std::slice::from_ref(operand),
+            _ if f.ty(*operand).fits_register() => std::slice::from_ref(operand),
             _ if f.types().part_count(f.ty(*operand)) == 0 => &[],
             _ => {
                 let name = f.types().name(f.ty(*operand));

@@ -12,7 +12,7 @@ use crate::text::{Offset, put};
 impl Emitter<'_, '_> {
     pub(super) fn primitive(&mut self, value: Value) {
         let f = self.f;
-        let primitive = &f.program.primitives[f[value].primitive()];
+        let primitive = &f.program.intrinsics[f[value].intrinsic()];
         let lowering = match lowering_of(f.program, primitive, f[value].op == Op::Asm) {
             Ok(lowering) => lowering,
             Err(error) => return self.fail(error.clone()),

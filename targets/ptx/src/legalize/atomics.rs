@@ -13,7 +13,7 @@ pub fn native(op: RmwOp, ty: Type) -> Option<(&'static str, Needs)> {
     };
     match op {
         _ if ty == Type::I128 => (op == RmwOp::Xchg).then_some(("exch.b128", sm(90).ptx(83))),
-        _ if !ty.is_simple() => None,
+        _ if !ty.fits_register() => None,
         RmwOp::Xchg => words("exch.b32", "exch.b64", ANY),
         RmwOp::Add => words("add.u32", "add.u64", ANY),
         RmwOp::And => words("and.b32", "and.b64", sm(32)),
@@ -42,7 +42,7 @@ pub fn expand_block(f: &mut Func, block: Block) {
     let mut value = f.terminator(block);
     while value.is_some() {
         let previous = f.previous(value);
-        if matches!(f[value].op, Op::Rmw | Op::CmpXchg) && f.ty(value).is_simple() {
+        if matches!(f[value].op, Op::Rmw | Op::CmpXchg) && f.ty(value).fits_register() {
             f.resolve_operands(value);
             expand(f, value);
         }

@@ -34,7 +34,7 @@ pub fn expand(b: &mut Builder, inst: Inst) -> Option<Value> {
         let pair = b.f.list(Op::Build, to, &lanes, &[]);
         return Some(b.emit(pair));
     }
-    if !to.is_simple() || !from.is_simple() {
+    if !to.fits_register() || !from.fits_register() {
         return None;
     }
     let odd_then_narrow = |b: &mut Builder, operand| {

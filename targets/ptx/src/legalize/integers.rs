@@ -72,7 +72,7 @@ pub fn switch(f: &mut Func, switch: Value) -> Outcome {
 pub fn expand(b: &mut Builder, inst: Inst) -> Option<Value> {
     let [x, y, z] = inst.args;
     let ty = b.f.ty(x);
-    if !inst.ty.is_simple() || !ty.is_int() {
+    if !inst.ty.fits_register() || !ty.is_int() {
         return None;
     }
     let not = |b: &mut Builder, value| b.binary_with(Op::Xor, value, 1);

@@ -16,7 +16,7 @@ fn is_whole(ty: Type) -> bool {
 pub fn access(f: &mut Func, value: Value) -> Outcome {
     let inst = &f[value];
     let ty = if inst.op == Op::Load { inst.ty } else { f.ty(inst.args[1]) };
-    if ty.is_simple() && is_whole(ty) && ty.bytes() <= 1 << inst.aux.min(4) { Kept } else { unusual(f, value, ty) }
+    if ty.fits_register() && is_whole(ty) && ty.bytes() <= 1 << inst.aux.min(4) { Kept } else { unusual(f, value, ty) }
 }
 
 /// Log2 of the alignment that the object behind a pointer gives it.
@@ -56,7 +56,7 @@ fn unusual(f: &mut Func, value: Value, ty: Type) -> Outcome {
         b.emit(access.with_flags(inst.flags))
     };
     let is_load = inst.op == Op::Load;
-    if !ty.is_simple() {
+    if !ty.fits_register() {
         let mut results = Vec::new();
         for (&(part, offset), index) in parts.iter().zip(0..) {
             let data =

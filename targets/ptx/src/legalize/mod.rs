@@ -21,7 +21,7 @@ use super::patterns::{PATTERNS, operand_kind};
 pub static PASS: Pass = Pass {
     name: "legalize",
     summary: "Rewrite what PTX or the target lacks: odd widths, misaligned accesses, atomics, 16-bit floats",
-    needs: &["cfg"],
+    needs: &[Analysis::Cfg],
     install: system!(legalize),
     ..Pass::BASE
 };
@@ -107,7 +107,7 @@ impl Legalizer<'_> {
     fn block(&mut self, f: &mut Func, block: Block) {
         let (mut previous, mut value) = (Value::NONE, f.first(block));
         while value.is_some() && !f.has_failed() {
-            if f.state.unsettled {
+            if f.state.has_replacements {
                 f.resolve_operands(value);
             }
             let count = f.value_count();

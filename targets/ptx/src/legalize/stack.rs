@@ -126,14 +126,14 @@ fn stack_is_exposed(f: &Func) -> bool {
 type Words = SmallVec<[Value; 2]>;
 
 fn split(b: &mut Builder, value: Value) -> Words {
-    if b.f.ty(value).is_simple() {
+    if b.f.ty(value).fits_register() {
         return smallvec![value];
     }
     (0..2).map(|half| b.emit(Inst::new(Op::Part, Type::I64, [value]).with_imm(half))).collect()
 }
 
 fn join(b: &mut Builder, ty: Type, words: &[Value]) -> Value {
-    if ty.is_simple() {
+    if ty.fits_register() {
         return words[0];
     }
     let pack = b.f.list(Op::Pack, ty, words, &[]);
@@ -143,7 +143,7 @@ fn join(b: &mut Builder, ty: Type, words: &[Value]) -> Value {
 /// Does what `atomic` does with loads and stores. Returns the old value.
 fn update_in_place(b: &mut Builder, atomic: &Inst) -> Words {
     let pointer = atomic.args[0];
-    if atomic.ty.is_simple() {
+    if atomic.ty.fits_register() {
         let old = b.emit(Inst::load(atomic.ty, pointer, atomic.aux));
         let new = updated(b, atomic, old);
         b.emit(Inst::store(pointer, new, atomic.aux));

@@ -183,7 +183,7 @@ fn ports(types: &Types, of: impl Iterator<Item = Type>) -> Vec<Port> {
     ports
 }
 
-pub fn lower(types: &Types, target: Target, asm: &Primitive, signature: &Signature) -> Result<Lowering> {
+pub fn lower(types: &Types, target: Target, asm: &Intrinsic, signature: &Signature) -> Result<Lowering> {
     let refuse = |why: String| Error::unsupported(format!("in the inline assembly `{}`: {why}", asm.text.trim()));
     let mut results = Vec::new();
     types.for_each_leaf(signature.result.ty, 0, &mut |leaf, _| results.push(leaf));

@@ -97,10 +97,10 @@ pub fn intrinsic_effects(program: &Program, name: &str, signature: SignatureId) 
 }
 
 /// An intrinsic that the back end itself calls.
-pub fn intern_intrinsic(program: &Program, name: &str, result: Type, operands: &[Type]) -> Result<PrimitiveId> {
+pub fn intern_intrinsic(program: &Program, name: &str, result: Type, operands: &[Type]) -> Result<IntrinsicId> {
     let params = operands.iter().copied().map(AbiParam::plain).collect();
     let signature = program.signatures.intern(Signature { result: AbiParam::plain(result), params });
-    Ok(program.primitives.intern(Primitive {
+    Ok(program.intrinsics.intern(Intrinsic {
         text: name.into(),
         constraints: "".into(),
         volatile: false,
@@ -113,7 +113,7 @@ pub fn intern_intrinsic(program: &Program, name: &str, result: Type, operands: &
 /// Each operand part of inline assembly that is tied to a result in the same register: its index among the
 /// parts of the operands, and that of the result among the parts of the results.
 pub fn ties<'p>(program: &'p Program, asm: &Inst) -> impl Iterator<Item = (usize, usize)> + use<'p> {
-    let lowering = lowering_of(program, &program.primitives[asm.primitive()], true).ok();
+    let lowering = lowering_of(program, &program.intrinsics[asm.intrinsic()], true).ok();
     lowering.into_iter().flat_map(|lowering| {
         lowering.inputs.iter().filter_map(|input| {
             let Passing::Tied(output) = input.passing else { return None };
@@ -123,7 +123,7 @@ pub fn ties<'p>(program: &'p Program, asm: &Inst) -> impl Iterator<Item = (usize
     })
 }
 
-pub fn lowering_of<'p>(program: &Program, primitive: &'p Primitive, is_asm: bool) -> Result<&'p Lowering, &'p Error> {
+pub fn lowering_of<'p>(program: &Program, primitive: &'p Intrinsic, is_asm: bool) -> Result<&'p Lowering, &'p Error> {
     let cached = primitive.lowering.get_or_init(|| {
         let (types, signature) = (&program.types, &program.signatures[primitive.signature]);
         let lowering: Result<Lowering> = if is_asm {
@@ -134,5 +134,5 @@ pub fn lowering_of<'p>(program: &Program, primitive: &'p Primitive, is_asm: bool
         };
         Box::new(lowering)
     });
-    cached.downcast_ref::<Result<Lowering>>().expect("only this function fills `Primitive::lowering`").as_ref()
+    cached.downcast_ref::<Result<Lowering>>().expect("only this function fills `Intrinsic::lowering`").as_ref()
 }

@@ -1,0 +1,96 @@
+//! The cost model: what each instruction is taken to cost on a GPU, by every pass that has to weigh one.
+//!
+//! The figures are relative to a 32-bit addition. Patterns in the back end rank only the ways to write one instruction,
+//! and so have costs of their own.
+
+use crate::ecs::Func;
+use crate::ir::{Inst, Op, Type, Value};
+use crate::symbol::LaunchBounds;
+
+#[derive(Clone, Copy)]
+struct Cost {
+    /// Machine instructions.
+    size: u8,
+    /// Time until the result is there.
+    latency: u8,
+}
+
+/// From this latency on, an instruction must not run on a path that does not need it.
+const SLOW: usize = 20;
+
+/// The latency that is worth one more register across a loop.
+pub const LIVE_ACROSS_LOOP: usize = 2;
+
+const fn cost(op: Op) -> Cost {
+    use Op::*;
+    let (size, latency) = match op {
+        Add | Sub | And | Or | Xor | Shl | LShr | AShr | PtrAdd | Store => (1, 1),
+        Mul | FMul => (1, 3),
+        Load => (1, 4),
+        Sqrt => (1, 20),
+        UDiv | SDiv | URem | SRem | FDiv | FRem => (4, 20),
+        Call => (4, 100),
+        // These only name registers, or leave nothing in the output.
+        Phi | Br | Bitcast | Part | Pack | PtrToInt | IntToPtr | Trunc | LifetimeStart | LifetimeEnd | Assume => (0, 2),
+        _ => (1, 2),
+    };
+    Cost { size, latency }
+}
+
+/// Roughly the machine instructions that an instruction becomes.
+#[inline]
+pub fn size(f: &Func, value: Value) -> usize {
+    let inst = &f[value];
+    let has_constant_operand = || f[inst.args[1]].op == Op::Const;
+    match inst.op {
+        // It ends up inside its access.
+        Op::PtrAdd if has_constant_operand() => 0,
+        // It becomes a multiplication and a shift.
+        Op::UDiv | Op::SDiv | Op::URem | Op::SRem if has_constant_operand() => 2,
+        op => cost(op).size.into(),
+    }
+}
+
+/// The size of integer arithmetic of type `ty`, which the hardware does 32 bits at a time.
+#[inline]
+pub fn size_at_width(op: Op, ty: Type) -> usize {
+    let words = ty.bits().div_ceil(32) as usize;
+    let steps = if op == Op::Mul { words * words } else { words };
+    steps * usize::from(cost(op).size)
+}
+
+/// The cost of running an instruction once.
+#[inline]
+pub fn latency(inst: &Inst) -> usize {
+    cost(inst.op).latency.into()
+}
+
+#[inline]
+pub fn is_slow(inst: &Inst) -> bool {
+    latency(inst) >= SLOW
+}
+
+/// The cost of running an instruction on a path that does not need it, or `None` where that is never worth it.
+#[inline]
+pub fn speculation(inst: &Inst) -> Option<usize> {
+    match inst.op {
+        Op::Intrinsic | Op::Asm => Some(3),
+        _ if is_slow(inst) => None,
+        _ => Some(1),
+    }
+}
+
+/// The registers that a thread can have at the occupancy that its launch bounds ask for, or else with two blocks of 256
+/// threads on an SM.
+pub fn registers_per_thread(bounds: &LaunchBounds) -> usize {
+    const REGISTERS_PER_SM: usize = 65_536;
+    const WARP_SIZE: usize = 32;
+    /// A warp gets its registers in units of so many.
+    const ALLOCATION_UNIT: usize = 256;
+    let product =
+        |extents: [u32; 3]| extents.into_iter().fold(1usize, |product, extent| product.saturating_mul(extent as usize));
+    let threads = bounds.required_threads.or(bounds.max_threads).map_or(256, product);
+    let warps = threads.div_ceil(WARP_SIZE).saturating_mul(bounds.min_blocks.unwrap_or(2) as usize).max(1);
+    let per_warp = REGISTERS_PER_SM / warps / ALLOCATION_UNIT * ALLOCATION_UNIT;
+    (per_warp / WARP_SIZE).min(bounds.max_registers.unwrap_or(255) as usize)
+}

@@ -1,0 +1,196 @@
+//! Integer division, which a GPU has no instruction for.
+//!
+//! - By a constant it becomes a multiplication.
+//! - A remainder is taken from the quotient of the same operands, where there is one.
+//! - A 64-bit division first tests whether both operands fit 32 bits, which costs a fifth as much.
+
+mod by_constant;
+
+use heddle_components::prelude::*;
+use heddle_components::system;
+
+pub static SHORT_PATH: PassOption =
+    PassOption::switch("division.short-path", true, "Try 64-bit divisions in 32 bits first");
+
+pub static PASS: Pass = Pass {
+    name: "division",
+    summary: "Divide by constants through multiplication, share quotients, and give 64-bit division a short path",
+    options: &[&SHORT_PATH],
+    needs: &[Analysis::Cfg, Analysis::Ranges],
+    breaks: &[Form::LoopsSimplified],
+    wanted: |state, _| state.ops.has_any(&[Op::UDiv, Op::SDiv, Op::URem, Op::SRem]),
+    install: system!(rewrite_divisions),
+    ..Pass::BASE
+};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Operands {
+    is_signed: bool,
+    dividend: Value,
+    divisor: Value,
+}
+
+/// Each is none where it is not wanted.
+#[derive(Clone, Copy, Default)]
+struct Results {
+    quotient: Value,
+    remainder: Value,
+}
+
+/// A division and a remainder of the same operands, or either alone.
+#[derive(Clone, Copy)]
+struct DivRem {
+    /// The one that dominates the other.
+    first: Value,
+    results: Results,
+}
+
+#[derive(Default)]
+struct Divisions {
+    list: Vec<DivRem>,
+    /// The index of the latest with these operands.
+    latest: FastMap<Operands, usize>,
+}
+
+impl Operands {
+    fn of(inst: &Inst) -> Self {
+        Self { is_signed: matches!(inst.op, Op::SDiv | Op::SRem), dividend: inst.args[0], divisor: inst.args[1] }
+    }
+}
+
+impl Results {
+    fn of_kind(&mut self, op: Op) -> &mut Value {
+        if matches!(op, Op::UDiv | Op::SDiv) { &mut self.quotient } else { &mut self.remainder }
+    }
+
+    fn map(self, mut map: impl FnMut(Value) -> Value) -> Self {
+        let mut if_wanted = |value: Value| if value.is_some() { map(value) } else { value };
+        Self { quotient: if_wanted(self.quotient), remainder: if_wanted(self.remainder) }
+    }
+}
+
+fn rewrite_divisions(
+    mut function: Function,
+    ranges: Read<ValueRange>,
+    cfg: Single<&Cfg>,
+    mut divisions: Local<Divisions>,
+) {
+    let f = &mut function.open();
+    divisions.pair_up(f, &cfg);
+    // Last to first, so that splitting a block moves each instruction once.
+    while let Some(division) = divisions.list.pop() {
+        let Some(new) = rewrite(f, ranges.open(), &division) else { continue };
+        for (old, new) in [(division.results.quotient, new.quotient), (division.results.remainder, new.remainder)] {
+            if old.is_some() {
+                f.replace(old, new);
+            }
+        }
+        f.count("division.rewritten", 1);
+    }
+}
+
+impl Divisions {
+    fn pair_up(&mut self, f: &Func, cfg: &Cfg) {
+        self.latest.clear();
+        for value in f.values_in(&cfg.order) {
+            let op = f[value].op;
+            if !matches!(op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem) {
+                continue;
+            }
+            let index = self.latest.entry(Operands::of(&f[value])).or_insert(self.list.len());
+            let can_join = self.list.get_mut(*index).is_some_and(|earlier| {
+                earlier.results.of_kind(op).is_none() && cfg.dominates(f.block_of(earlier.first), f.block_of(value))
+            });
+            if !can_join {
+                *index = self.list.len();
+                self.list.push(DivRem { first: value, results: Results::default() });
+            }
+            *self.list[*index].results.of_kind(op) = value;
+        }
+    }
+}
+
+/// `None` where it is best as it is.
+fn rewrite(f: &mut Func, ranges: Rows<ValueRange>, division: &DivRem) -> Option<Results> {
+    let operands = Operands::of(&f[division.first]);
+    let Operands { is_signed, dividend, divisor } = operands;
+    if let Some(constant) = f.constant(divisor) {
+        if constant == 0 {
+            return None;
+        }
+        let range = f.range_of(ranges, dividend);
+        let mut b = f.before(division.first);
+        let quotient = by_constant::quotient(&mut b, dividend, constant, is_signed, range);
+        return Some(Results { quotient, remainder: remainder_from(&mut b, operands, quotient) });
+    }
+    let may_be_short = f.ty(division.first) == Type::I64 && f.constant(dividend).is_none_or(|bits| bits >> 32 == 0);
+    if may_be_short && f.settings().is_on(&SHORT_PATH) && f.settings().level != Level::Os {
+        return Some(with_short_path(f, ranges, division));
+    }
+    let wants_both = division.results.quotient.is_some() && division.results.remainder.is_some();
+    wants_both.then(|| divide(&mut f.before(division.first), operands, division.results))
+}
+
+fn remainder_from(b: &mut Builder, operands: Operands, quotient: Value) -> Value {
+    let product = b.binary(Op::Mul, quotient, operands.divisor);
+    b.binary(Op::Sub, operands.dividend, product)
+}
+
+/// Computes the `wanted` results by one division.
+fn divide(b: &mut Builder, operands: Operands, wanted: Results) -> Results {
+    let Operands { is_signed, dividend, divisor } = operands;
+    if wanted.quotient.is_none() {
+        let remainder = b.binary(if is_signed { Op::SRem } else { Op::URem }, dividend, divisor);
+        return Results { quotient: Value::NONE, remainder };
+    }
+    let quotient = b.binary(if is_signed { Op::SDiv } else { Op::UDiv }, dividend, divisor);
+    let remainder = if wanted.remainder.is_some() { remainder_from(b, operands, quotient) } else { Value::NONE };
+    Results { quotient, remainder }
+}
+
+fn with_short_path(f: &mut Func, ranges: Rows<ValueRange>, division: &DivRem) -> Results {
+    let operands = Operands::of(&f[division.first]);
+    let Operands { is_signed, dividend, divisor } = operands;
+    let is_short = |range: ValueRange| range.is_non_negative() && range.high <= u32::MAX.into();
+    let is_dividend_short = is_short(f.range_of(ranges, dividend));
+    let divisor_range = f.range_of(ranges, divisor);
+    let loc = f.loc(division.first);
+    let head = f.block_of(division.first);
+    let short_path = f.add_block();
+    let long_path = f.add_block();
+    let join = f.split_block(division.first);
+
+    let mut b = f.at_end(head, loc);
+    let unknown_bits = match (is_dividend_short, is_short(divisor_range)) {
+        (true, _) => divisor,
+        (false, true) => dividend,
+        (false, false) => b.binary(Op::Or, dividend, divisor),
+    };
+    let high = b.binary_with(Op::LShr, unknown_bits, 32);
+    let high = b.cast(Op::Trunc, high, Type::I32);
+    let fits = b.icmp_with(Cond::Eq, high, 0);
+    b.emit(Inst::cond_br(fits, short_path, long_path));
+
+    let mut b = f.at_end(short_path, loc);
+    let narrow = Operands {
+        is_signed: false,
+        dividend: b.cast(Op::Trunc, dividend, Type::I32),
+        divisor: b.cast(Op::Trunc, divisor, Type::I32),
+    };
+    let short = divide(&mut b, narrow, division.results).map(|result| b.cast(Op::ZExt, result, Type::I64));
+    b.emit(Inst::br(join));
+
+    // A short dividend leaves nothing for the long path to divide, unless the divisor can be negative.
+    let mut b = f.at_end(long_path, loc);
+    let long = if is_dividend_short && (!is_signed || divisor_range.is_non_negative()) {
+        Results { quotient: b.constant(Type::I64, 0), remainder: dividend }
+    } else {
+        divide(&mut b, operands, division.results)
+    };
+    b.emit(Inst::br(join));
+
+    let mut merge = |short: Value, long: Value| {
+        if short.is_some() { f.add_phi(join, Type::I64, &[short, long], &[short_path, long_path]) } else { Value::NONE }
+    };
+    Results { quotient: merge(short.quotient, long.quotient), remainder: merge(short.remainder, long.remainder) }
+}

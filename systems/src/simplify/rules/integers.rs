@@ -1,0 +1,187 @@
+//! Integer arithmetic. `constant_operand` has the rules for a constant on the right.
+
+use heddle_components::prelude::Op::{
+    AShr, Abs, Add, And, Const, Fshl, Fshr, LShr, Mul, Or, PtrAdd, PtrToInt, SDiv, SExt, SMax, SMin, SRem, Shl, Sub,
+    UDiv, UMax, UMin, URem, Undef, Xor, ZExt,
+};
+use heddle_components::prelude::*;
+
+use super::{Rewrite, Simplifier, fold};
+use crate::analysis::ranges::transfer;
+use crate::simplify::Sharing;
+
+/// Some bits of a word, in their place.
+struct Field {
+    word: Value,
+    mask: u64,
+}
+
+impl Simplifier<'_> {
+    #[inline]
+    pub(super) fn rewrite_integer(&mut self, inst: &Inst) -> Option<Rewrite> {
+        let Inst { op, ty, args: [x, y, z], .. } = *inst;
+        if op.operand_count() != 2 {
+            return match op {
+                Abs if self.range(x).is_non_negative() => rule!("abs-of-non-negative", x),
+                Fshl | Fshr if self.f.constant(z)? % u64::from(ty.bits()) == 0 => {
+                    rule!("funnel-by-zero", if op == Fshl { x } else { y })
+                }
+                _ => None,
+            };
+        }
+        let by_operands = match self.f[y].op {
+            Const => self.with_constant_operand(inst, self.f[y].bits()),
+            Undef if !op.effects().contains(Effects::MAY_TRAP) => rule!("undef-as-zero", self.inst_with(op, x, 0)),
+            _ => self.with_variable_operands(inst),
+        };
+        by_operands.or_else(|| self.by_ranges(inst)).or_else(|| self.share_with_neighbour(inst))
+    }
+
+    #[inline]
+    fn with_variable_operands(&mut self, inst: &Inst) -> Option<Rewrite> {
+        let Inst { op, ty, args: [x, y, _], .. } = *inst;
+        match op {
+            Sub | Xor | URem | SRem if x == y => rule!("cancel-self", self.constant(ty, 0)),
+            And | Or | SMin | SMax | UMin | UMax if x == y => rule!("idempotent", x),
+            Sub => self.difference(x, y),
+            Add | And | Or | Xor => self.commutative(op, x, y).or_else(|| self.commutative(op, y, x)),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn difference(&mut self, x: Value, y: Value) -> Option<Rewrite> {
+        let left = self.f[x];
+        let right = self.f[y];
+        let ty = left.ty;
+        match (left.op, right.op) {
+            // (y + b) - y = b
+            (Add, _) if left.args[0] == y => rule!("sub-of-addend", left.args[1]),
+            (Add, _) if left.args[1] == y => rule!("sub-of-addend", left.args[0]),
+            // x - (x - b) = b
+            (_, Sub) if right.args[0] == x => rule!("sub-of-own-difference", right.args[1]),
+            // x - (x + b) = 0 - b
+            (_, Add) if right.args[0] == x => {
+                rule!("sub-of-own-sum", Inst::new(Sub, ty, [self.constant(ty, 0), right.args[1]]))
+            }
+            // ptrtoint(p + offset) - ptrtoint p = offset
+            (PtrToInt, PtrToInt) => match self.f[left.args[0]] {
+                Inst { op: PtrAdd, args: [base, offset, _], .. } if base == right.args[0] => {
+                    rule!("pointer-difference", offset)
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// `x op y` in one order of the two, where `y` is `a inner b`.
+    #[inline]
+    fn commutative(&mut self, op: Op, x: Value, y: Value) -> Option<Rewrite> {
+        let inner = self.f[y];
+        let ty = inner.ty;
+        let [a, b, _] = inner.args;
+        match (op, inner.op) {
+            // x + (a - x) = a
+            (Add, Sub) if b == x => rule!("add-back", a),
+            // x + (0 - b) = x - b
+            (Add, Sub) if self.f.constant(a) == Some(0) => rule!("add-negation", Inst::new(Sub, ty, [x, b])),
+            // x ^ (x ^ b) = b
+            (Xor, Xor) if x == a => rule!("xor-cancel", b),
+            (Xor, Xor) if x == b => rule!("xor-cancel", a),
+            // On booleans the outer `or` can stand for a select, which is true even where the inner one is poison.
+            (Or, Or) if ty == Type::I1 && inner.has(Flags::DISJOINT) => None,
+            // x & (x & b) = x & b
+            (And, And) | (Or, Or) if x == a || x == b => rule!("repeated-operand", y),
+            // x & (x | b) = x
+            (And, Or) | (Or, And) if x == a || x == b => rule!("absorption", x),
+            // (word & low) | (word & high) = word & (low | high)
+            (Or, Shl | And) => {
+                let first = self.as_field(x)?;
+                let second = self.as_field(y).filter(|second| second.word == first.word)?;
+                let word = self.resize(ZExt, first.word, ty);
+                rule!("join-fields", self.inst_with(And, word, first.mask | second.mask))
+            }
+            _ => None,
+        }
+    }
+
+    /// Recognises `word & mask` and `(word >> n & mask) << n`.
+    fn as_field(&self, value: Value) -> Option<Field> {
+        if let Some((word, mask)) = self.f.as_binary_with(value, And) {
+            return Some(Field { word, mask });
+        }
+        let (lowered, up) = self.f.as_binary_with(value, Shl).unwrap_or((value, 0));
+        let (shifted, mask) = self.f.as_binary_with(lowered, And).unwrap_or((lowered, u64::MAX));
+        let (word, down) = self.f.as_binary_with(shifted, LShr).unwrap_or((shifted, 0));
+        (up == down && up < 64).then(|| Field { word, mask: mask << up })
+    }
+
+    /// Cheaper operations that the operands' ranges allow.
+    #[inline]
+    fn by_ranges(&mut self, inst: &Inst) -> Option<Rewrite> {
+        let Inst { op, ty, args: [x, y, _], .. } = *inst;
+        if !matches!(op, SDiv | SRem | AShr | UDiv | URem | SMin | SMax | UMin | UMax) {
+            return None;
+        }
+        let left = self.range(x);
+        let right = self.range(y);
+        let pick = |cond| rule!("min-or-max-known", if transfer::decide(cond, ty, left, right)? { x } else { y });
+        match op {
+            SMin => pick(Cond::Sle),
+            SMax => pick(Cond::Sge),
+            UMin => pick(Cond::Ule),
+            UMax => pick(Cond::Uge),
+            AShr if left.is_non_negative() => rule!("ashr-of-non-negative", Inst { op: LShr, ..*inst }),
+            AShr => None,
+            SDiv | SRem if left.is_non_negative() && right.is_non_negative() => {
+                self.f.count("gvn.strength-reductions", 1);
+                rule!("divide-unsigned", Inst { op: if op == SDiv { UDiv } else { URem }, ..*inst })
+            }
+            // x % y = x, where x < y
+            URem if left.unsigned(ty).1 < right.unsigned(ty).0 => rule!("urem-of-smaller", x),
+            _ if ty.bits() > 32 => self.narrow_division(inst, left.union(right)),
+            _ => None,
+        }
+    }
+
+    fn narrow_division(&mut self, inst: &Inst, operands: ValueRange) -> Option<Rewrite> {
+        let is_signed = matches!(inst.op, SDiv | SRem);
+        // The least 32-bit integer is left out, since its quotient by -1 does not fit.
+        let fitting = if is_signed { -i64::from(i32::MAX)..=i32::MAX.into() } else { 0..=u32::MAX.into() };
+        if !fitting.contains(&operands.low) || !fitting.contains(&operands.high) {
+            return None;
+        }
+        self.f.count("gvn.strength-reductions", 1);
+        let x = self.resize(ZExt, inst.args[0], Type::I32);
+        let y = self.resize(ZExt, inst.args[1], Type::I32);
+        let narrow = self.binary(inst.op, x, y);
+        rule!("divide-in-32-bits", Inst::new(if is_signed { SExt } else { ZExt }, inst.ty, [narrow]))
+    }
+
+    /// `(a + c) op y` from an `a op y` that is there already, as in consecutive iterations. It would lose an
+    /// operation's flags, so it takes only those that have none.
+    #[inline]
+    fn share_with_neighbour(&mut self, inst: &Inst) -> Option<Rewrite> {
+        let Inst { op, ty, args: [x, y, _], .. } = *inst;
+        if self.sharing == Sharing::Dominating || !inst.flags.is_empty() || !matches!(op, Add | Shl | Mul) {
+            return None;
+        }
+        let ((a, c), y) = match self.f.as_binary_with(x, Add) {
+            Some(sum) => (sum, y),
+            None if op == Add => (self.f.as_binary_with(y, Add)?, x),
+            None => return None,
+        };
+        let (neighbour, difference) = match self.f.constant(y) {
+            Some(factor) => (Inst::new(op, ty, [a, y]), fold::integer(op, ty, [c, factor, 0])?),
+            None if op == Add => (Inst::new(op, ty, [a.min(y), a.max(y)]), c),
+            None => return None,
+        };
+        let leader = self.expressions.find(&self.f, &neighbour).leader;
+        if leader.is_none() || !self.is_available(leader) {
+            return None;
+        }
+        let shared = self.build(neighbour);
+        rule!("share-with-neighbour", self.inst_with(Add, shared, difference))
+    }
+}
