@@ -34,3 +34,27 @@ define float @rough(float %x, float %y, ptr %out) "unsafe-fp-math"="true" {
   %theirs = call float @exact(float %x, float %y)
   ret float %theirs
 }
+
+; ---
+; An approximate callee stays so inside an exact caller, and a dump says it of each instruction.
+; flags: -O3 --emit llvm
+; has: fdiv afn float
+; has: call afn float @llvm.sin.f32
+; has: fdiv float
+; lacks: unsafe-fp-math
+
+define internal float @rough(float %x, float %y) "unsafe-fp-math"="true" {
+  %quotient = fdiv float %x, %y
+  %sine = call float @llvm.sin.f32(float %quotient)
+  ret float %sine
+}
+
+define float @exact(float %x, float %y) {
+  %sine = call float @rough(float %x, float %y)
+  %quotient = fdiv float %sine, %y
+  ret float %quotient
+}
+
+define float @exported(float %x) "unsafe-fp-math"="true" {
+  ret float %x
+}

@@ -400,7 +400,9 @@ impl Writer<'_, '_> {
         let (signature, operands) = (&program.signatures[primitive.signature], inst.operands(&self.body.pool));
         if inst.op == Op::Intrinsic {
             let callee = self.declare(inst.ty, &primitive.text, signature.params.iter().map(|param| param.ty));
-            return format!("call {callee}({})", self.arguments(operands, signature));
+            // Without the flag, the reader would call libdevice in its place.
+            let flags = when(crate::build::needs_library(&primitive.text), "afn ");
+            return format!("call {flags}{callee}({})", self.arguments(operands, signature));
         }
         format!(
             "call {} asm {}{}, {}({}){}",

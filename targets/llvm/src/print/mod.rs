@@ -377,7 +377,6 @@ fn function_attributes(info: &FunctionInfo) -> String {
         when(info.inlining == Inlining::Never, " noinline"),
         when(info.no_return, " noreturn"),
         when(info.ftz, " \"denormal-fp-math-f32\"=\"preserve-sign,preserve-sign\""),
-        when(info.unsafe_math, " \"unsafe-fp-math\"=\"true\""),
         when(bounds.blocks_are_clusters, " \"nvvm.blocksareclusters\""),
     ]
     .concat();
