@@ -149,8 +149,8 @@ fn check_names(options: &Options, registry: &[Action]) -> Result<()> {
     Ok(())
 }
 
-/// The rows for `Options::passes`: each pass in the earliest stage that it and those before it allow. For PTX, the
-/// required rows of each stage follow them.
+/// The rows for `Options::passes`: each pass in the earliest stage that it and those before it allow. A pass over
+/// the whole program has only its own stage. For PTX, the required rows of each stage follow them.
 fn chosen_rows(names: &[String], emit: Emit, registry: &[Action]) -> Result<Vec<(Stage, Row)>> {
     let table = pipeline::rows();
     let stage_of = |name: &str| table.iter().find(|(_, row)| row.action.name() == name).map(|&(stage, _)| stage);
@@ -159,21 +159,22 @@ fn chosen_rows(names: &[String], emit: Emit, registry: &[Action]) -> Result<Vec<
     let mut stage = Stage::Clean;
     for name in names {
         let action = find(registry, name)?;
-        stage = match (action, stage_of(name)) {
-            (_, Some(Stage::Read)) => continue,
+        let row = Row::new(pipeline::EVERY_LEVEL, action);
+        match (action, stage_of(name)) {
+            (_, Some(Stage::Read)) => {}
             (_, Some(Stage::Emit)) => {
                 let message = format!("the pass `{name}` belongs to the back end, which runs as a whole");
                 return Err(invalid_options(message));
             }
-            (Action::Program(_), _) if stage > Stage::Program => {
-                let message = format!("the pass `{name}` works on the whole program, and must be named earlier");
-                return Err(invalid_options(message));
+            (Action::Program(_), _) => {
+                rows.push((Stage::Program, row));
+                stage = Stage::Optimise;
             }
-            (Action::Program(_), _) => Stage::Program,
-            (Action::Function(_), _) if stage == Stage::Program => Stage::Optimise,
-            (Action::Function(pass), _) => stage.max(pass.earliest_stage),
-        };
-        rows.push((stage, Row::new(pipeline::EVERY_LEVEL, action)));
+            (Action::Function(pass), _) => {
+                stage = stage.max(pass.earliest_stage);
+                rows.push((stage, row));
+            }
+        }
     }
 
     // `--passes verify` writes the input back with its wide types whole.
