@@ -13,7 +13,6 @@ use super::lengauer_tarjan;
 pub static PASS: Pass = Pass {
     name: "cfg",
     summary: "Find predecessors and dominators, and drop unreachable blocks",
-    keeps: Analysis::ALL,
     requires: &[],
     install: system!(find_dominators),
     resolves_replacements: true,

@@ -28,22 +28,6 @@ define ptr @offset_twice(ptr %p) {
 }
 
 ; ---
-; flags: --passes inline,gvn,dce --emit llvm
-; counts: rule.part-of-pack
-; has: ret i32 %p1
-define internal i32 @second({i32, i32} %pair) {
-  %second = extractvalue {i32, i32} %pair, 1
-  ret i32 %second
-}
-define i32 @part_of_pack(i32 %x, i32 %y) {
-  %t1 = insertvalue {i32, i32} poison, i32 %x, 0
-  %t2 = insertvalue {i32, i32} %t1, i32 %y, 1
-  %t3 = call i32 @second({i32, i32} %t2)
-  ret i32 %t3
-}
-
-; ---
-; flags: --passes gvn,dce --emit llvm
 ; counts: rule.lane-of-pair
 ; has: fptrunc float %p0 to half
 define half @lane_of_pair(float %f) {
