@@ -330,7 +330,10 @@ impl<'c> Driver<'c> {
                 Emit::Llvm => Finished::Llvm(visit.store()?),
             };
             match &**self.states[symbol].finished.get_or_init(|| Box::new(finished)) {
-                Finished::Ptx(emitted) => self.claim(emitted.references.iter().copied(), |state| &state.live, next),
+                Finished::Ptx(emitted) => {
+                    self.journal.count_text(emitted.text_bytes());
+                    self.claim(emitted.references.iter().copied(), |state| &state.live, next);
+                }
                 Finished::Llvm(body) => self.claim(body.symbols(), |state| &state.live, next),
             }
             Ok(())

@@ -21,6 +21,8 @@ pub struct Journal {
     values: AtomicU64,
     /// Toward `limits::SPLIT_VALUES`.
     split_values: AtomicU64,
+    /// Toward `limits::TEXT_BYTES`.
+    text_bytes: AtomicU64,
     pub waves: Mutex<Waves>,
 }
 
@@ -48,12 +50,19 @@ impl Journal {
         self.split_values.fetch_add(values as u64, Relaxed);
     }
 
+    /// Counts the PTX of a function.
+    pub fn count_text(&self, bytes: usize) {
+        self.text_bytes.fetch_add(bytes as u64, Relaxed);
+    }
+
     /// The limit on the whole program that the tasks so far have passed, if any.
     pub fn passed_limit(&self) -> Option<Error> {
         let message = if self.split_values.load(Relaxed) > limits::SPLIT_VALUES as u64 {
             format!("splitting wide types into registers adds more than {} values", limits::SPLIT_VALUES)
         } else if self.values.load(Relaxed) > limits::PROGRAM_VALUES {
             format!("the functions together grow past {} values", limits::PROGRAM_VALUES)
+        } else if self.text_bytes.load(Relaxed) > limits::TEXT_BYTES as u64 {
+            format!("the PTX of the functions together is longer than {} bytes", limits::TEXT_BYTES)
         } else {
             return None;
         };

@@ -101,7 +101,7 @@ pub(crate) fn describe(program: &Program, kernels: &[SymbolId], emitted: &[(Symb
 fn parameters(program: &Program, params: &[AbiParam]) -> Vec<Parameter> {
     let mut end = 0u64;
     let describe = |param: &AbiParam| {
-        let slot = ptx::Slot::of(&program.types, param, true);
+        let slot = ptx::param_layout(&program.types, param, true);
         let (align, offset) = (1 << slot.align, end.next_multiple_of(1 << slot.align));
         end = offset.saturating_add(slot.size).min(u64::MAX / 2);
         Parameter { kind: kind(param.byval.unwrap_or(param.ty)), size: slot.size, align, offset }

@@ -1,7 +1,7 @@
 //! The pipeline table: which passes run, in what order and at which levels.
 
 use heddle_components::prelude::*;
-use heddle_systems::{analysis, gpu, loops, lower, memory, program, scalar};
+use heddle_systems::{analysis, gpu, loops, lower, machine, memory, program, scalar};
 use heddle_target_ptx as ptx;
 
 pub static TABLE: [(Stage, &[Item]); 6] = [
@@ -98,11 +98,16 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             required(&ptx::legalize::PASS),
             required(&ptx::select::PASS),
             required(&ptx::coalesce::PASS),
+            required(&ptx::expand::PASS),
+            required(&machine::allocate::PASS),
             required(&ptx::emit::PASS),
-            required(&ptx::allocate::PASS),
         ],
     ),
 ];
+
+/// The back end's forms that have a verifier of their own, which `--verify-each` runs while the form holds.
+pub static FORM_VERIFIERS: &[(Form, &Pass)] =
+    &[(Form::Legal, &ptx::legalize::verify::PASS), (Form::Machine, &machine::verify::PASS)];
 
 /// The passes that have no row, and run only where `--passes` names them.
 static ON_REQUEST: &[&Pass] = &[&analysis::crash::PASS];

@@ -88,6 +88,14 @@ impl<'o> Schedule<'o> {
         self.analyses[analysis as usize]
     }
 
+    /// The back end's verifiers for these forms. They have no rows, and follow the registry in a worker's list.
+    pub fn form_verifiers(&self, forms: Forms) -> impl Iterator<Item = Registered> {
+        let numbered = pipeline::FORM_VERIFIERS.iter().zip(self.registry.len()..);
+        numbered
+            .filter(move |((form, _), _)| forms.contains(*form))
+            .map(|(&(_, pass), index)| Registered { pass, index })
+    }
+
     fn add(&mut self, stage: Stage, row: Row) -> Result<()> {
         let options = self.options;
         let name = row.action.name();
@@ -110,7 +118,7 @@ impl<'o> Schedule<'o> {
                 condition: row.condition,
                 print: lists(&options.print_after, name)
                     || (stage != Stage::Emit && lists(&options.print_after, "all")),
-                verify: options.verify_each && stage != Stage::Emit && name != verify::PASS.name,
+                verify: options.verify_each && name != verify::PASS.name,
             }),
             Action::Program(pass) => self.program_passes.push(pass),
         }

@@ -6,6 +6,7 @@ use std::time::Instant;
 use heddle_components::limits;
 use heddle_components::prelude::*;
 use heddle_target_llvm as llvm;
+use heddle_target_ptx as ptx;
 
 use crate::fault::guarded;
 use crate::journal::Journal;
@@ -214,6 +215,15 @@ impl<'t> Visit<'t> {
             return Err(internal(format!("did not keep the analysis `{}`", heddle_systems::pass_for(*analysis).name)));
         }
 
+        for verifier in self.schedule.form_verifiers(self.worker.state().forms) {
+            if let Some(failure) = self.timed(verifier.pass.name, None, |worker| worker.run(verifier)) {
+                return Err(internal(format!("broke its form: {}", failure.error.message)));
+            }
+        }
+        if self.worker.state().forms.contains(Form::Selected) {
+            return Ok(());
+        }
+
         self.refresh(Analysis::Cfg)?;
         let verifier = self.schedule.verifier;
         if let Some(Failure { error, at, about }) = self.timed(verifier.pass.name, None, |worker| worker.run(verifier))
@@ -227,9 +237,15 @@ impl<'t> Visit<'t> {
 
     #[cold]
     fn print_after(&mut self, pass: &Pass) -> Result<()> {
-        let body = self.store()?;
         let mut text = format!("; after {}\n", pass.name).into_bytes();
-        llvm::print_function(self.program, self.symbol, &body, &mut text);
+        let has_machine_code = pass.requires.contains(&Form::Machine) || pass.gives.contains(&Form::Machine);
+        if has_machine_code && let Some(printer) = self.schedule.steps(Stage::Emit).last() {
+            self.run_pass(printer.system)?;
+            ptx::write_function(&mut text, self.worker.world().resource());
+        } else {
+            let body = self.store()?;
+            llvm::print_function(self.program, self.symbol, &body, &mut text);
+        }
         text.push(b'\n');
         self.journal.add_dump(self.symbol, text);
         Ok(())

@@ -69,6 +69,16 @@ pub enum Form {
     MemoryLowered,
     /// Each natural loop has a preheader and one latch.
     LoopsSimplified,
+    /// Whatever the target lacks has been rewritten in terms of what it has.
+    Legal,
+    /// Each live instruction has its pattern. From here on the IR stays as it is.
+    Selected,
+    /// The values around each phi have their registers, and each edge has its copies.
+    Coalesced,
+    /// It exists as machine instructions on virtual registers, with no phis.
+    Machine,
+    /// Its registers keep the limit, if there is one.
+    Allocated,
 }
 
 /// A set of [`Form`]s.

@@ -12,6 +12,7 @@ pub mod error;
 pub mod ir;
 pub mod launch;
 pub mod limits;
+pub mod machine;
 pub mod pass;
 pub mod pass_option;
 pub mod program;

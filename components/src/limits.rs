@@ -19,8 +19,10 @@ pub const INITIALISER_GROWTH: u64 = 16;
 pub const LAYOUT_RULES: usize = 256;
 /// Values in one function, at any stage.
 pub const FUNCTION_VALUES: usize = 1 << 24;
-/// Bytes in the PTX of one function.
-pub const FUNCTION_TEXT_BYTES: usize = 1 << 29;
+/// Machine instructions in one function, together with their operands.
+pub const MACHINE_ENTRIES: usize = 1 << 25;
+/// Bytes in the PTX of all of a program's functions.
+pub const TEXT_BYTES: usize = 1 << 29;
 /// Values in all of a program's functions, each counted at the end of each stage that it goes through.
 pub const PROGRAM_VALUES: u64 = 1 << 27;
 /// Bytes in an argument that a call passes `byval`.

@@ -2,7 +2,6 @@
 //!
 //! Threads fill the tables in no fixed order, so an id from one must never decide what is written.
 
-use std::any::Any;
 use std::hash::Hash;
 use std::ops::Index;
 use std::sync::atomic::Ordering;
@@ -14,6 +13,7 @@ use crate::debug::{DebugId, DebugNode};
 use crate::error::{Error, Result};
 use crate::id;
 use crate::ir::{Body, Effects, Signature, SignatureId, Types, Value};
+use crate::machine::lowering::Lowering;
 use crate::settings::Settings;
 use crate::symbol::{Detail, FunctionInfo, Symbol, SymbolId, VariableInfo};
 use crate::table::Id;
@@ -84,7 +84,7 @@ pub struct Intrinsic {
     pub signature: SignatureId,
     pub effects: Effects,
     /// For the back end, which works out how to write each primitive once.
-    pub lowering: OnceLock<Box<dyn Any + Send + Sync>>,
+    pub lowering: OnceLock<Result<Lowering>>,
 }
 
 impl Intrinsic {

@@ -7,6 +7,7 @@ pub mod analysis;
 pub mod gpu;
 pub mod loops;
 pub mod lower;
+pub mod machine;
 pub mod memory;
 pub mod program;
 pub mod scalar;

@@ -1,13 +1,12 @@
-//! How the IR's simple types map to PTX's registers and type names.
+//! How the IR's types and address spaces map to PTX's registers, types and state spaces.
 //!
 //! An integer whose width PTX lacks sits in the low bits of a 32- or 64-bit register. The bits above it hold
 //! anything, except straight after a load, which clears them.
 
+use heddle_components::machine::{Class, DataType, StateSpace};
 use heddle_components::prelude::*;
 
-use super::text::put;
-
-/// A simple type, as far as selection tells types apart. Pointers count as integers.
+/// A type that fits a register, as far as selection tells types apart. Pointers count as integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Pred,
@@ -24,7 +23,7 @@ pub enum Kind {
     F64,
     F16x2,
     Bf16x2,
-    /// Void, or not simple.
+    /// Void, or too large for a register.
     Other,
 }
 
@@ -63,8 +62,13 @@ impl Kind {
 
     #[inline]
     pub fn class(self) -> Class {
-        use Class::*;
-        [Pred, B16, B32, B64, B32, B64, B16, B16, B32, B64, B32, B32, B128][self as usize]
+        match self {
+            Self::Pred => Class::Pred,
+            Self::I16 | Self::F16 | Self::Bf16 => Class::B16,
+            Self::I32 | Self::Odd | Self::F32 | Self::F16x2 | Self::Bf16x2 => Class::B32,
+            Self::I64 | Self::OddLong | Self::F64 => Class::B64,
+            Self::Other => Class::B128,
+        }
     }
 
     /// Whether PTX has no arithmetic at this integer width.
@@ -75,15 +79,30 @@ impl Kind {
 
     /// The type that arithmetic names; for an integer, the unsigned one.
     #[inline]
-    pub fn name(self) -> &'static str {
-        ["pred", "u16", "u32", "u64", "u32", "u64", "f16", "bf16", "f32", "f64", "f16x2", "bf16x2", "b128"]
-            [self as usize]
+    pub fn arithmetic_type(self) -> DataType {
+        match self {
+            Self::Pred => DataType::Pred,
+            Self::I16 => DataType::U16,
+            Self::I32 | Self::Odd => DataType::U32,
+            Self::I64 | Self::OddLong => DataType::U64,
+            Self::F16 => DataType::F16,
+            Self::Bf16 => DataType::Bf16,
+            Self::F32 => DataType::F32,
+            Self::F64 => DataType::F64,
+            Self::F16x2 => DataType::F16x2,
+            Self::Bf16x2 => DataType::Bf16x2,
+            Self::Other => DataType::B128,
+        }
     }
 
     /// The type that moves, loads and stores name.
     #[inline]
-    pub fn storage(self) -> &'static str {
-        ["pred", "u16", "u32", "u64", "u32", "u64", "b16", "b16", "f32", "f64", "b32", "b32", "b128"][self as usize]
+    pub fn storage_type(self) -> DataType {
+        match self {
+            Self::F16 | Self::Bf16 => DataType::B16,
+            Self::F16x2 | Self::Bf16x2 => DataType::B32,
+            _ => self.arithmetic_type(),
+        }
     }
 
     /// Whether arithmetic on this kind takes a constant in place of a register.
@@ -93,130 +112,53 @@ impl Kind {
     }
 }
 
-/// The width of a register. Integers and floats share the untyped classes, so a bitcast costs nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Class {
-    Pred,
-    B16,
-    #[default]
-    B32,
-    B64,
-    B128,
-}
-
-impl Class {
-    pub const ALL: [Self; 5] = [Self::Pred, Self::B16, Self::B32, Self::B64, Self::B128];
-
-    #[inline]
-    pub fn of(ty: Type) -> Self {
-        Kind::of(ty).class()
-    }
-
-    /// The type that declares and moves it.
-    #[inline]
-    pub fn name(self) -> &'static str {
-        ["pred", "b16", "b32", "b64", "b128"][self as usize]
-    }
-
-    #[inline]
-    pub fn bits(self) -> u32 {
-        [1, 16, 32, 64, 128][self as usize]
-    }
-}
-
-/// A virtual register: its class, and a number that starts at 1. The default is none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Register(u32);
-
-impl Register {
-    #[inline]
-    pub fn new(class: Class, number: u32) -> Self {
-        Self(number << 3 | class as u32)
-    }
-
-    /// The register whose name starts `text`.
-    pub fn parse(text: &[u8]) -> Option<Self> {
-        Class::ALL.into_iter().find_map(|class| {
-            let (prefix, length) = Self::prefix(class);
-            let digits = text.strip_prefix(&prefix[..length])?.iter().take_while(|byte| byte.is_ascii_digit());
-            Some(Self::new(class, digits.fold(0, |number, digit| number * 10 + u32::from(digit - b'0'))))
-                .filter(|it| it.number() != 0)
-        })
-    }
-
-    /// The padded start of a register's name, and its length. These are the names that NVIDIA's and LLVM's compilers
-    /// use, which inline assembly knows to avoid.
-    #[inline]
-    pub fn prefix(class: Class) -> (&'static [u8; 4], usize) {
-        [(b"%p  ", 2), (b"%rs ", 3), (b"%r  ", 2), (b"%rd ", 3), (b"%rq ", 3)][class as usize]
-    }
-
-    #[inline]
-    pub fn is_some(self) -> bool {
-        self.0 != 0
-    }
-
-    #[inline]
-    pub fn class(self) -> Class {
-        Class::ALL[self.0 as usize & 7]
-    }
-
-    #[inline]
-    pub fn number(self) -> u32 {
-        self.0 >> 3
-    }
-
-    /// Different for each register of a function, and nearly dense.
-    #[inline]
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-/// Numbers the registers of one function.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct RegisterFile([u32; 5]);
-
-impl RegisterFile {
-    #[inline]
-    pub fn fresh(&mut self, class: Class) -> Register {
-        let count = &mut self.0[class as usize];
-        *count += 1;
-        Register::new(class, *count)
-    }
-
-    pub fn include(&mut self, register: Register) {
-        let count = &mut self.0[register.class() as usize];
-        *count = register.number().max(*count);
-    }
-
-    pub fn declare(&self, out: &mut Vec<u8>) {
-        for class in Class::ALL.into_iter().filter(|&class| self.count(class) != 0) {
-            let (prefix, length) = Register::prefix(class);
-            put!(out, "\t.reg .", class.name(), " ");
-            out.extend_from_slice(&prefix[..length]);
-            put!(out, "<", self.count(class) + 1, ">;\n");
-        }
-    }
-
-    pub fn count(&self, class: Class) -> u32 {
-        self.0[class as usize]
-    }
-}
-
-/// The qualifier of a state space, with its dot; empty for the generic space, and none for one that has no name.
+/// The class of the register that holds a value of this type.
 #[inline]
-pub fn space_name(space: Space) -> Option<&'static str> {
-    Some(match space {
-        Space::GENERIC => "",
-        Space::GLOBAL => ".global",
-        Space::SHARED => ".shared",
-        Space::CONSTANT => ".const",
-        Space::LOCAL => ".local",
-        Space::SHARED_CLUSTER => ".shared::cluster",
-        Space::PARAM => ".param",
-        _ => return None,
-    })
+pub fn class_of(ty: Type) -> Class {
+    Kind::of(ty).class()
+}
+
+/// The type that an access to a whole number of bytes names.
+#[inline]
+pub fn access_type(ty: Type) -> DataType {
+    if ty == Type::I8 { DataType::U8 } else { Kind::of(ty).storage_type() }
+}
+
+/// The unsigned integer that fills a register, where there is one.
+#[inline]
+pub fn unsigned(class: Class) -> DataType {
+    match class {
+        Class::B16 => DataType::U16,
+        Class::B32 => DataType::U32,
+        Class::B64 => DataType::U64,
+        Class::Pred | Class::B128 => class.untyped(),
+    }
+}
+
+/// The signed integer that fills a register, where there is one.
+#[inline]
+pub fn signed(class: Class) -> DataType {
+    match class {
+        Class::B16 => DataType::S16,
+        Class::B32 => DataType::S32,
+        Class::B64 => DataType::S64,
+        Class::Pred | Class::B128 => class.untyped(),
+    }
+}
+
+/// None for an address space that PTX has no name for.
+#[inline]
+pub fn state_space(space: Space) -> Option<StateSpace> {
+    match space {
+        Space::GENERIC => Some(StateSpace::None),
+        Space::GLOBAL => Some(StateSpace::Global),
+        Space::SHARED => Some(StateSpace::Shared),
+        Space::CONSTANT => Some(StateSpace::Constant),
+        Space::LOCAL => Some(StateSpace::Local),
+        Space::SHARED_CLUSTER => Some(StateSpace::SharedCluster),
+        Space::PARAM => Some(StateSpace::Param),
+        _ => None,
+    }
 }
 
 /// The space that a variable is placed in.

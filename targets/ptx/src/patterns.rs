@@ -3,11 +3,12 @@
 //! A row names an operation, the kinds of its result and of its first operand, and a template. It may also ask for
 //! a shape of operands, a condition and a target. The cheapest row that matches wins, and the first among equals.
 //! The rows of one operation stand together. `legalize` rewrites whatever has no row without shape or condition.
+//! `expand` parses a template into machine instructions the first time that it is used with some types.
 //!
 //! | In a template | Stands for |
 //! | --- | --- |
 //! | `$d` | the result; only the last instruction may write it, since it can share a register with an operand |
-//! | `$0` to `$3` | the operands, or the leaves of the shape from left to right |
+//! | `$0` to `$2` | the operands, or the leaves of the shape from left to right |
 //! | `$k` | the number that a [`Shape::Number`] made |
 //! | `$t`, `$u`, `$v`, `$w` | temporaries as wide as the result |
 //! | `$p`, `$h`, `$r`, `$q`, `$l` | a temporary predicate, and temporaries of 16, 32, 32 and 64 bits |
@@ -17,10 +18,12 @@
 //! | `$N` | `.rn` unless the instruction may be contracted, which keeps ptxas from fusing it |
 //! | `$C`, `$R`, `$X` | a comparison with its type, an integral rounding, and a special register |
 
+use std::ops::Range;
+
+use heddle_components::machine::{ANY, Needs, sm};
 use heddle_components::prelude::*;
 
-use super::features::{ANY, Needs, sm};
-use super::kind::Kind;
+use crate::kind::Kind;
 
 #[derive(Clone, Copy)]
 pub struct Pattern {
@@ -100,8 +103,10 @@ const F64: u16 = Kind::F64.bit();
 const F16X2: u16 = Kind::F16x2.bit();
 const BF16X2: u16 = Kind::Bf16x2.bit();
 const FLOAT: u16 = F32 | F64;
+/// One `half` or a pair of them.
 const HALF: u16 = F16 | F16X2;
-const BRAIN: u16 = BF16 | BF16X2;
+/// One `bfloat` or a pair of them.
+const BFLOAT: u16 = BF16 | BF16X2;
 const PAIR: u16 = F16X2 | BF16X2;
 
 /// In the `aux` of a conversion or an `Fma` that gives an `f32`: round to odd, so that rounding the result again to
@@ -129,11 +134,11 @@ fn may_approximate(_: &Func, inst: &Inst) -> bool {
     inst.has(Flags::AFN)
 }
 
-fn rough_division(f: &Func, inst: &Inst) -> bool {
+fn may_approximate_division(f: &Func, inst: &Inst) -> bool {
     may_approximate(f, inst) || !f.settings().precise_division
 }
 
-fn rough_root(f: &Func, inst: &Inst) -> bool {
+fn may_approximate_sqrt(f: &Func, inst: &Inst) -> bool {
     may_approximate(f, inst) || !f.settings().precise_sqrt
 }
 
@@ -141,18 +146,26 @@ fn extends(f: &Func, inst: &Inst, op: Op) -> bool {
     inst.op == op && f.ty(inst.args[0]) == Type::I32
 }
 
+/// An `i32` extended with its sign.
 const SIGNED: Shape =
     From(|f, inst| extends(f, inst, Op::SExt) || (inst.has(Flags::NNEG) && extends(f, inst, Op::ZExt)));
+/// An `i32` extended with zeros.
 const UNSIGNED: Shape = From(|f, inst| extends(f, inst, Op::ZExt));
+/// An `f32` rounded to 16 bits.
 const NARROWED: Shape = From(|f, inst| inst.op == Op::FTrunc && f.ty(inst.args[0]) == Type::F32);
 const CONSTANT: Shape = Number(|bits, _| Some(bits as i64));
 const ZERO: Shape = Number(|bits, _| (bits == 0).then_some(0));
 const ONES: Shape = Number(|bits, ty| (bits == ty.mask()).then_some(-1));
-const UNITY: Shape = Number(|bits, ty| (bits == if ty == Type::F32 { 0x3f80_0000 } else { 0x3ff << 52 }).then_some(1));
+const FLOAT_ONE: Shape = Number(|bits, ty| {
+    let one = if ty == Type::F32 { 1f32.to_bits().into() } else { 1f64.to_bits() };
+    (bits == one).then_some(1)
+});
+/// A constant that an `i32` gives when it is extended in each of the two ways.
 const SIGNED_FACTOR: Shape = Number(|bits, _| i32::try_from(bits as i64).ok().map(i64::from));
 const UNSIGNED_FACTOR: Shape = Number(|bits, _| u32::try_from(bits).ok().map(i64::from));
 /// A shift count, as the factor that it stands for.
 const POWER: Shape = Number(|bits, _| (bits < 31).then(|| 1 << bits));
+/// A shift count, clamped as PTX clamps it.
 const COUNT: Shape = Number(|bits, _| Some(bits.min(64) as i64));
 const BYTE_MASK: Shape = Number(|bits, _| (bits == 0xff).then_some(8));
 /// A shift by whole bytes, as the `prmt` selector that takes that byte and clears the rest.
@@ -234,54 +247,54 @@ pub static PATTERNS: &[Pattern] = &[
 
     row(Op::FAdd, FLOAT, "add$N$F.$T $d, $0, $1"),
     row(Op::FAdd, HALF, "add$N.$T $d, $0, $1").needs(sm(53)),
-    row(Op::FAdd, BRAIN, "add$N.$T $d, $0, $1").needs(sm(90)),
+    row(Op::FAdd, BFLOAT, "add$N.$T $d, $0, $1").needs(sm(90)),
     row(Op::FAdd, BF16, "mov.b16 $t, 0x3F80; fma.rn.$T $d, $0, $t, $1").needs(sm(80)).cost(3),
     row(Op::FAdd, BF16X2, "mov.b32 $t, 0x3F803F80; fma.rn.$T $d, $0, $t, $1").needs(sm(80)).cost(3),
     row(Op::FAdd, FLOAT, "fma.rn$F.$T $d, $0, $1, $2").shape(&[Product, Any]).cost(1),
     row(Op::FAdd, HALF, "fma.rn.$T $d, $0, $1, $2").shape(&[Product, Any]).needs(sm(53)).cost(1),
-    row(Op::FAdd, BRAIN, "fma.rn.$T $d, $0, $1, $2").shape(&[Product, Any]).needs(sm(80)).cost(1),
+    row(Op::FAdd, BFLOAT, "fma.rn.$T $d, $0, $1, $2").shape(&[Product, Any]).needs(sm(80)).cost(1),
     row(Op::FSub, FLOAT, "sub$N$F.$T $d, $0, $1"),
     row(Op::FSub, HALF, "sub$N.$T $d, $0, $1").needs(sm(53)),
-    row(Op::FSub, BRAIN, "sub$N.$T $d, $0, $1").needs(sm(90)),
+    row(Op::FSub, BFLOAT, "sub$N.$T $d, $0, $1").needs(sm(90)),
     row(Op::FSub, BF16, "mov.b16 $t, 0xBF80; fma.rn.$T $d, $1, $t, $0").needs(sm(80)).cost(3),
     row(Op::FSub, BF16X2, "mov.b32 $t, 0xBF80BF80; fma.rn.$T $d, $1, $t, $0").needs(sm(80)).cost(3),
     row(Op::FSub, FLOAT, "neg$F.$T $t, $2; fma.rn$F.$T $d, $0, $1, $t").shape(&[Product, Any]).cost(1),
     row(Op::FSub, FLOAT, "neg$F.$T $t, $1; fma.rn$F.$T $d, $t, $2, $0").shape(&[Any, Product]).cost(1),
     row(Op::FMul, FLOAT, "mul$N$F.$T $d, $0, $1"),
     row(Op::FMul, HALF, "mul$N.$T $d, $0, $1").needs(sm(53)),
-    row(Op::FMul, BRAIN, "mul$N.$T $d, $0, $1").needs(sm(90)),
+    row(Op::FMul, BFLOAT, "mul$N.$T $d, $0, $1").needs(sm(90)),
     row(Op::FMul, BF16, "mov.b16 $t, 0x8000; fma.rn.$T $d, $0, $1, $t").needs(sm(80)).cost(3),
     row(Op::FMul, BF16X2, "mov.b32 $t, 0x80008000; fma.rn.$T $d, $0, $1, $t").needs(sm(80)).cost(3),
     row(Op::FDiv, FLOAT, "div.rn$F.$T $d, $0, $1").cost(20),
-    row(Op::FDiv, FLOAT, "rcp.rn$F.$T $d, $0").shape(&[UNITY, Any]).cost(16),
-    row(Op::FDiv, F32, "div.full$F.f32 $d, $0, $1").when(rough_division).cost(8),
+    row(Op::FDiv, FLOAT, "rcp.rn$F.$T $d, $0").shape(&[FLOAT_ONE, Any]).cost(16),
+    row(Op::FDiv, F32, "div.full$F.f32 $d, $0, $1").when(may_approximate_division).cost(8),
     row(Op::FDiv, F32, "div.approx$F.f32 $d, $0, $1").when(may_approximate).cost(4),
-    row(Op::FDiv, F32, "rcp.approx$F.f32 $d, $0").shape(&[UNITY, Any]).when(rough_division),
+    row(Op::FDiv, F32, "rcp.approx$F.f32 $d, $0").shape(&[FLOAT_ONE, Any]).when(may_approximate_division),
     row(Op::FRem, F32, remainder!("0f7FFFFFFF")).cost(60),
     row(Op::FRem, F64, remainder!("0d7FF8000000000000")).cost(60),
     row(Op::FNeg, FLOAT, "neg.$T $d, $0"),
     row(Op::FNeg, HALF, "neg.$T $d, $0").needs(sm(53).ptx(60)),
-    row(Op::FNeg, BRAIN, "neg.$T $d, $0").needs(sm(80)),
+    row(Op::FNeg, BFLOAT, "neg.$T $d, $0").needs(sm(80)),
     row(Op::FNeg, F16 | BF16, "xor.b16 $d, $0, 0x8000").cost(3),
     row(Op::FNeg, PAIR, "xor.b32 $d, $0, 0x80008000").cost(3),
     row(Op::FAbs, FLOAT, "abs.$T $d, $0"),
     row(Op::FAbs, HALF, "abs.$T $d, $0").needs(sm(53).ptx(65)),
-    row(Op::FAbs, BRAIN, "abs.$T $d, $0").needs(sm(80)),
+    row(Op::FAbs, BFLOAT, "abs.$T $d, $0").needs(sm(80)),
     row(Op::FAbs, F16 | BF16, "and.b16 $d, $0, 0x7FFF").cost(3),
     row(Op::FAbs, PAIR, "and.b32 $d, $0, 0x7FFF7FFF").cost(3),
     row(Op::Fma, FLOAT, "fma.rn$F.$T $d, $0, $1, $2"),
     row(Op::Fma, HALF, "fma.rn.$T $d, $0, $1, $2").needs(sm(53)),
-    row(Op::Fma, BRAIN, "fma.rn.$T $d, $0, $1, $2").needs(sm(80)),
+    row(Op::Fma, BFLOAT, "fma.rn.$T $d, $0, $1, $2").needs(sm(80)),
     row(Op::Fma, F32, "fma.rm.f32 $t, $0, $1, $2; fma.rp.f32 $u, $0, $1, $2; and.b32 $v, $t, 1; setp.ne.u32 $p, $v, 0; selp.b32 $d, $t, $u, $p").when(rounds_to_odd).cost(i8::MIN),
     row(Op::Sqrt, FLOAT, "sqrt.rn$F.$T $d, $0").cost(16),
-    row(Op::Sqrt, F32, "sqrt.approx$F.f32 $d, $0").when(rough_root),
+    row(Op::Sqrt, F32, "sqrt.approx$F.f32 $d, $0").when(may_approximate_sqrt),
     row(Op::FMin, FLOAT, "min$F.$T $d, $0, $1"),
-    row(Op::FMin, HALF | BRAIN, "min.$T $d, $0, $1").needs(sm(80)),
+    row(Op::FMin, HALF | BFLOAT, "min.$T $d, $0, $1").needs(sm(80)),
     row(Op::FMax, FLOAT, "max$F.$T $d, $0, $1"),
-    row(Op::FMax, HALF | BRAIN, "max.$T $d, $0, $1").needs(sm(80)),
-    row(Op::FMinimum, F32 | HALF | BRAIN, "min$F.NaN.$T $d, $0, $1").needs(sm(80)),
+    row(Op::FMax, HALF | BFLOAT, "max.$T $d, $0, $1").needs(sm(80)),
+    row(Op::FMinimum, F32 | HALF | BFLOAT, "min$F.NaN.$T $d, $0, $1").needs(sm(80)),
     row(Op::FMinimum, FLOAT, "min$F.$T $t, $0, $1; add.rn.$T $u, $0, $1; setp.nan.$T $p, $0, $1; selp.$T $d, $u, $t, $p").cost(8),
-    row(Op::FMaximum, F32 | HALF | BRAIN, "max$F.NaN.$T $d, $0, $1").needs(sm(80)),
+    row(Op::FMaximum, F32 | HALF | BFLOAT, "max$F.NaN.$T $d, $0, $1").needs(sm(80)),
     row(Op::FMaximum, FLOAT, "max$F.$T $t, $0, $1; add.rn.$T $u, $0, $1; setp.nan.$T $p, $0, $1; selp.$T $d, $u, $t, $p").cost(8),
     row(Op::CopySign, FLOAT, "copysign.$T $d, $1, $0"),
     row(Op::CopySign, F16 | BF16, "and.b16 $t, $0, 0x7FFF; and.b16 $u, $1, 0x8000; or.b16 $d, $t, $u"),
@@ -319,7 +332,7 @@ pub static PATTERNS: &[Pattern] = &[
     row(Op::FCmp, PRED, "setp.$C $d, $0, $1").from(FLOAT),
     row(Op::FCmp, PRED, "setp.$C $d, $0, $1").from(F16).needs(sm(53)),
     row(Op::FCmp, PRED, "setp.$C $d, $0, $1").from(BF16).needs(sm(90)),
-    row(Op::Select, ANY_INT | FLOAT | HALF | BRAIN, "selp.$M $d, $1, $2, $0"),
+    row(Op::Select, ANY_INT | FLOAT | HALF | BFLOAT, "selp.$M $d, $1, $2, $0"),
     row(Op::PtrAdd, I32 | I64, "add.s$B $d, $0, $1"),
     row(Op::PtrAdd, I32 | I64, "mad.lo.s$B $d, $1, $2, $0").shape(&[Any, Only(Op::Mul, &[Any, Any])]).cost(0),
     row(Op::PtrAdd, I64, "mad.wide.u32 $d, $1, $2, $0").shape(&[Any, Only(Op::Mul, &[UNSIGNED, UNSIGNED])]).cost(-2),
@@ -337,16 +350,16 @@ pub static PATTERNS: &[Pattern] = &[
 ];
 
 /// Where the rows of each operation start and end. The compiler works it out, and checks that they stand together.
-static SPANS: [(u16, u16); Op::ALL.len()] = {
-    let mut spans = [(0, 0); Op::ALL.len()];
+static SPANS: [Range<u16>; Op::ALL.len()] = {
+    let mut spans = [const { 0..0 }; Op::ALL.len()];
     let mut at = 0;
     while at < PATTERNS.len() {
         let span = &mut spans[PATTERNS[at].op as usize];
-        if span.1 == 0 {
-            *span = (at as u16, at as u16);
+        if span.end == 0 {
+            *span = at as u16..at as u16;
         }
-        assert!(span.1 == at as u16, "the rows of one operation must stand together");
-        span.1 += 1;
+        assert!(span.end == at as u16, "the rows of one operation must stand together");
+        span.end += 1;
         at += 1;
     }
     spans
@@ -354,9 +367,9 @@ static SPANS: [(u16, u16); Op::ALL.len()] = {
 
 /// The indices of the rows for `op`.
 #[inline]
-pub fn rows_of(op: Op) -> std::ops::Range<usize> {
-    let (start, end) = SPANS[op as usize];
-    start as usize..end as usize
+pub fn rows_of(op: Op) -> Range<usize> {
+    let span = &SPANS[op as usize];
+    span.start.into()..span.end.into()
 }
 
 /// The kind of an instruction's first operand.

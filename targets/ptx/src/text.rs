@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use super::kind::Register;
-
 /// Appends each item to a `Vec<u8>`.
 macro_rules! put {
     ($out:expr, $($item:expr),+ $(,)?) => {{
@@ -28,7 +26,9 @@ impl Put for u64 {
     fn put(mut self, out: &mut Vec<u8>) {
         if self < 100_000_000 {
             // The digits gather in one word, so that the copy has a fixed size.
-            let (mut rest, mut word, mut count) = (self as u32, 0u64, 0);
+            let mut rest = self as u32;
+            let mut word = 0u64;
+            let mut count = 0;
             loop {
                 word = word << 8 | u64::from(b'0' + (rest % 10) as u8);
                 count += 1;
@@ -74,15 +74,15 @@ impl Put for i64 {
     }
 }
 
-impl Put for Register {
-    #[inline]
+/// A word of a mnemonic with its dot, or nothing for an empty word.
+#[derive(Clone, Copy)]
+pub struct Qualifier(pub &'static str);
+
+impl Put for Qualifier {
     fn put(self, out: &mut Vec<u8>) {
-        // Each prefix is copied at one fixed size, and what is too much is cut off.
-        let (prefix, length) = Register::prefix(self.class());
-        let end = out.len() + length;
-        out.extend_from_slice(prefix);
-        out.truncate(end);
-        self.number().put(out);
+        if !self.0.is_empty() {
+            put!(out, ".", self.0);
+        }
     }
 }
 
@@ -92,7 +92,9 @@ pub struct Hex(pub u64, pub u32);
 
 impl Put for Hex {
     fn put(self, out: &mut Vec<u8>) {
-        out.extend((0..self.1).rev().map(|digit| b"0123456789ABCDEF"[(self.0 >> (digit * 4)) as usize & 15]));
+        let Self(number, digits) = self;
+        let digit_at = |place: u32| b"0123456789ABCDEF"[(number >> (place * 4)) as usize & 15];
+        out.extend((0..digits).rev().map(digit_at));
     }
 }
 
@@ -114,6 +116,7 @@ pub fn identifier(name: &str) -> Cow<'_, str> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'$');
     let starts_badly = matches!(name, "" | "_" | "$" | "WARP_SZ" | "function_name" | "inlined_at")
         || name.as_bytes()[0].is_ascii_digit();
+    // Without an early exit, the loop is vectorised.
     if !starts_badly && name.bytes().fold(true, |all, byte| all & allowed(byte)) {
         return Cow::Borrowed(name);
     }

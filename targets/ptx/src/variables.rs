@@ -1,13 +1,13 @@
 //! Module-level variables and their initialisers.
 
+use heddle_components::machine::ANY;
 use heddle_components::prelude::*;
 use slotmap::SecondaryMap;
 
-use super::abi::{WEAK_VERSION, linkage_directive};
-use super::emit::Emitted;
-use super::features::ANY;
-use super::kind::{home_space, space_name};
-use super::text::{Hex, Offset, identifier, put};
+use crate::abi::{WEAK_VERSION, handle_type, is_weak, linkage_directive};
+use crate::emitted::Emitted;
+use crate::kind::home_space;
+use crate::text::{Hex, Offset, identifier, put};
 
 /// In bytes.
 const WIDEST_ACCESS: u64 = 16;
@@ -46,8 +46,10 @@ pub fn write_all(
         Announced,
         Written,
     }
-    let (mut states, mut stack) = (SecondaryMap::new(), Vec::new());
-    let mut writer = Writer { out, program, version: 0, accessed: SecondaryMap::new() };
+    let mut states = SecondaryMap::new();
+    // A depth-first search: each open variable, and how many of its relocations have been followed.
+    let mut stack = Vec::new();
+    let mut writer = VariableWriter { out, program, version: 0, accessed: SecondaryMap::new() };
     for &(symbol, align) in functions.iter().flat_map(|(_, emitted)| &emitted.alignments) {
         let so_far = writer.accessed.get(symbol).copied().unwrap_or(0);
         writer.accessed.insert(symbol, align.max(so_far));
@@ -82,7 +84,32 @@ pub fn write_all(
     Ok(writer.version)
 }
 
-struct Writer<'a> {
+fn is_all_zeros(data: &Initializer) -> bool {
+    data.relocations.is_empty() && data.bytes.iter().all(|&byte| byte == 0)
+}
+
+/// What a variable is declared as an array of.
+struct Element {
+    ty: &'static str,
+    bytes: usize,
+}
+
+impl Element {
+    fn of(size: u64, data: Option<&Initializer>) -> Self {
+        let relocations = data.map_or(&[][..], |data| &data.relocations);
+        let is_word = |relocation: &Relocation| relocation.offset.is_multiple_of(8) && relocation.ty.bits() == 64;
+        if relocations.is_empty() {
+            Self { ty: ".b8", bytes: 1 }
+        } else if size.is_multiple_of(8) && relocations.iter().all(is_word) {
+            Self { ty: ".u64", bytes: 8 }
+        } else {
+            // The bytes of an address are only taken as unsigned numbers.
+            Self { ty: ".u8", bytes: 1 }
+        }
+    }
+}
+
+struct VariableWriter<'a> {
     out: &'a mut Vec<u8>,
     program: &'a Program,
     version: u16,
@@ -90,7 +117,7 @@ struct Writer<'a> {
     accessed: SecondaryMap<SymbolId, u8>,
 }
 
-impl Writer<'_> {
+impl VariableWriter<'_> {
     fn refuse(&self, symbol: SymbolId, why: &str) -> Error {
         let error = Error::unsupported(format!("@{} {why}", self.program.symbols[symbol].name));
         self.program.source.locate(self.program, symbol, Value::NONE, Value::NONE, error)
@@ -115,36 +142,26 @@ impl Writer<'_> {
     fn declare(&mut self, id: SymbolId, with_definition: bool) -> Result<()> {
         let symbol = &self.program.symbols[id];
         let Detail::Variable(info) = self.program.detail(id)? else { return Ok(()) };
-        let (space, name) = (home_space(symbol), identifier(&symbol.name));
-        let Some(qualifier) =
-            space_name(space).filter(|_| matches!(space, Space::GLOBAL | Space::SHARED | Space::CONSTANT))
-        else {
-            return Err(self.refuse(id, &format!("is in address space {}, where PTX has no module variables", space.0)));
+        let space = home_space(symbol);
+        let qualifier = match space {
+            Space::GLOBAL => ".global",
+            Space::SHARED => ".shared",
+            Space::CONSTANT => ".const",
+            Space(number) => {
+                return Err(
+                    self.refuse(id, &format!("is in address space {number}, where PTX has no module variables"))
+                );
+            }
         };
-        let data = info
-            .initializer
-            .as_ref()
-            .filter(|data| !data.relocations.is_empty() || data.bytes.iter().any(|&byte| byte != 0));
+        let data = info.initializer.as_ref().filter(|data| !is_all_zeros(data));
         if space == Space::SHARED && data.is_some() {
             return Err(self.refuse(id, "is in shared memory, which cannot have initial values"));
         }
-        let defined = with_definition && symbol.defined && symbol.linkage != Linkage::AvailableExternally;
-        let mut linkage = linkage_directive(symbol.linkage, defined);
-        if defined && symbol.linkage == Linkage::Common && space == Space::GLOBAL && info.role == VariableRole::Plain {
-            self.require(50, "common linkage")?;
-            linkage = ".common ";
-        } else if linkage == ".weak " {
-            self.require(WEAK_VERSION, "weak linkage")?;
-        }
-        put!(self.out, linkage, qualifier);
-        let handle = match info.role {
-            VariableRole::Plain | VariableRole::Managed => None,
-            VariableRole::Texture => Some(" .texref "),
-            VariableRole::Surface => Some(" .surfref "),
-            VariableRole::Sampler => Some(" .samplerref "),
-        };
-        if let Some(handle) = handle {
-            put!(self.out, handle, &*name, ";\n");
+        let is_defined = with_definition && symbol.defined && symbol.linkage != Linkage::AvailableExternally;
+        self.linkage(symbol, info, is_defined)?;
+        put!(self.out, qualifier);
+        if let Some(handle) = handle_type(info.role) {
+            put!(self.out, " ", handle, " ", &*identifier(&symbol.name), ";\n");
             return Ok(());
         }
         if info.role == VariableRole::Managed {
@@ -152,55 +169,65 @@ impl Writer<'_> {
             put!(self.out, " .attribute(.managed)");
         }
 
-        let is_word = |at: &Relocation| at.offset.is_multiple_of(8) && at.ty.bits() == 64;
-        let in_words = info.size.is_multiple_of(8)
-            && data.is_some_and(|data| !data.relocations.is_empty() && data.relocations.iter().all(is_word));
+        let element = Element::of(info.size, data);
         let accessed = self.accessed.get(id).filter(|_| symbol.defined).copied().unwrap_or(0);
         let align = least_alignment(symbol, info).max(accessed.min(widest_alignment(info)));
-        let (unit, ty, align) = match data {
-            _ if in_words => (8, " .u64 ", align.max(3)),
-            // The bytes of an address are only taken as unsigned numbers.
-            Some(data) if !data.relocations.is_empty() => (1, " .u8 ", align),
-            _ => (1, " .b8 ", align),
-        };
-        put!(self.out, " .align ", 1u64 << align, ty, &*name, "[");
+        let align_bytes = (1u64 << align).max(element.bytes as u64);
+        put!(self.out, " .align ", align_bytes, " ", element.ty, " ", &*identifier(&symbol.name), "[");
         // An array of no stated size is how dynamic shared memory is declared.
-        if defined || info.size != 0 {
-            put!(self.out, info.size.max(1) / unit);
+        if is_defined || info.size != 0 {
+            put!(self.out, info.size.max(1) / element.bytes as u64);
         }
         put!(self.out, "]");
-        if let Some(data) = data.filter(|_| defined) {
-            self.initializer(data, unit as usize)?;
+        if let Some(data) = data.filter(|_| is_defined) {
+            self.initializer(data, element.bytes)?;
         }
         put!(self.out, ";\n");
         Ok(())
     }
 
-    /// Writes elements of `unit` bytes, as far as the last one that is not zero.
-    fn initializer(&mut self, data: &Initializer, unit: usize) -> Result<()> {
-        let end_of = |at: &Relocation| at.offset as usize + at.ty.bytes() as usize;
-        let last_byte = data.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |at| at + 1);
-        let end = last_byte.max(data.relocations.last().map_or(0, end_of));
+    fn linkage(&mut self, symbol: &Symbol, info: &VariableInfo, is_defined: bool) -> Result<()> {
+        let can_be_common = home_space(symbol) == Space::GLOBAL && info.role == VariableRole::Plain;
+        if is_defined && symbol.linkage == Linkage::Common && can_be_common {
+            put!(self.out, ".common ");
+            return self.require(50, "common linkage");
+        }
+        if is_defined && is_weak(symbol.linkage) {
+            self.require(WEAK_VERSION, "weak linkage")?;
+        }
+        put!(self.out, linkage_directive(symbol.linkage, is_defined));
+        Ok(())
+    }
+
+    /// Writes elements of `element_bytes`, as far as the last one that is not zero.
+    fn initializer(&mut self, data: &Initializer, element_bytes: usize) -> Result<()> {
+        let end_of = |relocation: &Relocation| relocation.offset as usize + relocation.ty.bytes() as usize;
+        let end_of_bytes = data.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |at| at + 1);
+        let end = end_of_bytes.max(data.relocations.last().map_or(0, end_of));
         let mut relocations = data.relocations.iter().peekable();
-        for offset in (0..end).step_by(unit) {
+        for offset in (0..end).step_by(element_bytes) {
             put!(self.out, if offset == 0 { " = {" } else { ", " });
-            while relocations.next_if(|at| end_of(at) <= offset).is_some() {}
-            match relocations.peek().filter(|at| at.offset as usize <= offset) {
-                Some(at) if unit == 8 => self.address(at)?,
-                Some(at) => {
-                    self.require(71, "an address that is not aligned in an initialiser")?;
-                    let byte = (offset - at.offset as usize) as u32;
-                    put!(self.out, "0x", Hex(0xff << (byte * 8), byte * 2 + 2), "(");
-                    self.address(at)?;
-                    put!(self.out, ")");
-                }
+            while relocations.next_if(|relocation| end_of(relocation) <= offset).is_some() {}
+            match relocations.peek().filter(|relocation| relocation.offset as usize <= offset) {
+                Some(relocation) if element_bytes == 1 => self.address_byte(relocation, offset)?,
+                Some(relocation) => self.address(relocation)?,
                 None => {
-                    let bytes = data.bytes.iter().skip(offset).take(unit);
-                    put!(self.out, bytes.rev().fold(0u64, |word, &byte| word << 8 | u64::from(byte)));
+                    let little_endian = data.bytes.iter().skip(offset).take(element_bytes);
+                    put!(self.out, little_endian.rev().fold(0u64, |word, &byte| word << 8 | u64::from(byte)));
                 }
             }
         }
         put!(self.out, "}");
+        Ok(())
+    }
+
+    /// The byte of an address that lies at `offset` in the variable, as a mask applied to the address.
+    fn address_byte(&mut self, relocation: &Relocation, offset: usize) -> Result<()> {
+        self.require(71, "an address that is not aligned in an initialiser")?;
+        let byte = (offset - relocation.offset as usize) as u32;
+        put!(self.out, "0x", Hex(0xff << (byte * 8), byte * 2 + 2), "(");
+        self.address(relocation)?;
+        put!(self.out, ")");
         Ok(())
     }
 

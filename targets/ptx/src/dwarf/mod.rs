@@ -7,38 +7,13 @@ mod types;
 use heddle_components::debug::{DebugFlags, DebugId, Description, tag};
 use heddle_components::prelude::*;
 
-use super::emit::{Declared, Emitted, ScopeLabel, Scopes};
-use super::text::{identifier, put};
+use crate::emitted::{Declared, Emitted, ScopeLabel, Scopes};
+use crate::text::identifier;
 use sections::{Datum, Sections, at};
 use spans::Span;
 
-/// A function's frame is this and then 0, until [`Frames`] gives it a number of its own.
-const FRAME: &str = "__local_depot";
 /// The address class of local memory.
 const LOCAL: u64 = 6;
-
-/// The sections name frames from outside their functions, so no two may have the same name.
-#[derive(Default)]
-pub struct Frames {
-    /// By function.
-    numbers: Vec<usize>,
-    count: usize,
-}
-
-impl Frames {
-    /// Renames the frame of the next function, whose text is the end of `out` from `start` on.
-    pub fn rename(&mut self, out: &mut Vec<u8>, start: usize) {
-        let (text, mut done) = (out.split_off(start), 0);
-        for at in memchr::memmem::find_iter(&text, &format!(" {FRAME}0")) {
-            out.extend_from_slice(&text[done..at]);
-            put!(out, " ", FRAME, self.count);
-            done = at + FRAME.len() + 2;
-        }
-        out.extend_from_slice(&text[done..]);
-        self.numbers.push(self.count);
-        self.count += usize::from(done != 0);
-    }
-}
 
 /// An entry that is written once, and referred to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -69,12 +44,12 @@ struct Writer<'a> {
 pub fn write(
     program: &Program,
     functions: &[(SymbolId, &Emitted)],
-    frames: &Frames,
+    frames: &[usize],
     file_number: &mut dyn FnMut(Str) -> usize,
 ) -> Vec<u8> {
     let (nothing, shared, numbers) = Default::default();
     let mut writer = Writer { program, nothing: &nothing, file_number, sections: Sections::new(), shared, numbers };
-    let described = functions.iter().zip(&frames.numbers).filter_map(|(&(symbol, emitted), &frame)| {
+    let described = functions.iter().zip(frames).filter_map(|(&(symbol, emitted), &frame)| {
         let scopes = emitted.scopes.as_deref()?;
         Some((symbol, scopes, frame, writer.outermost(scopes)))
     });
@@ -116,7 +91,7 @@ impl<'a> Writer<'a> {
     fn outermost(&self, scopes: &Scopes) -> DebugId {
         // No instance is visited twice, which also ends a cycle in damaged metadata.
         let mut visited = FastMap::default();
-        for &loc in &scopes.stretches {
+        for &loc in &scopes.runs {
             let mut instance = instance_at(scopes, loc);
             while visited.insert(instance, ()).is_none() {
                 match self.parent(scopes, instance) {
@@ -159,8 +134,8 @@ impl<'a> Writer<'a> {
     fn function(&mut self, symbol: SymbolId, scopes: &Scopes, frame: usize, source: DebugId) {
         let (variables, root) = (self.variables_by_scope(scopes), (source, Loc(0)));
         let has_entry = |it: Instance| self.node(it.0).tag == tag::FUNCTION || variables.contains_key(&it);
-        let stretches = scopes.stretches.iter().map(|&loc| instance_at(scopes, loc));
-        let spans = spans::find(root, stretches, |it| self.parent(scopes, it), has_entry);
+        let runs = scopes.runs.iter().map(|&loc| instance_at(scopes, loc));
+        let spans = spans::find(root, runs, |it| self.parent(scopes, it), has_entry);
         let (name, mut open) = (identifier(&self.program.symbols[symbol].name), 0);
         for (index, &Span { instance, depth, labels: [low, high] }) in spans.iter().enumerate() {
             (depth..open).for_each(|_| self.sections.close());

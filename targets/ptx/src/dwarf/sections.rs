@@ -2,7 +2,7 @@
 
 use heddle_components::prelude::*;
 
-use crate::emit::ScopeLabel;
+use crate::emitted::{FRAME_NAME, ScopeLabel};
 use crate::text::put;
 
 /// DWARF's numbers for attributes.
@@ -205,7 +205,7 @@ impl Sections {
                 Address::Abbreviations => put!(out, ".b32 .debug_abbrev\n"),
                 Address::LineTable => put!(out, ".b32 .debug_line\n"),
                 Address::Code(label) => put!(out, ".b64 ", label, "\n"),
-                Address::Frame(number) => put!(out, ".b64 ", super::FRAME, number, "\n"),
+                Address::Frame(number) => put!(out, ".b64 ", FRAME_NAME, number, "\n"),
             }
         }
         put_bytes(out, &self.info[done..]);

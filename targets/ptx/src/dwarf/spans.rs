@@ -1,34 +1,34 @@
-//! Which stretches of a function's code each source scope covers.
+//! Which runs of a function's code each source scope covers.
 
 use heddle_components::prelude::*;
 
 use super::Instance;
 
-/// A scope gets an entry for each unbroken stretch of its code, up to this many.
+/// A scope gets an entry for each unbroken run of its code, up to this many.
 const MOST_SPANS: u32 = 64;
 
-/// A scope that has an entry, over one unbroken stretch of code.
+/// A scope that has an entry, over one unbroken run of code.
 pub struct Span {
     pub instance: Instance,
     pub depth: usize,
     pub labels: [usize; 2],
 }
 
-/// The tree of spans under `root`, with each ahead of those inside it. `stretches` has the scope that each stretch of
+/// The tree of spans under `root`, with each ahead of those inside it. `runs` has the scope that each run of
 /// code is in, and only scopes for which `has_entry` holds get spans.
 pub fn find(
     root: Instance,
-    stretches: impl ExactSizeIterator<Item = Instance>,
+    runs: impl ExactSizeIterator<Item = Instance>,
     parent: impl Fn(Instance) -> Option<Instance>,
     has_entry: impl Fn(Instance) -> bool,
 ) -> Vec<Span> {
-    let end = stretches.len() + 1;
+    let end = runs.len() + 1;
     let mut tree = Tree::new(root);
     let mut spans = vec![Span { instance: root, depth: 0, labels: [0, end] }];
-    // The nodes around the current stretch, from the outside in, each with its span.
+    // The nodes around the current run, from the outside in, each with its span.
     let mut open = vec![(ROOT, 0)];
     let mut path = Vec::new();
-    for (instance, label) in stretches.zip(1..) {
+    for (instance, label) in runs.zip(1..) {
         let mut node = tree.node_around(instance, &parent, &has_entry);
         loop {
             let stand_in = tree.skip_spent(node);
@@ -133,13 +133,13 @@ mod tests {
     use super::*;
 
     /// Scope `n` lies in scope `n - 1`, and 0 is the function.
-    fn in_nest(stretches: &[u32], steps: &Cell<usize>) -> Vec<Span> {
+    fn in_nest(runs: &[u32], steps: &Cell<usize>) -> Vec<Span> {
         let instance = |scope: u32| (DebugId(scope), Loc(0));
         let parent = |(scope, _): Instance| {
             steps.set(steps.get() + 1);
             scope.0.checked_sub(1).map(instance)
         };
-        find(instance(0), stretches.iter().copied().map(instance), parent, |_| true)
+        find(instance(0), runs.iter().copied().map(instance), parent, |_| true)
     }
 
     #[test]
@@ -152,9 +152,9 @@ mod tests {
 
     #[test]
     fn a_scope_that_has_had_its_spans_gives_none_to_those_inside() {
-        let mut stretches = [1, 0].repeat(MOST_SPANS as usize);
-        stretches.extend([1, 2, 3]);
-        let spans = in_nest(&stretches, &Cell::new(0));
+        let mut runs = [1, 0].repeat(MOST_SPANS as usize);
+        runs.extend([1, 2, 3]);
+        let spans = in_nest(&runs, &Cell::new(0));
         assert_eq!(spans.len(), 1 + MOST_SPANS as usize);
         assert!(spans[1..].iter().all(|span| span.depth == 1 && span.labels[1] == span.labels[0] + 1));
     }

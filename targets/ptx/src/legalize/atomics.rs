@@ -2,40 +2,7 @@
 
 use heddle_components::prelude::*;
 
-use crate::features::{ANY, Needs, sm};
-
-/// The operation and type that `atom` takes for a read-modify-write, and what it needs.
-pub fn native(op: RmwOp, ty: Type) -> Option<(&'static str, Needs)> {
-    let words = |short, long, needs| match ty.total_bits() {
-        32 => Some((short, ANY)),
-        64 => Some((long, needs)),
-        _ => None,
-    };
-    match op {
-        _ if ty == Type::I128 => (op == RmwOp::Xchg).then_some(("exch.b128", sm(90).ptx(83))),
-        _ if !ty.fits_register() => None,
-        RmwOp::Xchg => words("exch.b32", "exch.b64", ANY),
-        RmwOp::Add => words("add.u32", "add.u64", ANY),
-        RmwOp::And => words("and.b32", "and.b64", sm(32)),
-        RmwOp::Or => words("or.b32", "or.b64", sm(32)),
-        RmwOp::Xor => words("xor.b32", "xor.b64", sm(32)),
-        RmwOp::Max => words("max.s32", "max.s64", sm(32)),
-        RmwOp::Min => words("min.s32", "min.s64", sm(32)),
-        RmwOp::UMax => words("max.u32", "max.u64", sm(32)),
-        RmwOp::UMin => words("min.u32", "min.u64", sm(32)),
-        RmwOp::UIncWrap if ty == Type::I32 => Some(("inc.u32", ANY)),
-        RmwOp::UDecWrap if ty == Type::I32 => Some(("dec.u32", ANY)),
-        RmwOp::FAdd => Some(match ty {
-            Type::F32 => ("add.f32", ANY),
-            Type::F64 => ("add.f64", sm(60)),
-            Type::F16 => ("add.noftz.f16", sm(70).ptx(63)),
-            Type::F16X2 => ("add.noftz.f16x2", sm(60).ptx(62)),
-            Type::BF16 => ("add.noftz.bf16", sm(90)),
-            _ => ("add.noftz.bf16x2", sm(90)),
-        }),
-        _ => None,
-    }
-}
+use crate::opcodes::{atomic_opcode, needs_of};
 
 /// Expands the atomics of a block, from last to first so that no instruction moves twice.
 pub fn expand_block(f: &mut Func, block: Block) {
@@ -53,7 +20,8 @@ pub fn expand_block(f: &mut Func, block: Block) {
 fn expand(f: &mut Func, value: Value) {
     let inst = f[value];
     let [pointer, operand, _] = inst.args;
-    let is_native = |f: &Func, op| native(op, inst.ty).is_some_and(|(_, needs)| needs.are_met(f.settings()));
+    let is_native =
+        |f: &Func, op| atomic_opcode(op, inst.ty).is_some_and(|opcode| needs_of(opcode).are_met(f.settings()));
     let opposite = |op| match op {
         RmwOp::Sub => RmwOp::Add,
         RmwOp::FSub => RmwOp::FAdd,

@@ -7,8 +7,9 @@ use super::integers::word_for;
 use super::{Kept, Outcome, Removed, Replaced};
 use crate::select::split_address;
 
+/// Whether one access has this size.
 #[inline]
-fn is_whole(ty: Type) -> bool {
+pub fn is_whole_bytes(ty: Type) -> bool {
     matches!(ty.total_bits(), 8 | 16 | 32 | 64)
 }
 
@@ -16,7 +17,11 @@ fn is_whole(ty: Type) -> bool {
 pub fn access(f: &mut Func, value: Value) -> Outcome {
     let inst = &f[value];
     let ty = if inst.op == Op::Load { inst.ty } else { f.ty(inst.args[1]) };
-    if ty.fits_register() && is_whole(ty) && ty.bytes() <= 1 << inst.aux.min(4) { Kept } else { unusual(f, value, ty) }
+    if ty.fits_register() && is_whole_bytes(ty) && ty.bytes() <= 1 << inst.aux.min(4) {
+        Kept
+    } else {
+        unusual(f, value, ty)
+    }
 }
 
 /// Log2 of the alignment that the object behind a pointer gives it.
@@ -35,7 +40,7 @@ fn unusual(f: &mut Func, value: Value, ty: Type) -> Outcome {
     let mut parts = SmallVec::<[(Type, u64); 4]>::new();
     f.types().for_each_part(ty, &mut |part, offset| parts.push((part, offset)));
     let uniform =
-        matches!(parts.len(), 1 | 2 | 4) && parts.iter().all(|&(part, _)| part == parts[0].0 && is_whole(part));
+        matches!(parts.len(), 1 | 2 | 4) && parts.iter().all(|&(part, _)| part == parts[0].0 && is_whole_bytes(part));
     if uniform && !ty.is_aggregate() && ty.bytes() <= 1 << inst.aux {
         return Kept;
     }

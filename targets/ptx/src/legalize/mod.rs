@@ -3,11 +3,12 @@
 //! What a rewrite inserts is visited in its turn, so each rule need only take one step. Afterwards a `ZExt` from an
 //! odd width extends the whole register, and is followed by a mask wherever the bits above the width matter.
 
-pub mod atomics;
+mod atomics;
 mod floats;
 mod integers;
 mod memory;
 mod stack;
+pub mod verify;
 
 use std::ops::Range;
 
@@ -15,13 +16,16 @@ use heddle_components::limits::FUNCTION_VALUES;
 use heddle_components::prelude::*;
 use heddle_components::system;
 
-use super::kind::{KINDS, Kind};
-use super::patterns::{PATTERNS, operand_kind};
+use crate::kind::{KINDS, Kind};
+use crate::patterns::{PATTERNS, operand_kind};
 
 pub static PASS: Pass = Pass {
     name: "legalize",
     summary: "Rewrite what PTX or the target lacks: odd widths, misaligned accesses, atomics, 16-bit floats",
     needs: &[Analysis::Cfg],
+    requires: &[Form::Scalar, Form::ReflectAnswered, Form::ParamsLowered, Form::MemoryLowered],
+    gives: &[Form::Legal],
+    breaks: &[Form::LoopsSimplified],
     install: system!(legalize),
     ..Pass::BASE
 };

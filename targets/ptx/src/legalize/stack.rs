@@ -7,7 +7,7 @@ use heddle_components::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
 use super::atomics::updated;
-use crate::primitive::intern_intrinsic;
+use crate::intrinsics::intern_intrinsic;
 
 /// How many values are visited in search of what a pointer comes from.
 const MOST_SOURCES: usize = 64;
@@ -178,7 +178,7 @@ fn decide_at_run_time(f: &mut Func, atomic: Value) {
     let inst = f[atomic];
     let pointer = inst.args[0];
     let is_local = match intern_intrinsic(f.program, "llvm.nvvm.isspacep.local", Type::I1, &[Type::PTR]) {
-        Ok(primitive) => f.list(Op::Intrinsic, Type::I1, &[pointer], &[]).with_imm(primitive.0),
+        Ok(intrinsic) => f.list(Op::Intrinsic, Type::I1, &[pointer], &[]).with_imm(intrinsic.0),
         Err(error) => return f.fail(atomic, error),
     };
     let loc = f.loc(atomic);
