@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::{Error, ErrorKind, Result};
 
-/// A switch that stops every compilation that has it in [`Options::cancel`](crate::Options::cancel).
+/// A cancellation token, which stops every compilation that has it in [`Options::cancel`](crate::Options::cancel).
 ///
-/// Its clones are the same switch. A compilation looks at it before each pass, and a batch before each module.
+/// Its clones share its state. A compilation checks it before each pass, and a batch before each module.
 ///
 /// ```
 /// use heddle::{Cancel, Engine, ErrorKind, Input, Options};
@@ -22,17 +22,17 @@ use crate::{Error, ErrorKind, Result};
 pub struct Cancel(Arc<AtomicBool>);
 
 impl Cancel {
-    /// A switch that is not yet thrown.
+    /// A token that is not yet cancelled.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Throws the switch, for good. The engine stays usable.
+    /// Cancels, for good. The engine stays usable.
     pub fn cancel(&self) {
         self.0.store(true, Relaxed);
     }
 
-    /// Whether it has been thrown.
+    /// Whether it has been cancelled.
     pub fn is_cancelled(&self) -> bool {
         self.0.load(Relaxed)
     }

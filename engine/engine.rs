@@ -64,6 +64,10 @@ fn keep_variables(program: &mut Program) {
     }
 }
 
+fn open_all(inputs: &[Input]) -> Result<Vec<Arc<Module>>> {
+    inputs.iter().map(Input::open).collect()
+}
+
 fn no_input() -> Error {
     Error::new(ErrorKind::Options, "there is no input")
 }
@@ -135,17 +139,18 @@ impl Engine {
         let Some(first) = inputs.first() else { return Err(no_input()) };
         let options = Options::default();
         let verify = || {
-            let (schedule, modules) =
-                (Schedule::new(&options)?, inputs.iter().map(Input::open).collect::<Result<Vec<_>>>()?);
+            let schedule = Schedule::new(&options)?;
+            let modules = open_all(inputs)?;
             let program = llvm::link(&modules, &|| Ok(Vec::new()), schedule.settings.clone(), &ptx::Ptx)?;
             driver::verify(&schedule, program, Tasks { idle: &self.idle, pool: None })
         };
-        self.hosted(first, None, verify)
+        self.isolated(first, None, verify)
     }
 
     /// Links `inputs` and compiles them for each of `targets`, in place of [`Options::target`]. They are indexed once.
     pub fn compile_for(&self, inputs: &[Input], options: &Options, targets: &[Target]) -> Vec<Result<Output>> {
-        let (options, modules) = (for_targets(options, targets), OnceLock::new());
+        let options = for_targets(options, targets);
+        let modules = OnceLock::new();
         options.iter().map(|options| self.compile_with(inputs, &modules, &Schedule::new(options)?)).collect()
     }
 
@@ -164,11 +169,13 @@ impl Engine {
         let mut order: Vec<_> = (0..inputs.len()).collect();
         order.sort_by_key(|&index| std::cmp::Reverse(inputs[index].size()));
         let results: Vec<_> = inputs.iter().map(|_| OnceLock::new()).collect();
-        let watcher = Mutex::new((0, progress));
+        let finished = AtomicUsize::new(0);
+        let progress = Mutex::new(progress);
         let done = |&index: &usize, result| {
-            let (result, (finished, progress)) = (results[index].get_or_init(|| result), &mut *lock(&watcher));
-            *finished += 1;
-            progress(Progress { index, result, finished: *finished, total: inputs.len() });
+            let result = results[index].get_or_init(|| result);
+            // Counted under the lock, so that the calls see it rise.
+            let mut report = lock(&progress);
+            report(Progress { index, result, finished: finished.fetch_add(1, Relaxed) + 1, total: inputs.len() });
         };
         self.compile_each(&order, options, |&index| Ok(inputs[index].clone()), done);
         results.into_iter().filter_map(OnceLock::into_inner).collect()
@@ -197,11 +204,13 @@ impl Engine {
         open: impl Fn(&J) -> Result<Input> + Sync,
         done: impl Fn(&J, Target, Result<Output>) + Sync,
     ) {
-        let (options, next) = (for_targets(options, targets), AtomicUsize::new(0));
+        let options = for_targets(options, targets);
+        let next = AtomicUsize::new(0);
         let schedules: Vec<_> = options.iter().map(Schedule::new).collect();
         let take_jobs = || {
             while let Some(job) = jobs.get(next.fetch_add(1, Relaxed)) {
-                let (input, modules) = (OnceLock::new(), OnceLock::new());
+                let input = OnceLock::new();
+                let modules = OnceLock::new();
                 for (schedule, &target) in schedules.iter().zip(targets) {
                     let result = schedule.as_ref().map_err(Error::clone).and_then(|schedule| {
                         cancel::check(&schedule.options.cancel)?;
@@ -211,21 +220,27 @@ impl Engine {
                 }
             }
         };
-        let lanes = self.threads.min(jobs.len());
-        match (lanes > 1).then(|| self.pool()).flatten() {
-            // A thread that runs out of jobs goes on to steal functions from the others.
-            Some(pool) => pool.scope(|scope| (0..lanes).for_each(|_| scope.spawn(|_| take_jobs()))),
-            None => take_jobs(),
-        }
+        let threads = self.threads.min(jobs.len());
+        let pool = if threads > 1 { self.pool() } else { None };
+        let Some(pool) = pool else { return take_jobs() };
+        // A thread that runs out of jobs goes on to steal functions from the others.
+        pool.scope(|scope| {
+            for _ in 0..threads {
+                scope.spawn(|_| take_jobs());
+            }
+        });
     }
 
     fn pool(&self) -> Option<&ThreadPool> {
+        if self.threads == 1 {
+            return None;
+        }
         let start = || {
             let name = |index| format!("heddle-{index}");
             let builder = ThreadPoolBuilder::new().num_threads(self.threads).thread_name(name).stack_size(8 << 20);
             builder.start_handler(move |index| profile::name_thread(&name(index))).build().ok().map(Arc::new)
         };
-        (self.threads > 1).then(|| self.pool.get_or_init(start).as_deref()).flatten()
+        self.pool.get_or_init(start).as_deref()
     }
 
     /// `modules` keeps the indexed inputs for the next target.
@@ -237,17 +252,20 @@ impl Engine {
     ) -> Result<Output> {
         let Some(first) = inputs.first() else { return Err(no_input()) };
         let size = inputs.iter().map(Input::size).sum();
-        let (_zone, started) = (profile::zone("module", first.name(), size), Instant::now());
+        let _zone = profile::zone("module", first.name(), size);
+        let started = Instant::now();
         // Bisection counts runs, so they must come in one order.
-        let pool = (size >= PARALLEL_BYTES && schedule.options.bisect.is_none()).then(|| self.pool()).flatten();
+        let is_parallel = size >= PARALLEL_BYTES && schedule.options.bisect.is_none();
+        let pool = if is_parallel { self.pool() } else { None };
         let compile = || {
             cancel::check(&schedule.options.cancel)?;
-            let (journal, libraries) = (Journal::default(), self.libraries(schedule.options)?);
-            let modules =
-                modules.get_or_init(|| inputs.iter().map(Input::open).collect()).as_ref().map_err(Error::clone)?;
+            let journal = Journal::default();
+            let libraries = self.libraries(schedule.options)?;
+            let modules = modules.get_or_init(|| open_all(inputs)).as_ref().map_err(Error::clone)?;
             journal.time("index", started, 0);
             let program = {
-                let (_zone, started) = (profile::zone("link", first.name(), size), Instant::now());
+                let _zone = profile::zone("link", first.name(), size);
+                let started = Instant::now();
                 let open_libraries = || libraries.iter().filter_map(|library| library.module().transpose()).collect();
                 let mut program = llvm::link(modules, &open_libraries, schedule.settings.clone(), &ptx::Ptx)?;
                 if schedule.options.keep_variables {
@@ -264,13 +282,13 @@ impl Engine {
             }
             Ok(output)
         };
-        let output = self.hosted(first, pool, compile)?;
+        let output = self.isolated(first, pool, compile)?;
         profile::plot_throughput(output.instructions, started.elapsed());
         Ok(output)
     }
 
     /// Works on a module so that the host meets no panic, needs little stack, and gets its memory back.
-    fn hosted<R: Send>(
+    fn isolated<R: Send>(
         &self,
         input: &Input,
         pool: Option<&ThreadPool>,

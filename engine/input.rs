@@ -74,11 +74,17 @@ impl Input {
     }
 
     fn open_on_own_stack(&self) -> Result<Arc<Module>> {
-        self.index.clone().map_or_else(|| Stack::default().run(|| self.open()), Ok)
+        match &self.index {
+            Some(module) => Ok(module.clone()),
+            None => Stack::default().run(|| self.open()),
+        }
     }
 
     pub(crate) fn open(&self) -> Result<Arc<Module>> {
-        self.index.clone().map_or_else(|| self.scan(Module::open), Ok)
+        match &self.index {
+            Some(module) => Ok(module.clone()),
+            None => self.scan(Module::open),
+        }
     }
 
     fn scan(&self, scan: impl FnOnce(&str, llvm::Bytes) -> Result<Module>) -> Result<Arc<Module>> {

@@ -58,7 +58,7 @@ pub struct Options {
     pub verify_unused: bool,
     /// Fill [`Kernel::resources`](crate::Kernel::resources), at the cost of a walk over what each kernel calls.
     pub resources: bool,
-    /// Stop with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled) once this is thrown.
+    /// Stop with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled) once this is cancelled.
     pub cancel: Option<Cancel>,
 
     /// Run these passes in place of the pipeline. For PTX, those that it requires follow.

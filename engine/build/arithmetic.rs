@@ -1,6 +1,7 @@
 //! Arithmetic, comparisons and conversions. They mean what Rust's wrapping operations and `as` mean.
 
 use super::body::Body;
+use super::spellings::Spellings;
 use super::value::{Class, Type, Value};
 
 /// A function of one float. From `Sin` on they need libdevice.
@@ -29,48 +30,82 @@ pub enum Math {
     Log,
 }
 
-/// How LLVM spells an operation for signed integers, unsigned ones, floats, Booleans and pointers; empty for none.
-type Spellings = [&'static str; 5];
+impl Math {
+    fn intrinsic_name(self) -> &'static str {
+        match self {
+            Self::Sqrt => "sqrt",
+            Self::Floor => "floor",
+            Self::Ceil => "ceil",
+            Self::Trunc => "trunc",
+            Self::RoundEven => "roundeven",
+            Self::Sin => "sin",
+            Self::Cos => "cos",
+            Self::Tanh => "tanh",
+            Self::Exp => "exp",
+            Self::Log => "log",
+        }
+    }
+}
 
+/// Each row defines a public method, by the private one that emits it and a constructor of [`Spellings`].
 macro_rules! binary {
-    ($($how:ident $name:ident $spellings:tt $doc:literal;)*) => {$(
-        #[doc = $doc]
+    ($($(#[$doc:meta])* $name:ident = $emit:ident($types:ident $spellings:tt);)*) => {$(
+        $(#[$doc])*
         #[track_caller]
         pub fn $name(&self, left: impl Into<Value>, right: impl Into<Value>) -> Value {
             let left = left.into();
             let right = self.expect(right, left.ty);
-            self.$how(self.spelling(stringify!($name), left.ty, $spellings), left, right)
+            self.$emit(self.spelling(stringify!($name), left.ty, Spellings::$types $spellings), left, right)
         }
     )*};
 }
 
 impl Body<'_> {
     binary! {
-        plain add ["add", "add", "fadd", "", ""] "The sum of two numbers of one type. Integers wrap.";
-        plain sub ["sub", "sub", "fsub", "", ""] "The difference.";
-        plain mul ["mul", "mul", "fmul", "", ""] "The product.";
-        plain div ["sdiv", "udiv", "fdiv", "", ""] "The quotient. An integer one that does not exist is undefined.";
-        plain rem ["srem", "urem", "frem", "", ""] "The remainder, which has the sign of `left`.";
-        plain and ["and", "and", "", "and", ""] "The bits that are set in both.";
-        plain or ["or", "or", "", "or", ""] "The bits that are set in either.";
-        plain xor ["xor", "xor", "", "xor", ""] "The bits that differ.";
-        shift shl ["shl", "shl", "", "", ""] "Shifts left, by `right` modulo the width.";
-        shift shr ["ashr", "lshr", "", "", ""] "Shifts right, by `right` modulo the width. A signed type keeps its sign.";
-        named min ["smin", "umin", "minnum", "", ""] "The smaller. A NaN loses to a number.";
-        named max ["smax", "umax", "maxnum", "", ""] "The larger. A NaN loses to a number.";
-        named pow ["", "", "pow", "", ""] "A float to the power of another. It needs libdevice.";
-        compare equal ["icmp eq", "icmp eq", "fcmp oeq", "icmp eq", "icmp eq"] "`==`.";
-        compare not_equal ["icmp ne", "icmp ne", "fcmp une", "icmp ne", "icmp ne"] "`!=`, which holds for a NaN.";
-        compare less ["icmp slt", "icmp ult", "fcmp olt", "", "icmp ult"] "`<`.";
-        compare less_equal ["icmp sle", "icmp ule", "fcmp ole", "", "icmp ule"] "`<=`.";
-        compare greater ["icmp sgt", "icmp ugt", "fcmp ogt", "", "icmp ugt"] "`>`.";
-        compare greater_equal ["icmp sge", "icmp uge", "fcmp oge", "", "icmp uge"] "`>=`.";
+        /// The sum of two numbers of one type. Integers wrap.
+        add = instruction(numbers("add", "add", "fadd"));
+        /// The difference.
+        sub = instruction(numbers("sub", "sub", "fsub"));
+        /// The product.
+        mul = instruction(numbers("mul", "mul", "fmul"));
+        /// The quotient. An integer one that does not exist is undefined.
+        div = instruction(numbers("sdiv", "udiv", "fdiv"));
+        /// The remainder, which has the sign of `left`.
+        rem = instruction(numbers("srem", "urem", "frem"));
+        /// The bits that are set in both.
+        and = instruction(bitwise("and"));
+        /// The bits that are set in either.
+        or = instruction(bitwise("or"));
+        /// The bits that differ.
+        xor = instruction(bitwise("xor"));
+        /// Shifts left, by `right` modulo the width.
+        shl = shift(integers("shl", "shl"));
+        /// Shifts right, by `right` modulo the width. A signed type keeps its sign.
+        shr = shift(integers("ashr", "lshr"));
+        /// The smaller. A NaN loses to a number.
+        min = binary_intrinsic(numbers("smin", "umin", "minnum"));
+        /// The larger. A NaN loses to a number.
+        max = binary_intrinsic(numbers("smax", "umax", "maxnum"));
+        /// A float to the power of another. It needs libdevice.
+        pow = binary_intrinsic(floats("pow"));
+        /// `==`.
+        equal = compare(equality("icmp eq", "fcmp oeq"));
+        /// `!=`, which holds for a NaN.
+        not_equal = compare(equality("icmp ne", "fcmp une"));
+        /// `<`.
+        less = compare(ordering("icmp slt", "icmp ult", "fcmp olt"));
+        /// `<=`.
+        less_equal = compare(ordering("icmp sle", "icmp ule", "fcmp ole"));
+        /// `>`.
+        greater = compare(ordering("icmp sgt", "icmp ugt", "fcmp ogt"));
+        /// `>=`.
+        greater_equal = compare(ordering("icmp sge", "icmp uge", "fcmp oge"));
     }
 
     /// The negative of a float or a signed integer.
     #[track_caller]
     pub fn neg(&self, value: Value) -> Value {
-        match self.spelling("neg", value.ty, ["sub", "", "fneg", "", ""]) {
+        match self.spelling("neg", value.ty, Spellings::signed_numbers("sub", "fneg")) {
             "fneg" => self.compute(value.ty, &[value], format_args!("fneg {}", value.typed())),
             _ => self.sub(Value::zero(value.ty), value),
         }
@@ -79,7 +114,7 @@ impl Body<'_> {
     /// The magnitude of a float or a signed integer.
     #[track_caller]
     pub fn abs(&self, value: Value) -> Value {
-        match self.spelling("abs", value.ty, ["abs", "", "fabs", "", ""]) {
+        match self.spelling("abs", value.ty, Spellings::signed_numbers("abs", "fabs")) {
             "abs" => self.overloaded("abs", &[value, false.into()]),
             _ => self.overloaded("fabs", &[value]),
         }
@@ -88,23 +123,22 @@ impl Body<'_> {
     /// Flips each bit of an integer or a Boolean.
     #[track_caller]
     pub fn not(&self, value: Value) -> Value {
-        let xor = self.spelling("not", value.ty, ["xor", "xor", "", "xor", ""]);
-        self.plain(xor, value, self.convert(-1i64, value.ty))
+        let xor = self.spelling("not", value.ty, Spellings::bitwise("xor"));
+        self.instruction(xor, value, self.convert(-1i64, value.ty))
     }
 
     /// `left * right + addend`, rounded once.
     #[track_caller]
     pub fn fma(&self, left: Value, right: impl Into<Value>, addend: impl Into<Value>) -> Value {
-        let name = self.spelling("fma", left.ty, ["", "", "fma", "", ""]);
+        let name = self.spelling("fma", left.ty, Spellings::floats("fma"));
         self.overloaded(name, &[left, self.expect(right, left.ty), self.expect(addend, left.ty)])
     }
 
     /// A function of a float.
     #[track_caller]
     pub fn math(&self, function: Math, value: Value) -> Value {
-        const NAMES: [&str; 10] = ["sqrt", "floor", "ceil", "trunc", "roundeven", "sin", "cos", "tanh", "exp", "log"];
-        let name = NAMES[function as usize];
-        self.overloaded(self.spelling(name, value.ty, ["", "", name, "", ""]), &[value])
+        let name = function.intrinsic_name();
+        self.overloaded(self.spelling(name, value.ty, Spellings::floats(name)), &[value])
     }
 
     /// One of two values of one type. Both have been computed.
@@ -119,7 +153,8 @@ impl Body<'_> {
     /// Converts a number or a Boolean as `as` does, so a float saturates. All but zero becomes `true`.
     #[track_caller]
     pub fn convert(&self, value: impl Into<Value>, to: Type) -> Value {
-        let (value, is_signed) = (value.into(), |ty: Type| ty.class() == Class::Signed);
+        let value = value.into();
+        let is_signed = |ty: Type| ty.class() == Class::Signed;
         let from = value.ty;
         let operation = match (from.is_float(), to.is_float()) {
             _ if from.pointee().is_some() || to.pointee().is_some() => {
@@ -128,14 +163,17 @@ impl Body<'_> {
             _ if from.llvm() == to.llvm() => return Value { ty: to, ..value },
             _ if to == Type::BOOL => return self.not_equal(value, Value::zero(from)),
             (true, true) if from.bits() == to.bits() => return self.convert(self.convert(value, Type::F32), to),
-            (true, true) => ["fptrunc", "fpext"][usize::from(from.bits() < to.bits())],
+            (true, true) if from.bits() < to.bits() => "fpext",
+            (true, true) => "fptrunc",
             (true, false) => {
-                let name = ["fptoui", "fptosi"][usize::from(is_signed(to))];
+                let name = if is_signed(to) { "fptosi" } else { "fptoui" };
                 return self.intrinsic(&format!("{name}.sat.{}.{}", to.suffix(), from.suffix()), &[value], Some(to));
             }
-            (false, true) => ["uitofp", "sitofp"][usize::from(is_signed(from))],
+            (false, true) if is_signed(from) => "sitofp",
+            (false, true) => "uitofp",
             (false, false) if from.bits() > to.bits() => "trunc",
-            (false, false) => ["zext", "sext"][usize::from(is_signed(from))],
+            (false, false) if is_signed(from) => "sext",
+            (false, false) => "zext",
         };
         self.cast(operation, value, to)
     }
@@ -159,16 +197,10 @@ impl Body<'_> {
 
     #[track_caller]
     pub(super) fn spelling(&self, operation: &str, ty: Type, spellings: Spellings) -> &'static str {
-        let spelling = spellings[match ty.class() {
-            Class::Signed => 0,
-            Class::Unsigned => 1,
-            Class::Float | Class::BFloat => 2,
-            Class::Bool => 3,
-            Class::Pointer => 4,
-        }];
-        if spelling.is_empty() {
+        let Some(spelling) = spellings.of(ty) else {
             self.refuse(format!("there is no `{operation}` for {ty}"));
-        }
+            return "";
+        };
         spelling
     }
 
@@ -178,22 +210,24 @@ impl Body<'_> {
     }
 
     #[track_caller]
-    fn plain(&self, operation: &str, left: Value, right: Value) -> Value {
+    fn instruction(&self, operation: &str, left: Value, right: Value) -> Value {
         self.compute(left.ty, &[left, right], format_args!("{operation} {}, {}", left.typed(), right.bare()))
     }
 
     #[track_caller]
     fn compare(&self, operation: &str, left: Value, right: Value) -> Value {
-        Value { ty: Type::BOOL, ..self.plain(operation, left, right) }
+        Value { ty: Type::BOOL, ..self.instruction(operation, left, right) }
     }
 
     #[track_caller]
     fn shift(&self, operation: &str, left: Value, right: Value) -> Value {
-        self.plain(operation, left, self.plain("and", right, self.convert(left.ty.bits() - 1, left.ty)))
+        let mask = self.convert(left.ty.bits() - 1, left.ty);
+        let amount = self.instruction("and", right, mask);
+        self.instruction(operation, left, amount)
     }
 
     #[track_caller]
-    fn named(&self, name: &str, left: Value, right: Value) -> Value {
+    fn binary_intrinsic(&self, name: &str, left: Value, right: Value) -> Value {
         self.overloaded(name, &[left, right])
     }
 

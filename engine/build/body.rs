@@ -5,7 +5,7 @@ use std::fmt::{Arguments, Write};
 use std::panic::Location;
 
 use super::module::{Function, Module, Signature};
-use super::value::{Form, Owner, Type, Value};
+use super::value::{Definition, Owner, Type, Value};
 
 /// The body of a kernel or a function. Its methods append operations to the current block.
 #[derive(Debug)]
@@ -30,31 +30,41 @@ pub(super) struct State {
 pub(super) struct BlockText {
     pub text: String,
     pub ended: bool,
-    /// Whether some branch leads to it.
-    pub named: bool,
+    pub has_predecessor: bool,
     made_at: &'static Location<'static>,
 }
 
 impl BlockText {
     #[track_caller]
-    pub fn new(named: bool) -> Self {
-        Self { text: String::new(), ended: false, named, made_at: Location::caller() }
+    pub fn new(has_predecessor: bool) -> Self {
+        Self { text: String::new(), ended: false, has_predecessor, made_at: Location::caller() }
     }
 
     pub fn is_dead(&self) -> bool {
-        !self.named && self.text.is_empty()
+        !self.has_predecessor && self.text.is_empty()
+    }
+}
+
+impl Module {
+    /// Adds a kernel, whose body `build` makes. It gives back what `build` does.
+    #[track_caller]
+    pub fn kernel<R>(&self, name: &str, parameters: &[Type], build: impl FnOnce(&Body<'_>) -> R) -> R {
+        self.claim(name);
+        Body::build(self, Signature::new(name, parameters, None), true, build)
+    }
+
+    /// Gives a declared function the body that `build` makes. It gives back what `build` does.
+    #[track_caller]
+    pub fn define<R>(&self, function: Function, build: impl FnOnce(&Body<'_>) -> R) -> R {
+        Body::build(self, self.begin_definition(function), false, build)
     }
 }
 
 impl<'m> Body<'m> {
     #[track_caller]
-    pub(super) fn build<R>(
-        module: &'m Module,
-        signature: Signature,
-        is_kernel: bool,
-        build: impl FnOnce(&Self) -> R,
-    ) -> R {
-        let (blocks, registers) = (vec![BlockText::new(true), BlockText::new(true)], signature.parameters.len());
+    fn build<R>(module: &'m Module, signature: Signature, is_kernel: bool, build: impl FnOnce(&Self) -> R) -> R {
+        let blocks = vec![BlockText::new(true), BlockText::new(true)];
+        let registers = signature.parameters.len();
         let state = RefCell::new(State { blocks, current: 1, max_threads: None, registers });
         let body = Self { module, owner: Owner::new(), signature, is_kernel, state };
         let result = build(&body);
@@ -87,7 +97,7 @@ impl<'m> Body<'m> {
     #[track_caller]
     pub fn parameter(&self, index: usize) -> Value {
         match self.signature.parameters.get(index) {
-            Some(&ty) => Value { ty, form: Form::Register(self.owner, index) },
+            Some(&ty) => Value { ty, definition: Definition::Register(self.owner, index) },
             None => self.refuse(format!("there is no parameter {index}")),
         }
     }
@@ -154,7 +164,7 @@ impl<'m> Body<'m> {
     pub(super) fn register(&self, ty: Type) -> Value {
         let registers = &mut self.state.borrow_mut().registers;
         *registers += 1;
-        Value { ty, form: Form::Register(self.owner, *registers - 1) }
+        Value { ty, definition: Definition::Register(self.owner, *registers - 1) }
     }
 
     /// Appends an instruction that has a result.
@@ -168,19 +178,19 @@ impl<'m> Body<'m> {
     /// Appends an instruction. Its comment leads from an error in compiling back to the call.
     #[track_caller]
     pub(super) fn append(&self, operands: &[Value], instruction: Arguments<'_>) {
-        if operands.iter().any(|operand| matches!(operand.form, Form::Register(owner, _) if owner != self.owner)) {
+        if operands
+            .iter()
+            .any(|operand| matches!(operand.definition, Definition::Register(owner, _) if owner != self.owner))
+        {
             self.refuse("a value belongs to another function".to_owned());
         }
         if self.has_ended() {
             self.refuse("the current block has ended; `switch_to` another".to_owned());
         }
-        let (state, place) = (&mut *self.state.borrow_mut(), Location::caller());
-        let _ = writeln!(
-            state.blocks[state.current].text,
-            "  {instruction} ; {}:{}",
-            place.file().escape_debug(),
-            place.line()
-        );
+        let state = &mut *self.state.borrow_mut();
+        let place = Location::caller();
+        let text = &mut state.blocks[state.current].text;
+        let _ = writeln!(text, "  {instruction} ; {}:{}", place.file().escape_debug(), place.line());
     }
 
     /// Puts an instruction where it runs once, before all others.

@@ -7,7 +7,10 @@ use super::value::{Owner, Type, Value};
 
 /// A run of operations that ends in a jump, a branch or a return.
 #[derive(Clone, Copy, Debug)]
-pub struct Block(Owner, usize);
+pub struct Block {
+    owner: Owner,
+    number: usize,
+}
 
 impl Body<'_> {
     /// Runs what `then` builds where `condition` holds.
@@ -19,7 +22,9 @@ impl Body<'_> {
     /// Runs what `then` builds where `condition` holds, and what `otherwise` builds where it does not.
     #[track_caller]
     pub fn if_else(&self, condition: Value, then: impl FnOnce(), otherwise: impl FnOnce()) {
-        let (taken, not_taken, after) = (self.block(), self.block(), self.block());
+        let taken = self.block();
+        let not_taken = self.block();
+        let after = self.block();
         self.branch(condition, taken, not_taken);
         self.fill(taken, then, after);
         self.fill(not_taken, otherwise, after);
@@ -29,7 +34,9 @@ impl Body<'_> {
     /// Runs what `body` builds for as long as what `condition` builds holds.
     #[track_caller]
     pub fn while_loop(&self, condition: impl FnOnce() -> Value, body: impl FnOnce()) {
-        let (head, inside, after) = (self.block(), self.block(), self.block());
+        let head = self.block();
+        let inside = self.block();
+        let after = self.block();
         self.jump(head);
         self.switch_to(head);
         self.branch(condition(), inside, after);
@@ -40,7 +47,10 @@ impl Body<'_> {
     /// Runs what `body` builds for each integer from `start` up to, and without, `end`.
     #[track_caller]
     pub fn for_range(&self, start: impl Into<Value>, end: impl Into<Value>, body: impl FnOnce(Value)) {
-        let (start, head, inside, after) = (start.into(), self.block(), self.block(), self.block());
+        let start = start.into();
+        let head = self.block();
+        let inside = self.block();
+        let after = self.block();
         if !start.ty.is_integer() {
             self.refuse(format!("a range runs over integers, not over {}", start.ty));
         }
@@ -75,7 +85,7 @@ impl Body<'_> {
     pub fn block(&self) -> Block {
         let blocks = &mut self.state.borrow_mut().blocks;
         blocks.push(BlockText::new(false));
-        Block(self.owner, blocks.len() - 1)
+        Block { owner: self.owner, number: blocks.len() - 1 }
     }
 
     /// Makes `block` the current one.
@@ -94,8 +104,9 @@ impl Body<'_> {
     /// Ends the current block, and goes on in one of two.
     #[track_caller]
     pub fn branch(&self, condition: Value, then: Block, otherwise: Block) {
-        let (condition, then, otherwise) =
-            (self.expect(condition, Type::BOOL), self.target(then), self.target(otherwise));
+        let condition = self.expect(condition, Type::BOOL);
+        let then = self.target(then);
+        let otherwise = self.target(otherwise);
         self.end(&[condition], format_args!("br {}, label %b{then}, label %b{otherwise}", condition.typed()));
     }
 
@@ -127,12 +138,12 @@ impl Body<'_> {
     #[track_caller]
     fn target(&self, block: Block) -> usize {
         let number = self.number(block);
-        self.state.borrow_mut().blocks[number].named = true;
+        self.state.borrow_mut().blocks[number].has_predecessor = true;
         number
     }
 
     #[track_caller]
-    fn number(&self, Block(owner, number): Block) -> usize {
+    fn number(&self, Block { owner, number }: Block) -> usize {
         if owner != self.owner {
             self.refuse("a block belongs to another function".to_owned());
             return 1;

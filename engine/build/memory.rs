@@ -1,6 +1,7 @@
 //! Memory: variables, arrays, loads, stores and atomic operations.
 
 use super::body::Body;
+use super::spellings::Spellings;
 use super::value::{Type, Value};
 
 /// A value that can be changed. It lives in a register, unless the level is `O0`.
@@ -59,17 +60,19 @@ impl Body<'_> {
 
     /// A pointer to an array that the threads of a block share, which starts with no defined contents.
     pub fn shared_array(&self, element: Type, length: u32) -> Value {
-        let (ty, declarations) = (element.llvm(), &mut self.module.parts.borrow_mut().declarations);
+        let ty = element.llvm();
+        let declarations = &mut self.module.parts.borrow_mut().declarations;
         let name = format!("shared.{}", declarations.len());
         declarations.insert(name.clone(), format!("@{name} = internal addrspace(3) global [{length} x {ty}] undef\n"));
-        self.address(element, 3, &name)
+        self.address(element, SHARED_SPACE, &name)
     }
 
     /// A pointer to the start of the shared memory that the launch asks for.
     pub fn dynamic_shared_array(&self, element: Type) -> Value {
-        let (name, parts) = ("dynamic.shared", &mut *self.module.parts.borrow_mut());
+        let name = "dynamic.shared";
+        let parts = &mut *self.module.parts.borrow_mut();
         parts.declarations.insert(name.into(), format!("@{name} = external addrspace(3) global [0 x i8], align 16\n"));
-        self.address(element, 3, name)
+        self.address(element, SHARED_SPACE, name)
     }
 
     /// A pointer to an array that [`Module::global`](super::Module::global) has added.
@@ -77,7 +80,7 @@ impl Body<'_> {
     pub fn global(&self, name: &str) -> Value {
         let element = self.module.parts.borrow().globals.get(name).copied();
         match element {
-            Some(element) => self.address(element, 1, name),
+            Some(element) => self.address(element, GLOBAL_SPACE, name),
             None => self.refuse(format!("there is no global array `{name}`")),
         }
     }
@@ -85,8 +88,11 @@ impl Body<'_> {
     /// The place that lies `index` elements after `pointer`. The index is an integer of any type.
     #[track_caller]
     pub fn offset(&self, pointer: Value, index: impl Into<Value>) -> Value {
-        let (element, index) = (self.pointee(pointer).llvm(), index.into());
-        self.spelling("offset", index.ty, ["offset", "offset", "", "", ""]);
+        let element = self.pointee(pointer).llvm();
+        let index = index.into();
+        if !index.ty.is_integer() {
+            self.refuse(format!("there is no `offset` for {}", index.ty));
+        }
         let operands = [pointer, self.convert(index, Type::I64)];
         let [base, index] = operands.map(Value::typed);
         self.compute(pointer.ty, &operands, format_args!("getelementptr {element}, {base}, {index}"))
@@ -111,16 +117,17 @@ impl Body<'_> {
     pub fn atomic(&self, operation: Atomic, pointer: Value, value: impl Into<Value>) -> Value {
         let value = self.expect(value, self.pointee(pointer));
         let spellings = match operation {
-            Atomic::Exchange => ["xchg", "xchg", "xchg", "", ""],
-            Atomic::Add => ["add", "add", "fadd", "", ""],
-            Atomic::Min => ["min", "umin", "fmin", "", ""],
-            Atomic::Max => ["max", "umax", "fmax", "", ""],
-            Atomic::And => ["and", "and", "", "", ""],
-            Atomic::Or => ["or", "or", "", "", ""],
-            Atomic::Xor => ["xor", "xor", "", "", ""],
+            Atomic::Exchange => Spellings::numbers("xchg", "xchg", "xchg"),
+            Atomic::Add => Spellings::numbers("add", "add", "fadd"),
+            Atomic::Min => Spellings::numbers("min", "umin", "fmin"),
+            Atomic::Max => Spellings::numbers("max", "umax", "fmax"),
+            Atomic::And => Spellings::integers("and", "and"),
+            Atomic::Or => Spellings::integers("or", "or"),
+            Atomic::Xor => Spellings::integers("xor", "xor"),
         };
         let name = self.spelling(&format!("Atomic::{operation:?}"), value.ty, spellings);
-        let (place, operand) = (pointer.typed(), value.typed());
+        let place = pointer.typed();
+        let operand = value.typed();
         self.compute(value.ty, &[pointer, value], format_args!("atomicrmw {name} {place}, {operand} {RELAXED}"))
     }
 
@@ -128,7 +135,7 @@ impl Body<'_> {
     #[track_caller]
     pub fn compare_exchange(&self, pointer: Value, expected: impl Into<Value>, new: impl Into<Value>) -> Value {
         let ty = self.pointee(pointer);
-        let name = self.spelling("compare_exchange", ty, ["cmpxchg", "cmpxchg", "", "", ""]);
+        let name = self.spelling("compare_exchange", ty, Spellings::integers("cmpxchg", "cmpxchg"));
         let operands = [pointer, self.expect(expected, ty), self.expect(new, ty)];
         let [place, expected, new] = operands.map(Value::typed);
         let pair = self.compute(ty, &operands, format_args!("{name} {place}, {expected}, {new} {RELAXED} monotonic"));
@@ -150,4 +157,6 @@ impl Body<'_> {
     }
 }
 
+const GLOBAL_SPACE: u32 = 1;
+const SHARED_SPACE: u32 = 3;
 const RELAXED: &str = "syncscope(\"device\") monotonic";

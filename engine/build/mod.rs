@@ -6,7 +6,9 @@
 //!
 //! let module = Module::new("example");
 //! module.kernel("scale", &[Type::F32.pointer(), Type::U32], |f| {
-//!     let (numbers, count, index) = (f.parameter(0), f.parameter(1), f.global_index(Axis::X));
+//!     let numbers = f.parameter(0);
+//!     let count = f.parameter(1);
+//!     let index = f.global_index(Axis::X);
 //!     f.if_then(f.less(index, count), || {
 //!         let place = f.offset(numbers, index);
 //!         f.store(place, f.mul(f.load(place), 2.5f32));
@@ -27,6 +29,7 @@ mod body;
 mod control;
 mod memory;
 mod module;
+mod spellings;
 mod threads;
 mod value;
 

@@ -4,8 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashSet};
 use std::panic::Location;
 
-use super::body::Body;
-use super::value::{Form, Owner, Type, Value};
+use super::value::{Definition, Owner, Type, Value};
 use crate::{Error, ErrorKind, Input, Result};
 
 /// Kernels and functions, on their way to becoming an [`Input`].
@@ -35,12 +34,12 @@ pub(super) struct Signature {
     pub parameters: Vec<Type>,
     pub result: Option<Type>,
     /// Where it was declared, for as long as it lacks the body that it needs.
-    awaited: Option<&'static Location<'static>>,
+    awaits_body: Option<&'static Location<'static>>,
 }
 
 impl Signature {
     pub fn new(name: &str, parameters: &[Type], result: Option<Type>) -> Self {
-        Self { name: name.to_owned(), parameters: parameters.to_vec(), result, awaited: None }
+        Self { name: name.to_owned(), parameters: parameters.to_vec(), result, awaits_body: None }
     }
 
     /// `RESULT @NAME(PARAMETERS)`, with what `operand` gives after the type of each parameter.
@@ -53,9 +52,12 @@ impl Signature {
     }
 }
 
-/// A function that [`Body::call`] can call.
+/// A function that [`Body::call`](super::Body::call) can call.
 #[derive(Clone, Copy, Debug)]
-pub struct Function(Owner, usize);
+pub struct Function {
+    owner: Owner,
+    index: usize,
+}
 
 impl Module {
     /// `name` appears in errors and nowhere else.
@@ -63,29 +65,11 @@ impl Module {
         Self { name: name.into(), owner: Owner::new(), misuse: OnceCell::new(), parts: RefCell::default() }
     }
 
-    /// Adds a kernel, whose body `build` makes. It gives back what `build` does.
-    #[track_caller]
-    pub fn kernel<R>(&self, name: &str, parameters: &[Type], build: impl FnOnce(&Body<'_>) -> R) -> R {
-        self.claim(name);
-        Body::build(self, Signature::new(name, parameters, None), true, build)
-    }
-
     /// Declares a function of this module alone. It can be called at once, and must be [defined](Self::define).
     #[track_caller]
     pub fn declare(&self, name: &str, parameters: &[Type], result: Option<Type>) -> Function {
         self.claim(name);
-        self.add(Signature { awaited: Some(Location::caller()), ..Signature::new(name, parameters, result) })
-    }
-
-    /// Gives a declared function the body that `build` makes. It gives back what `build` does.
-    #[track_caller]
-    pub fn define<R>(&self, function: Function, build: impl FnOnce(&Body<'_>) -> R) -> R {
-        let signature = self.signature(function).unwrap_or_else(|| Signature::new("", &[], None));
-        match signature.awaited {
-            Some(_) => self.parts.borrow_mut().functions[function.1].awaited = None,
-            None => self.refuse(format!("`{}` is imported, or has a body already", signature.name)),
-        }
-        Body::build(self, signature, false, build)
+        self.add(Signature { awaits_body: Some(Location::caller()), ..Signature::new(name, parameters, result) })
     }
 
     /// Declares a function that is defined elsewhere: in libdevice, in another module, or as an `llvm.` intrinsic.
@@ -100,17 +84,21 @@ impl Module {
         self.add(signature)
     }
 
-    /// Adds an array in global memory that the host can find by name, and that [`Body::global`] points to.
+    /// Adds an array in global memory that the host can find by name, and that [`Body::global`](super::Body::global)
+    /// points to.
     /// `elements` are its first contents: one constant or more, all of one type.
     #[track_caller]
     pub fn global(&self, name: &str, elements: &[Value]) {
         self.claim(name);
-        let fits = |ty: &Type| elements.iter().all(|it| it.ty == *ty && matches!(it.form, Form::Constant(_)));
-        let Some(ty) = elements.first().map(|first| first.ty).filter(fits) else {
+        let is_constant_of =
+            |element: &Value, ty| element.ty == ty && matches!(element.definition, Definition::Constant(_));
+        let first_type = elements.first().map(|first| first.ty);
+        let Some(ty) = first_type.filter(|&ty| elements.iter().all(|element| is_constant_of(element, ty))) else {
             return self.refuse(format!("`{name}` needs one constant or more, all of one type"));
         };
         let contents: Vec<_> = elements.iter().map(|element| element.typed().to_string()).collect();
-        let (array, parts) = (format!("[{} x {}]", elements.len(), ty.llvm()), &mut *self.parts.borrow_mut());
+        let array = format!("[{} x {}]", elements.len(), ty.llvm());
+        let parts = &mut *self.parts.borrow_mut();
         parts.text +=
             &format!("@{name} = addrspace(1) externally_initialized global {array} [{}]\n", contents.join(", "));
         parts.globals.insert(name.to_owned(), ty);
@@ -119,10 +107,10 @@ impl Module {
     /// The module for [`Engine::compile`](crate::Engine::compile), or the first misuse. Its bytes are LLVM IR text.
     pub fn finish(self) -> Result<Input> {
         let parts = self.parts.take();
-        if let Some(Signature { name, awaited: Some(place), .. }) =
-            parts.functions.iter().find(|it| it.awaited.is_some())
-        {
-            self.refuse_at(place, format!("`{name}` is declared, but never defined"));
+        for function in &parts.functions {
+            if let Some(place) = function.awaits_body {
+                self.refuse_at(place, format!("`{}` is declared, but never defined", function.name));
+            }
         }
         if let Some(misuse) = self.misuse.into_inner() {
             return Err(misuse);
@@ -142,7 +130,7 @@ impl Module {
     }
 
     #[track_caller]
-    pub(super) fn signature(&self, Function(owner, index): Function) -> Option<Signature> {
+    pub(super) fn signature(&self, Function { owner, index }: Function) -> Option<Signature> {
         if owner != self.owner {
             self.refuse("the function belongs to another module".to_owned());
             return None;
@@ -159,14 +147,25 @@ impl Module {
         }
     }
 
+    /// The signature of a declared function that is about to get its body.
+    #[track_caller]
+    pub(super) fn begin_definition(&self, function: Function) -> Signature {
+        let signature = self.signature(function).unwrap_or_else(|| Signature::new("", &[], None));
+        match signature.awaits_body {
+            Some(_) => self.parts.borrow_mut().functions[function.index].awaits_body = None,
+            None => self.refuse(format!("`{}` is imported, or has a body already", signature.name)),
+        }
+        signature
+    }
+
     fn add(&self, signature: Signature) -> Function {
         let functions = &mut self.parts.borrow_mut().functions;
         functions.push(signature);
-        Function(self.owner, functions.len() - 1)
+        Function { owner: self.owner, index: functions.len() - 1 }
     }
 
     #[track_caller]
-    fn claim(&self, name: &str) {
+    pub(super) fn claim(&self, name: &str) {
         if !is_identifier(name) {
             self.refuse(format!("`{name}` is no name that PTX can hold"));
         } else if !self.parts.borrow_mut().names.insert(name.to_owned()) {

@@ -3,6 +3,9 @@
 use super::body::Body;
 use super::value::{Type, Value};
 
+/// The mask of all 32 lanes.
+const WHOLE_WARP: u32 = u32::MAX;
+
 /// An axis of a block or of the grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Axis {
@@ -32,25 +35,25 @@ impl Body<'_> {
     /// `threadIdx`, as a `u32`.
     #[track_caller]
     pub fn thread_index(&self, axis: Axis) -> Value {
-        self.special("tid", axis)
+        self.special_register("tid", axis)
     }
 
     /// `blockIdx`, as a `u32`.
     #[track_caller]
     pub fn block_index(&self, axis: Axis) -> Value {
-        self.special("ctaid", axis)
+        self.special_register("ctaid", axis)
     }
 
     /// `blockDim`, as a `u32`.
     #[track_caller]
     pub fn block_size(&self, axis: Axis) -> Value {
-        self.special("ntid", axis)
+        self.special_register("ntid", axis)
     }
 
     /// `gridDim`, as a `u32`.
     #[track_caller]
     pub fn grid_size(&self, axis: Axis) -> Value {
-        self.special("nctaid", axis)
+        self.special_register("nctaid", axis)
     }
 
     /// `blockIdx * blockDim + threadIdx`, as a `u32`.
@@ -59,7 +62,7 @@ impl Body<'_> {
         self.add(self.mul(self.block_index(axis), self.block_size(axis)), self.thread_index(axis))
     }
 
-    /// Promises that this kernel is launched with at most so many threads in a block, from 1 to 1024.
+    /// Declares that this kernel is launched with at most so many threads in a block, from 1 to 1024.
     #[track_caller]
     pub fn set_max_threads(&self, threads: u32) {
         if !self.is_kernel || !(1..=1024).contains(&threads) {
@@ -83,20 +86,29 @@ impl Body<'_> {
             Shuffle::Down => ("down", 31),
             Shuffle::Xor => ("bfly", 31),
         };
-        let arguments =
-            [u32::MAX.into(), self.reinterpret(value, Type::U32), self.expect(lane, Type::U32), bound.into()];
-        self.reinterpret(self.intrinsic(&format!("nvvm.shfl.sync.{mode}.i32"), &arguments, Some(Type::U32)), value.ty)
+        let bits = self.reinterpret(value, Type::U32);
+        let arguments = [WHOLE_WARP.into(), bits, self.expect(lane, Type::U32), bound.into()];
+        let shuffled = self.intrinsic(&format!("nvvm.shfl.sync.{mode}.i32"), &arguments, Some(Type::U32));
+        self.reinterpret(shuffled, value.ty)
     }
 
     /// A `u32` with a bit for each lane in which `condition` holds. The whole warp must come here.
     #[track_caller]
     pub fn ballot(&self, condition: Value) -> Value {
-        self.intrinsic("nvvm.vote.ballot.sync", &[u32::MAX.into(), self.expect(condition, Type::BOOL)], Some(Type::U32))
+        self.intrinsic(
+            "nvvm.vote.ballot.sync",
+            &[WHOLE_WARP.into(), self.expect(condition, Type::BOOL)],
+            Some(Type::U32),
+        )
     }
 
     #[track_caller]
-    fn special(&self, register: &str, axis: Axis) -> Value {
-        let axis = ["x", "y", "z"][axis as usize];
+    fn special_register(&self, register: &str, axis: Axis) -> Value {
+        let axis = match axis {
+            Axis::X => "x",
+            Axis::Y => "y",
+            Axis::Z => "z",
+        };
         self.intrinsic(&format!("nvvm.read.ptx.sreg.{register}.{axis}"), &[], Some(Type::U32))
     }
 }

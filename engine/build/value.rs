@@ -21,21 +21,37 @@ pub(super) enum Class {
     Pointer,
 }
 
-macro_rules! scalars {
-    ($($name:ident $class:ident $bits:literal $doc:literal),*) => {$(
-        #[doc = $doc]
-        pub const $name: Self = Self { class: Class::$class, bits: $bits, indirections: 0 };
-    )*};
-}
-
 impl Type {
-    scalars!(
-        BOOL Bool 1 "`bool`. In memory it takes a byte.",
-        I8 Signed 8 "`i8`.", I16 Signed 16 "`i16`.", I32 Signed 32 "`i32`.", I64 Signed 64 "`i64`.",
-        U8 Unsigned 8 "`u8`.", U16 Unsigned 16 "`u16`.", U32 Unsigned 32 "`u32`.", U64 Unsigned 64 "`u64`.",
-        F16 Float 16 "IEEE 754's half precision.", BF16 BFloat 16 "The upper half of an `f32`.",
-        F32 Float 32 "`f32`.", F64 Float 64 "`f64`."
-    );
+    /// `bool`. In memory it takes a byte.
+    pub const BOOL: Self = Self::scalar(Class::Bool, 1);
+    /// `i8`.
+    pub const I8: Self = Self::scalar(Class::Signed, 8);
+    /// `i16`.
+    pub const I16: Self = Self::scalar(Class::Signed, 16);
+    /// `i32`.
+    pub const I32: Self = Self::scalar(Class::Signed, 32);
+    /// `i64`.
+    pub const I64: Self = Self::scalar(Class::Signed, 64);
+    /// `u8`.
+    pub const U8: Self = Self::scalar(Class::Unsigned, 8);
+    /// `u16`.
+    pub const U16: Self = Self::scalar(Class::Unsigned, 16);
+    /// `u32`.
+    pub const U32: Self = Self::scalar(Class::Unsigned, 32);
+    /// `u64`.
+    pub const U64: Self = Self::scalar(Class::Unsigned, 64);
+    /// IEEE 754's half precision.
+    pub const F16: Self = Self::scalar(Class::Float, 16);
+    /// The upper half of an `f32`.
+    pub const BF16: Self = Self::scalar(Class::BFloat, 16);
+    /// `f32`.
+    pub const F32: Self = Self::scalar(Class::Float, 32);
+    /// `f64`.
+    pub const F64: Self = Self::scalar(Class::Float, 64);
+
+    const fn scalar(class: Class, bits: u8) -> Self {
+        Self { class, bits, indirections: 0 }
+    }
 
     /// A pointer to this type. It may point into any kind of memory, and Heddle works out which.
     pub const fn pointer(self) -> Self {
@@ -131,11 +147,11 @@ impl Owner {
 #[derive(Clone, Copy, Debug)]
 pub struct Value {
     pub(super) ty: Type,
-    pub(super) form: Form,
+    pub(super) definition: Definition,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Form {
+pub(super) enum Definition {
     /// The bits of a number; for a float of any width, those of an `f64`.
     Constant(u64),
     Register(Owner, usize),
@@ -144,7 +160,7 @@ pub(super) enum Form {
 impl Value {
     /// The zero, `false` or null pointer of a type.
     pub fn zero(ty: Type) -> Self {
-        Self { ty, form: Form::Constant(0) }
+        Self { ty, definition: Definition::Constant(0) }
     }
 
     /// Its type.
@@ -154,11 +170,11 @@ impl Value {
 
     /// As an operand that does not state its type.
     pub(super) fn bare(self) -> impl fmt::Display {
-        fmt::from_fn(move |out| match self.form {
-            Form::Register(_, number) => write!(out, "%v{number}"),
-            Form::Constant(0) => out.write_str("zeroinitializer"),
-            Form::Constant(bits) if self.ty.is_float() => write!(out, "0x{bits:016X}"),
-            Form::Constant(bits) => write!(out, "{}", bits as i64),
+        fmt::from_fn(move |out| match self.definition {
+            Definition::Register(_, number) => write!(out, "%v{number}"),
+            Definition::Constant(0) => out.write_str("zeroinitializer"),
+            Definition::Constant(bits) if self.ty.is_float() => write!(out, "0x{bits:016X}"),
+            Definition::Constant(bits) => write!(out, "{}", bits as i64),
         })
     }
 
@@ -167,16 +183,27 @@ impl Value {
     }
 }
 
-macro_rules! constants {
-    ($($rust:ident $ty:ident),* => $number:ident $bits:expr) => {$(
+macro_rules! integer_constants {
+    ($($rust:ident => $ty:ident),*) => {$(
         impl From<$rust> for Value {
-            fn from($number: $rust) -> Self {
-                Self { ty: Type::$ty, form: Form::Constant($bits) }
+            fn from(number: $rust) -> Self {
+                Self { ty: Type::$ty, definition: Definition::Constant(number as u64) }
             }
         }
     )*};
 }
 
-constants!(bool BOOL, i8 I8, i16 I16, i32 I32, i64 I64, u8 U8, u16 U16, u32 U32, u64 U64 => number number as u64);
-constants!(f32 F32 => number f64::from(number).to_bits());
-constants!(f64 F64 => number number.to_bits());
+integer_constants!(bool => BOOL, i8 => I8, i16 => I16, i32 => I32, i64 => I64);
+integer_constants!(u8 => U8, u16 => U16, u32 => U32, u64 => U64);
+
+impl From<f32> for Value {
+    fn from(number: f32) -> Self {
+        Self { ty: Type::F32, ..f64::from(number).into() }
+    }
+}
+
+impl From<f64> for Value {
+    fn from(number: f64) -> Self {
+        Self { ty: Type::F64, definition: Definition::Constant(number.to_bits()) }
+    }
+}

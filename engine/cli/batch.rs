@@ -1,7 +1,7 @@
 //! `--out-dir`: many inputs, each compiled to a file of its own.
 
 use std::fs;
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,12 +9,14 @@ use std::time::{Duration, Instant};
 
 use heddle::{Engine, Options, Output, Result, Target};
 use rayon::ThreadPool;
+use walkdir::{DirEntry, WalkDir};
 
-use crate::arguments::{Compile, Format};
 use crate::claims::is_same_file;
 use crate::outputs::Outputs;
-use crate::report::{self, Totals, plural};
-use crate::stages::{self, Stages};
+use crate::report::{self, ReportFormat, plural};
+use crate::request::Request;
+use crate::toolchain::{Toolchain, is_cuda_source};
+use crate::totals::Totals;
 use crate::{files, usage};
 
 struct Job {
@@ -23,116 +25,132 @@ struct Job {
     bytes: u64,
 }
 
-pub fn compile(engine: &Engine, pool: Option<Arc<ThreadPool>>, arguments: &Compile, folder: &Path) -> Result<ExitCode> {
+pub fn compile(engine: &Engine, pool: Option<Arc<ThreadPool>>, request: &Request, folder: &Path) -> Result<ExitCode> {
     let started = Instant::now();
-    let mut jobs = find_jobs(arguments, folder)?;
+    let mut jobs = find_jobs(request, folder)?;
     let inputs: Vec<_> = jobs.iter().map(|job| job.input.as_path()).collect();
-    let mut outputs = Outputs::new(arguments, &inputs)?;
-    outputs.expects_headers = inputs.iter().any(|input| stages::is_source(input));
-    for job in &jobs {
-        let what = format!("the output of {}", job.input.display());
-        for &target in &arguments.arch {
-            outputs.claims.add_output(&arguments.path_for(&job.output, target), &what)?;
-        }
-    }
-    outputs.add_side_files(arguments)?;
-    let stages = Stages::new(arguments, &inputs, engine, pool, outputs)?;
-    let options = &stages.options(arguments);
+    let outputs = claim_outputs(request, &inputs, &jobs)?;
+    let toolchain = Toolchain::new(request, &inputs, engine, pool, outputs)?;
+    // With the largest first, the threads finish close together.
     jobs.sort_by_key(|job| std::cmp::Reverse(job.bytes));
-    fs::create_dir_all(folder).map_err(|error| files::failure("make", folder, &error))?;
+    files::make_folder(folder)?;
 
-    let progress = Mutex::new(Progress {
-        remarks: arguments.remarks,
-        shows_bar: !arguments.quiet && std::io::stderr().is_terminal(),
-        modules: jobs.len() * arguments.arch.len(),
-        bytes: jobs.iter().map(|job| job.bytes * arguments.arch.len() as u64).sum(),
-        ..Progress::default()
-    });
-    let done = |job: &Job, target: Target, result: Result<Output>| {
+    let progress = Mutex::new(Progress::new(request, &jobs));
+    compile_jobs(engine, request, &toolchain, jobs, |job, target, result| {
         let result = result.and_then(|output| {
-            let path = arguments.path_for(&job.output, target);
-            make_parent(&path)?;
-            stages.write(&stages.finish(&output, target, &job.input, path)?, std::slice::from_ref(&job.input))?;
+            write_output(request, &toolchain, job, target, &output)?;
             Ok(output)
         });
         progress.lock().unwrap_or_else(PoisonError::into_inner).record(job, &result);
-    };
-    if stages.cache.is_some() {
-        stages.for_each(&std::mem::take(&mut jobs), |job| {
-            for &target in &arguments.arch {
-                let options = Options { target, ..options.clone() };
-                done(
-                    job,
-                    target,
-                    stages.open(&job.input, &options).and_then(|it| stages.compile(engine, &[it], &options)),
-                );
-            }
-        });
-    }
-    let (sources, modules): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|job| stages::is_source(&job.input));
-    engine.compile_each_for(&modules, options, &arguments.arch, |job| files::read(&job.input), done);
-    for &target in arguments.arch.iter().filter(|_| !sources.is_empty()) {
-        let options = Options { target, ..options.clone() };
-        engine.compile_each_for(&sources, &options, &[target], |job| stages.open(&job.input, &options), done);
-    }
-    stages.outputs.finish()?;
+    });
+    toolchain.outputs.finish()?;
 
     let progress = progress.into_inner().unwrap_or_else(PoisonError::into_inner);
-    let summary = if arguments.quiet { String::new() } else { progress.summary(started.elapsed()) + &stages.summary() };
-    report::say(&format!("{}{}{summary}", progress.eraser(), progress.totals.tables(arguments.time_passes)));
+    let mut text = progress.eraser().to_owned() + &progress.totals.tables(request.time_passes);
+    if !request.quiet {
+        text += &progress.summary(started.elapsed());
+        text += &toolchain.summary();
+    }
+    report::say(&text);
     Ok(if progress.refused == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn make_parent(path: &Path) -> Result<()> {
-    if let Some(parent) = path.parent().filter(|parent| !parent.is_dir()) {
-        fs::create_dir_all(parent).map_err(|error| files::failure("make", parent, &error))?;
+fn claim_outputs(request: &Request, inputs: &[&Path], jobs: &[Job]) -> Result<Outputs> {
+    let mut outputs = Outputs::new(request, inputs)?;
+    outputs.expects_headers = inputs.iter().any(|input| is_cuda_source(input));
+    for job in jobs {
+        let what = format!("the output of {}", job.input.display());
+        for &target in &request.targets {
+            outputs.claims.add_output(&request.path_for(&job.output, target), &what)?;
+        }
     }
-    Ok(())
+    outputs.add_side_files(request)?;
+    Ok(outputs)
 }
 
-fn find_jobs(arguments: &Compile, out: &Path) -> Result<Vec<Job>> {
-    let mut jobs = Vec::new();
-    let mut add = |input: PathBuf, relative: &Path| {
-        let bytes = fs::metadata(&input).map_or(0, |file| file.len());
-        jobs.push(Job { output: out.join(relative).with_extension(arguments.extension()), input, bytes });
+/// Calls `done` for each job and target, on any thread.
+fn compile_jobs(
+    engine: &Engine,
+    request: &Request,
+    toolchain: &Toolchain,
+    jobs: Vec<Job>,
+    done: impl Fn(&Job, Target, Result<Output>) + Sync,
+) {
+    let options = toolchain.options(request);
+    if toolchain.cache.is_some() {
+        toolchain.for_each(&jobs, |job| {
+            for &target in &request.targets {
+                let options = Options { target, ..options.clone() };
+                let input = toolchain.open(&job.input, &options);
+                done(job, target, input.and_then(|input| toolchain.compile(engine, &[input], &options)));
+            }
+        });
+        return;
+    }
+
+    // IR is read once for all targets, but clang translates CUDA C++ anew for each.
+    let (sources, modules): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|job| is_cuda_source(&job.input));
+    engine.compile_each_for(&modules, &options, &request.targets, |job| files::read(&job.input), &done);
+    if sources.is_empty() {
+        return;
+    }
+    for &target in &request.targets {
+        let options = Options { target, ..options.clone() };
+        engine.compile_each_for(&sources, &options, &[target], |job| toolchain.open(&job.input, &options), &done);
+    }
+}
+
+fn write_output(request: &Request, toolchain: &Toolchain, job: &Job, target: Target, output: &Output) -> Result<()> {
+    let path = request.path_for(&job.output, target);
+    if let Some(parent) = path.parent()
+        && !parent.is_dir()
+    {
+        files::make_folder(parent)?;
+    }
+    let finished = toolchain.finish(output, target, &job.input, path)?;
+    toolchain.write(&finished, std::slice::from_ref(&job.input))
+}
+
+fn find_jobs(request: &Request, out_dir: &Path) -> Result<Vec<Job>> {
+    let job = |input: PathBuf, relative: &Path| Job {
+        bytes: fs::metadata(&input).map_or(0, |file| file.len()),
+        output: out_dir.join(relative).with_extension(request.extension()),
+        input,
     };
-    for input in &arguments.inputs {
+    let mut jobs = Vec::new();
+    for input in &request.inputs {
         if files::is_standard(input) {
             return Err(usage("standard input has no name to write under --out-dir; use -o".to_owned()));
-        } else if input.is_dir() {
-            let found = search(input, out)?;
-            if found.is_empty() {
-                return Err(usage(format!("{} holds no .ll, .bc or .cu file", input.display())));
-            }
-            found.iter().for_each(|relative| add(input.join(relative), relative));
-        } else {
-            add(input.clone(), Path::new(input.file_name().unwrap_or_default()));
         }
+        if !input.is_dir() {
+            jobs.push(job(input.clone(), Path::new(input.file_name().unwrap_or_default())));
+            continue;
+        }
+        let modules = find_modules(input, out_dir)?;
+        if modules.is_empty() {
+            return Err(usage(format!("{} holds no .ll, .bc or .cu file", input.display())));
+        }
+        jobs.extend(modules.iter().map(|relative| job(input.join(relative), relative)));
     }
     Ok(jobs)
 }
 
-/// The modules under `root`, relative to it and sorted. Links to folders are not followed, nor is `out` entered.
-fn search(root: &Path, out: &Path) -> Result<Vec<PathBuf>> {
-    let (mut found, mut folders) = (Vec::new(), vec![PathBuf::new()]);
-    while let Some(relative) = folders.pop() {
-        let folder = root.join(&relative);
-        let unreadable = |error| files::failure("read", &folder, &error);
-        for entry in fs::read_dir(&folder).map_err(unreadable)? {
-            let entry = entry.map_err(unreadable)?;
-            let path = relative.join(entry.file_name());
-            if entry.file_type().map_err(unreadable)?.is_dir() {
-                folders.extend((!is_same_file(&entry.path(), out)).then_some(path));
-            } else if path
-                .extension()
-                .is_some_and(|it| ["ll", "bc", "cu"].iter().any(|known| it.eq_ignore_ascii_case(known)))
-            {
-                found.push(path);
-            }
+/// The modules under `root`, relative to it and sorted. Links to folders are not followed, nor is `out_dir` entered.
+fn find_modules(root: &Path, out_dir: &Path) -> Result<Vec<PathBuf>> {
+    let is_out_dir = |entry: &DirEntry| entry.file_type().is_dir() && is_same_file(entry.path(), out_dir);
+    let walk = WalkDir::new(root).min_depth(1).sort_by_file_name();
+    let mut modules = Vec::new();
+    for entry in walk.into_iter().filter_entry(|entry| !is_out_dir(entry)) {
+        let entry = entry.map_err(|error| {
+            let path = error.path().unwrap_or(root).to_owned();
+            files::failure("read", &path, &error.into_io_error().unwrap_or(io::ErrorKind::Other.into()))
+        })?;
+        let is_module = ["ll", "bc", "cu"].iter().any(|extension| files::has_extension(entry.path(), extension));
+        if is_module && !entry.file_type().is_dir() {
+            modules.push(entry.path().strip_prefix(root).unwrap_or(entry.path()).to_owned());
         }
     }
-    found.sort();
-    Ok(found)
+    Ok(modules)
 }
 
 #[derive(Default)]
@@ -144,10 +162,22 @@ struct Progress {
     compiled: usize,
     refused: usize,
     totals: Totals,
-    remarks: Option<Format>,
+    remarks: Option<ReportFormat>,
 }
 
 impl Progress {
+    fn new(request: &Request, jobs: &[Job]) -> Self {
+        let targets = request.targets.len();
+        let bytes_for_one_target: u64 = jobs.iter().map(|job| job.bytes).sum();
+        Self {
+            remarks: request.remarks,
+            shows_bar: !request.quiet && io::stderr().is_terminal(),
+            modules: jobs.len() * targets,
+            bytes: bytes_for_one_target * targets as u64,
+            ..Self::default()
+        }
+    }
+
     fn record(&mut self, job: &Job, result: &Result<Output>) {
         self.bytes_done += job.bytes;
         let text = match result {
@@ -155,7 +185,7 @@ impl Progress {
                 self.compiled += 1;
                 self.totals.add(output);
                 let notes = report::notes(output, self.remarks);
-                if notes.is_empty() || matches!(self.remarks, Some(Format::Json)) {
+                if notes.is_empty() || matches!(self.remarks, Some(ReportFormat::Json)) {
                     notes
                 } else {
                     format!("; {}\n{notes}", job.input.display())
@@ -183,13 +213,10 @@ impl Progress {
     }
 
     fn summary(&self, time: Duration) -> String {
-        let Totals { kernels, instructions, .. } = self.totals;
+        let modules = plural(self.compiled as u64, "module");
+        let kernels = plural(self.totals.kernels as u64, "kernel");
+        let instructions = plural(self.totals.instructions, "instruction");
         let refused = if self.refused == 0 { String::new() } else { format!("; refused {}", self.refused) };
-        let sizes = format!("{}, {}", plural(kernels as u64, "kernel"), plural(instructions, "instruction"));
-        format!(
-            "compiled {} ({sizes}) in {:.2} s{refused}\n",
-            plural(self.compiled as u64, "module"),
-            time.as_secs_f64()
-        )
+        format!("compiled {modules} ({kernels}, {instructions}) in {:.2} s{refused}\n", time.as_secs_f64())
     }
 }

@@ -11,8 +11,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use heddle::tools::Tool;
 use heddle::{Error, Result};
 
-use crate::arguments::Compile;
 use crate::files::{self, Destination};
+use crate::request::Request;
 use crate::usage;
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct Claims(Mutex<Names>);
 #[derive(Default)]
 struct Names {
     inputs: HashMap<FileId, String>,
-    /// The outputs, by the files that are there now. Two may share one as hard links, which renaming parts.
+    /// The outputs, by the files that are there now. Two may share one as hard links, which renaming separates.
     overwritten: HashMap<FileId, String>,
     outputs: HashMap<Place, String>,
     replaces_bitcode: bool,
@@ -45,23 +45,30 @@ impl Claims {
     }
 
     pub fn add_input(&self, path: &Path) -> Result<()> {
-        let file = if files::is_standard(path) { Path::new("/dev/stdin") } else { path };
+        let is_standard = files::is_standard(path);
+        let file = if is_standard { Path::new("/dev/stdin") } else { path };
         let Some(id) = FileId::of(file).filter(|_| file.is_file()) else { return Ok(()) };
-        let name = if files::is_standard(path) { "standard input".to_owned() } else { path.display().to_string() };
+        let name = if is_standard { "standard input".to_owned() } else { path.display().to_string() };
+
         let mut names = self.names();
         let clash = names.overwritten.get(&id).map(|output| overwritten(&name, output));
         names.inputs.insert(id, name);
-        let Some(clash) = clash else { return Ok(()) };
-        names.clash.get_or_insert(clash.clone());
-        Err(clash)
+        if let Some(clash) = clash {
+            names.clash.get_or_insert(clash.clone());
+            return Err(clash);
+        }
+        Ok(())
     }
 
     /// Call it after the outputs are added. The search for an installed libdevice takes longer than a small module,
     /// so it is made only if an output would replace bitcode.
-    pub fn add_libdevice(&self, arguments: &Compile) -> Result<()> {
-        let is_named = arguments.libdevice.is_some() || std::env::var_os(Tool::Libdevice.variable()).is_some();
+    pub fn add_libdevice(&self, request: &Request) -> Result<()> {
+        let is_named = request.libdevice.is_some() || std::env::var_os(Tool::Libdevice.variable()).is_some();
         let is_at_risk = is_named || self.names().replaces_bitcode;
-        is_at_risk.then(|| arguments.find_libdevice()).flatten().map_or(Ok(()), |path| self.add_input(&path))
+        if is_at_risk && let Some(path) = request.find_libdevice() {
+            self.add_input(&path)?;
+        }
+        Ok(())
     }
 
     /// Gives again the first error of `add_input`, if there was one.
@@ -74,7 +81,10 @@ impl Claims {
         let is_standard = files::is_standard(path);
         let file = if is_standard { Path::new("/dev/stdout") } else { path };
         let old = FileId::of(file);
-        let mut places = Vec::from_iter(is_standard.then_some(Place::StandardOutput));
+        let mut places = Vec::new();
+        if is_standard {
+            places.push(Place::StandardOutput);
+        }
         let mut is_in_place = true;
         match files::destination(file) {
             Destination::Entry(entry, metadata) if !is_standard => {
@@ -142,14 +152,20 @@ fn place_of(entry: &Path) -> Option<Place> {
             resolved = fs::canonicalize(&resolved).unwrap_or(resolved);
         }
     }
-    let mut folders = resolved.ancestors().skip(1);
-    folders.find_map(|folder| Some(Place::Entry(FileId::of(folder)?, resolved.strip_prefix(folder).ok()?.into())))
+    for folder in resolved.ancestors().skip(1) {
+        if let Some(id) = FileId::of(folder) {
+            return Some(Place::Entry(id, resolved.strip_prefix(folder).ok()?.into()));
+        }
+    }
+    None
 }
 
-/// The device and the inode.
 #[cfg(unix)]
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct FileId(u64, u64);
+struct FileId {
+    device: u64,
+    inode: u64,
+}
 
 #[cfg(not(unix))]
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -161,7 +177,7 @@ impl FileId {
     fn of(path: &Path) -> Option<Self> {
         use std::os::unix::fs::{FileTypeExt, MetadataExt};
         let file = fs::metadata(path).ok().filter(|file| !file.file_type().is_char_device())?;
-        Some(Self(file.dev(), file.ino()))
+        Some(Self { device: file.dev(), inode: file.ino() })
     }
 
     #[cfg(not(unix))]

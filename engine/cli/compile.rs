@@ -1,93 +1,104 @@
-//! `heddle compile`: checks the flags, and links the inputs into one module unless they are a batch.
+//! `heddle compile`: checks the request, and links the inputs into one module unless they are a batch.
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use heddle::{Engine, Options, Output, Result};
+use heddle::{Engine, Input, Options, Output, Result};
+use rayon::ThreadPool;
 
-use crate::arguments::{Compile, Form};
 use crate::jobs::Jobs;
 use crate::outputs::Outputs;
-use crate::report::{self, Totals};
-use crate::stages::{self, Stages};
-use crate::{batch, files, html, usage};
+use crate::request::{OutputFormat, Request};
+use crate::toolchain::{Toolchain, is_cuda_source};
+use crate::totals::Totals;
+use crate::{batch, files, html, report, usage};
 
-pub fn compile(arguments: &Compile) -> Result<ExitCode> {
-    let jobs = Jobs::claim(arguments.jobs);
-    let pool = (arguments.cache.is_some() || arguments.split_kernels).then(|| jobs.pool()).flatten();
+pub fn compile(request: &Request) -> Result<ExitCode> {
+    let jobs = Jobs::claim(request.threads);
+    // These two have parallel work outside the engine, which then shares their pool.
+    let needs_pool = request.cache.is_some() || request.options.split_kernels;
+    let pool = if needs_pool { jobs.pool() } else { None };
+    let engine = match &pool {
+        Some(pool) => Engine::with_pool(pool.clone()),
+        None => Engine::with_threads(jobs.threads),
+    };
     // Never dropped: the system frees its memory faster.
-    let engine =
-        Box::leak(Box::new(pool.clone().map_or_else(|| Engine::with_threads(jobs.threads), Engine::with_pool)));
-    for (index, &target) in arguments.arch.iter().enumerate() {
-        if arguments.arch[..index].contains(&target) {
+    let engine = Box::leak(Box::new(engine));
+
+    check_targets(request)?;
+    match &request.out_dir {
+        Some(folder) => batch::compile(engine, pool, request, folder),
+        None => compile_linked(engine, pool, request).map(|()| ExitCode::SUCCESS),
+    }
+}
+
+fn check_targets(request: &Request) -> Result<()> {
+    for (index, &target) in request.targets.iter().enumerate() {
+        if request.targets[..index].contains(&target) {
             return Err(usage(format!("--arch names {target} twice, and both would be written to one file")));
         }
-        Options { target, ..arguments.options() }.check()?;
+        Options { target, ..request.options.clone() }.check()?;
     }
-    if let Some(folder) = &arguments.out_dir {
-        return batch::compile(engine, pool, arguments, folder);
-    }
+    Ok(())
+}
 
-    let path = arguments.output.as_deref().unwrap_or(Path::new("-"));
-    check_linked(arguments, path)?;
-    let inputs: Vec<_> = arguments.inputs.iter().map(PathBuf::as_path).collect();
-    let outputs = Outputs::new(arguments, &inputs)?;
-    for &target in &arguments.arch {
-        outputs.claims.add_output(&arguments.path_for(path, target), "the module")?;
+fn compile_linked(engine: &Engine, pool: Option<Arc<ThreadPool>>, request: &Request) -> Result<()> {
+    let path = request.output.as_deref().unwrap_or(Path::new("-"));
+    check_linked(request, path)?;
+    let inputs: Vec<_> = request.inputs.iter().map(PathBuf::as_path).collect();
+    let outputs = Outputs::new(request, &inputs)?;
+    for &target in &request.targets {
+        outputs.claims.add_output(&request.path_for(path, target), "the module")?;
     }
-    arguments.output_kind().check_name(path)?;
-    outputs.add_side_files(arguments)?;
-    let stages = Stages::new(arguments, &inputs, engine, pool, outputs)?;
-    let options = stages.options(arguments);
-    let (modules, page) = match &arguments.html {
-        None => (compile_linked(engine, arguments, &options, &stages)?, None),
-        Some(path) => {
-            let (module, page) = html::compile(engine, arguments, &options, &stages)?;
-            (vec![module], Some((path, page)))
-        }
+    request.output_kind().check_name(path)?;
+    outputs.add_side_files(request)?;
+
+    let toolchain = Toolchain::new(request, &inputs, engine, pool, outputs)?;
+    let options = toolchain.options(request);
+    let (modules, page) = if request.html.is_some() {
+        let (module, page) = html::compile(engine, request, &options, &toolchain)?;
+        (vec![module], page)
+    } else {
+        (compile_for_targets(engine, request, &options, &toolchain)?, String::new())
     };
 
+    // Nothing is written until ptxas has taken every module.
     let mut finished = Vec::new();
-    for (module, &target) in modules.iter().zip(&arguments.arch) {
-        finished.push(stages.finish(module, target, inputs[0], arguments.path_for(path, target))?);
+    for (module, &target) in modules.iter().zip(&request.targets) {
+        finished.push(toolchain.finish(module, target, inputs[0], request.path_for(path, target))?);
     }
-    for contents in &finished {
-        stages.write(contents, &arguments.inputs)?;
+    for module in &finished {
+        toolchain.write(module, &request.inputs)?;
     }
-    if let Some((path, page)) = page {
+    if let Some(path) = &request.html {
         files::write(path, &page)?;
     }
-    stages.outputs.finish()?;
-    let mut totals = Totals::default();
-    let mut notes = String::new();
-    for module in &modules {
-        totals.add(module);
-        notes += &report::notes(module, arguments.remarks);
-    }
-    let summary = if arguments.quiet { String::new() } else { stages.summary() };
-    report::say(&(notes + &totals.tables(arguments.time_passes) + &summary));
+    toolchain.outputs.finish()?;
+    report_on(&modules, request, &toolchain);
+    // Never dropped, like the engine.
     std::mem::forget(finished);
     std::mem::forget(modules);
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 /// Refuses what cannot go together when one module is written to `path`.
-fn check_linked(arguments: &Compile, path: &Path) -> Result<()> {
-    if let Some(folder) = arguments.inputs.iter().find(|path| path.is_dir()) {
+fn check_linked(request: &Request, path: &Path) -> Result<()> {
+    if let Some(folder) = request.inputs.iter().find(|path| path.is_dir()) {
         return Err(usage(format!("{} is a folder; compile its files with --out-dir", folder.display())));
     }
     let is_standard = files::is_standard(path);
     let is_nameless = is_standard || path.file_name().is_none();
-    let problem = if arguments.arch.len() > 1 && is_nameless {
+    let problem = if request.targets.len() > 1 && is_nameless {
         "several targets need the name of a file from -o, or else --out-dir"
-    } else if arguments.arch.len() > 1 && arguments.html.is_some() {
+    } else if request.targets.len() > 1 && request.html.is_some() {
         "--html takes one target"
-    } else if is_standard && arguments.depfile.is_some() {
+    } else if is_standard && request.depfile.is_some() {
         "--depfile needs the name of a file from -o, or else --out-dir"
-    } else if arguments.split_kernels && (is_nameless || path.is_dir()) {
+    } else if request.options.split_kernels && (is_nameless || path.is_dir()) {
         "--split-kernels needs the name of its manifest from -o, or else --out-dir"
-    } else if is_standard && arguments.form() == Form::Cubin && std::io::stdout().is_terminal() {
+    } else if is_standard && request.format == OutputFormat::Cubin && std::io::stdout().is_terminal() {
         "a cubin is not text; name a file for it with -o"
     } else {
         return Ok(());
@@ -96,18 +107,49 @@ fn check_linked(arguments: &Compile, path: &Path) -> Result<()> {
 }
 
 /// Links the inputs and compiles them for each target.
-fn compile_linked(engine: &Engine, arguments: &Compile, options: &Options, stages: &Stages) -> Result<Vec<Output>> {
-    let read = |path: &PathBuf| (!stages::is_source(path)).then(|| files::read(path)).transpose();
-    // Never dropped, like the engine.
-    let modules = arguments.inputs.iter().map(read).collect::<Result<Vec<_>>>()?.leak();
-    if let Some(inputs) = modules.iter().cloned().collect::<Option<Vec<_>>>().filter(|_| stages.cache.is_none()) {
-        return engine.compile_for(&inputs, options, &arguments.arch).into_iter().collect();
+fn compile_for_targets(
+    engine: &Engine,
+    request: &Request,
+    options: &Options,
+    toolchain: &Toolchain,
+) -> Result<Vec<Output>> {
+    // IR is read once. CUDA C++ has `None` here, since clang translates it anew for each target.
+    let mut modules = Vec::new();
+    for path in &request.inputs {
+        modules.push(if is_cuda_source(path) { None } else { Some(files::read(path)?) });
     }
-    let compile = |&target| {
+    // Never dropped, like the engine.
+    let modules = &*modules.leak();
+    if toolchain.cache.is_none() && modules.iter().all(Option::is_some) {
+        let inputs: Vec<Input> = modules.iter().flatten().cloned().collect();
+        return engine.compile_for(&inputs, options, &request.targets).into_iter().collect();
+    }
+
+    let mut outputs = Vec::new();
+    for &target in &request.targets {
         let options = Options { target, ..options.clone() };
-        let open =
-            |(module, path): (&Option<_>, &PathBuf)| module.clone().map_or_else(|| stages.open(path, &options), Ok);
-        stages.compile(engine, &modules.iter().zip(&arguments.inputs).map(open).collect::<Result<Vec<_>>>()?, &options)
-    };
-    arguments.arch.iter().map(compile).collect()
+        let mut inputs = Vec::new();
+        for (module, path) in modules.iter().zip(&request.inputs) {
+            inputs.push(match module {
+                Some(module) => module.clone(),
+                None => toolchain.open(path, &options)?,
+            });
+        }
+        outputs.push(toolchain.compile(engine, &inputs, &options)?);
+    }
+    Ok(outputs)
+}
+
+fn report_on(modules: &[Output], request: &Request, toolchain: &Toolchain) {
+    let mut totals = Totals::default();
+    let mut text = String::new();
+    for module in modules {
+        totals.add(module);
+        text += &report::notes(module, request.remarks);
+    }
+    text += &totals.tables(request.time_passes);
+    if !request.quiet {
+        text += &toolchain.summary();
+    }
+    report::say(&text);
 }

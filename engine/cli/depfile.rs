@@ -6,78 +6,72 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use heddle::{Error, ErrorKind, Result};
 
-use crate::arguments::Compile;
 use crate::files;
 
-/// Without the flag, it records nothing.
-pub struct Depfile(Option<(PathBuf, Mutex<Rules>)>);
-
-type Lists = BTreeMap<PathBuf, BTreeSet<PathBuf>>;
+pub struct Depfile {
+    path: PathBuf,
+    libdevice: Option<PathBuf>,
+    rules: Mutex<Rules>,
+}
 
 #[derive(Default)]
 struct Rules {
-    libdevice: Option<PathBuf>,
-    /// By output.
-    inputs: Lists,
-    /// By input.
-    headers: Lists,
+    inputs_by_output: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
+    headers_by_input: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
 }
 
 impl Depfile {
-    pub fn new(arguments: &Compile) -> Self {
-        Self(arguments.depfile.clone().map(|path| {
-            let libdevice = arguments.find_libdevice();
-            (path, Mutex::new(Rules { libdevice, ..Rules::default() }))
-        }))
+    pub fn new(path: PathBuf, libdevice: Option<PathBuf>) -> Self {
+        Self { path, libdevice, rules: Mutex::default() }
     }
 
-    fn rules(&self) -> Option<MutexGuard<'_, Rules>> {
-        self.0.as_ref().map(|(_, rules)| rules.lock().unwrap_or_else(PoisonError::into_inner))
+    fn rules(&self) -> MutexGuard<'_, Rules> {
+        self.rules.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn add_headers(&self, input: &Path, headers: Vec<PathBuf>) {
-        if let Some(mut rules) = self.rules() {
-            rules.headers.entry(input.to_owned()).or_default().extend(headers.into_iter().filter(|it| it != input));
-        }
+        let headers = headers.into_iter().filter(|header| header != input);
+        self.rules().headers_by_input.entry(input.to_owned()).or_default().extend(headers);
     }
 
     pub fn add_output(&self, output: &Path, inputs: &[PathBuf]) {
-        if let Some(mut rules) = self.rules() {
-            rules
-                .inputs
-                .insert(output.to_owned(), inputs.iter().filter(|it| !files::is_standard(it)).cloned().collect());
-        }
+        let named_inputs = inputs.iter().filter(|input| !files::is_standard(input)).cloned().collect();
+        self.rules().inputs_by_output.insert(output.to_owned(), named_inputs);
     }
 
     pub fn write(&self) -> Result<()> {
-        let (Some((path, _)), Some(rules)) = (&self.0, self.rules()) else { return Ok(()) };
+        let rules = self.rules();
         let mut text = Vec::new();
-        let mut found = BTreeSet::new();
-        for (output, inputs) in &rules.inputs {
-            let headers = inputs.iter().filter_map(|input| rules.headers.get(input)).flatten();
-            let others: BTreeSet<_> = headers.chain(&rules.libdevice).collect();
-            let mut prerequisites: Vec<_> = inputs.iter().chain(others.iter().copied()).collect();
-            prerequisites.sort_by_key(|path| has_equals_sign(path));
-            text.extend(escape(output, Role::Target)?);
-            text.push(b':');
-            for (index, path) in prerequisites.into_iter().enumerate() {
-                text.extend(b" \\\n  ");
-                text.extend(escape(path, if index == 0 { Role::FirstPrerequisite } else { Role::Prerequisite })?);
-            }
-            text.push(b'\n');
-            found.extend(others);
+        let mut all_implicit = BTreeSet::new();
+        for (output, inputs) in &rules.inputs_by_output {
+            let headers = inputs.iter().filter_map(|input| rules.headers_by_input.get(input)).flatten();
+            let implicit: BTreeSet<_> = headers.chain(&self.libdevice).collect();
+            write_rule(&mut text, output, inputs.iter().chain(implicit.iter().copied()).collect())?;
+            all_implicit.extend(implicit);
         }
         // With a rule of its own, a header that has been deleted causes a rebuild and not an error. A rule that
         // Ninja would misread is left out.
-        for header in found {
-            let target = escape(header, Role::Target)?;
-            if target == escape(header, Role::Prerequisite)? {
-                text.extend(target);
-                text.extend(b":\n");
+        for header in all_implicit {
+            if escape(header, Role::Target)? == escape(header, Role::Prerequisite)? {
+                write_rule(&mut text, header, Vec::new())?;
             }
         }
-        files::write(path, &text)
+        files::write(&self.path, &text)
     }
+}
+
+fn write_rule(text: &mut Vec<u8>, target: &Path, mut prerequisites: Vec<&PathBuf>) -> Result<()> {
+    // An `=` needs no escape unless it is in the first of them.
+    prerequisites.sort_by_key(|path| has_equals_sign(path));
+    text.extend(escape(target, Role::Target)?);
+    text.push(b':');
+    for (index, path) in prerequisites.into_iter().enumerate() {
+        let role = if index == 0 { Role::FirstPrerequisite } else { Role::Prerequisite };
+        text.extend(b" \\\n  ");
+        text.extend(escape(path, role)?);
+    }
+    text.push(b'\n');
+    Ok(())
 }
 
 /// Where a name stands in a rule. Up to the first prerequisite, make takes an `=` for an assignment.

@@ -22,21 +22,23 @@ const TOOLS: [(Tool, &str); 4] = [
 
 /// Fails only where something was found and does not work, since nothing here is required.
 pub fn run() -> Result<ExitCode> {
-    let (engine, mut status) = (Engine::new(), ExitCode::SUCCESS);
+    let engine = Engine::new();
+    let mut status = ExitCode::SUCCESS;
     let ptx = engine.compile(&[Input::new("probe.ll", EMPTY)], &Options::default())?.text;
     let mut text = row("heddle", "ok", env!("CARGO_PKG_VERSION"), "");
     for (tool, purpose) in TOOLS {
-        text += &match tool
-            .find()
-            .map(|path| (interrupts::put_off(|| try_out(tool, &path, &engine, &ptx)), path.display().to_string()))
-        {
-            Ok((Ok(version), path)) => row(tool.name(), "ok", &path, &version),
-            Ok((Err(error), path)) => {
-                status = ExitCode::FAILURE;
-                row(tool.name(), "broken", &path, &error.to_string())
-            }
-            Err(_) => row(tool.name(), "missing", &format!("needed for {purpose}"), &tool.advice()),
+        let Ok(path) = tool.find() else {
+            text += &row(tool.name(), "missing", &format!("needed for {purpose}"), &tool.advice());
+            continue;
         };
+        let location = path.display().to_string();
+        match interrupts::defer_during(|| try_out(tool, &path, &engine, &ptx)) {
+            Ok(version) => text += &row(tool.name(), "ok", &location, &version),
+            Err(error) => {
+                text += &row(tool.name(), "broken", &location, &error.to_string());
+                status = ExitCode::FAILURE;
+            }
+        }
     }
     let mut launch = run::Launch::new("probe", [1; 3], [1; 3]);
     launch.device = Device::Gpu;
@@ -74,6 +76,9 @@ fn try_out(tool: Tool, path: &Path, engine: &Engine, ptx: &str) -> Result<String
 }
 
 fn row(name: &str, state: &str, summary: &str, details: &str) -> String {
-    let details = details.lines().map(|line| format!("{:25}{line}\n", ""));
-    format!("{name:<16}{state:<9}{summary}\n") + &details.collect::<String>()
+    let mut text = format!("{name:<16}{state:<9}{summary}\n");
+    for line in details.lines() {
+        text += &format!("{:25}{line}\n", "");
+    }
+    text
 }

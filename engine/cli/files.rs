@@ -15,17 +15,26 @@ pub fn is_standard(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
+/// Whatever the case of its letters.
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+/// With any folders above it that are missing.
+pub fn make_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).map_err(|error| failure("make", path, &error))
+}
+
 pub fn failure(action: &str, path: &Path, error: &io::Error) -> Error {
     Error::new(ErrorKind::Io, format!("cannot {action} it: {error}")).in_file(&path.display().to_string())
 }
 
 pub fn read(path: &Path) -> Result<Input> {
     if is_standard(path) {
-        let (name, mut bytes) = ("<stdin>", Vec::new());
-        io::stdin()
-            .take(LONGEST_INPUT + 1)
-            .read_to_end(&mut bytes)
-            .map_err(|error| failure("read", name.as_ref(), &error))?;
+        let name = "<stdin>";
+        let mut bytes = Vec::new();
+        let mut stdin = io::stdin().take(LONGEST_INPUT + 1);
+        stdin.read_to_end(&mut bytes).map_err(|error| failure("read", name.as_ref(), &error))?;
         return Ok(Input::new(name, bytes));
     }
     open(path).map_err(|error| failure("read", path, &error))
@@ -59,7 +68,7 @@ pub fn write(path: &Path, contents: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> 
 const TEMPORARY_PREFIX: &str = ".heddle-";
 const TEMPORARY_SUFFIX: &str = ".tmp";
 
-/// Whether it is the name of a file that [`write`] has not yet renamed.
+/// Whether it is the name of a file that [`write()`] has not yet renamed.
 pub fn is_temporary(name: &std::ffi::OsStr) -> bool {
     name.to_str().is_some_and(|name| name.starts_with(TEMPORARY_PREFIX) && name.ends_with(TEMPORARY_SUFFIX))
 }
@@ -97,7 +106,7 @@ pub fn folder_of(path: &Path) -> &Path {
 /// Writes beside the file and renames, so that a reader sees the old text or the new, and never a part.
 fn replace(path: &Path, text: &[u8]) -> io::Result<()> {
     let Destination::Entry(path, old) = destination(path) else { return fs::write(path, text) };
-    interrupts::put_off(|| {
+    interrupts::defer_during(|| {
         // The name is random, since processes in different containers can have one id. It is not made from the
         // file's, which may already be as long as a name can be.
         let mut builder = tempfile::Builder::new();

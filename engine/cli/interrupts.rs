@@ -1,38 +1,38 @@
-//! Ending on Ctrl-C and its kin, once no half-written file, scratch folder or child process is left.
+//! Ending on Ctrl-C and similar signals, once no half-written file, scratch folder or child process is left.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use heddle::Cancel;
 
-/// How many calls of `put_off` are under way, and above `SIGNAL` the signal that waits for them.
+/// How many calls of `defer_during` are under way, and above `SIGNAL` the signal that waits for them.
 static STATE: AtomicU64 = AtomicU64::new(0);
 const SIGNAL: u64 = 1 << 32;
 
 static CANCEL: OnceLock<Cancel> = OnceLock::new();
 
-/// The switch that a signal throws, for the programs that the command runs.
+/// The token that a signal cancels, for the programs that the command runs.
 pub fn cancel() -> Cancel {
     CANCEL.get_or_init(Cancel::new).clone()
 }
 
 /// A signal that comes during `work` ends the process after it. No work starts after a signal, so calls must not nest.
-pub fn put_off<R>(work: impl FnOnce() -> R) -> R {
+pub fn defer_during<R>(work: impl FnOnce() -> R) -> R {
     if STATE.fetch_update(SeqCst, SeqCst, |state| (state < SIGNAL).then_some(state + 1)).is_err() {
-        wait_for_the_end();
+        park_until_exit();
     }
     let result = work();
     let state = STATE.fetch_sub(1, SeqCst) - 1;
     if state >= SIGNAL {
         #[cfg(unix)]
         unix::end_if_idle(state);
-        wait_for_the_end();
+        park_until_exit();
     }
     result
 }
 
 /// The last thread to finish its work ends the process.
-fn wait_for_the_end() -> ! {
+fn park_until_exit() -> ! {
     loop {
         std::thread::park();
     }
@@ -48,7 +48,7 @@ mod unix {
     use super::{CANCEL, SIGNAL, STATE, SeqCst};
 
     /// How long a signal waits, in case a disk hangs. A second signal is no sign of that: `timeout` sends two.
-    const PATIENCE_SECONDS: u32 = 5;
+    const GRACE_SECONDS: u32 = 5;
 
     /// Call it first of all, since a container's first process gets only the signals that it handles.
     pub fn install() {
@@ -78,7 +78,7 @@ mod unix {
         // SAFETY: as in `install`.
         unsafe {
             libc::signal(libc::SIGALRM, on_alarm as extern "C" fn(c_int) as sighandler_t);
-            libc::alarm(PATIENCE_SECONDS);
+            libc::alarm(GRACE_SECONDS);
         }
     }
 

@@ -15,8 +15,11 @@ pub struct Jobs {
 impl Jobs {
     /// For the engine to share with other work. One thread needs none.
     pub fn pool(&self) -> Option<Arc<ThreadPool>> {
+        if self.threads.get() == 1 {
+            return None;
+        }
         let builder = ThreadPoolBuilder::new().num_threads(self.threads.get()).stack_size(8 << 20);
-        (self.threads.get() > 1).then(|| builder.build().ok().map(Arc::new)).flatten()
+        builder.build().ok().map(Arc::new)
     }
 
     /// Call it before any file is opened. It takes the tokens that are free, and waits for none.

@@ -1,4 +1,4 @@
-//! What the ending of a file's name promises about its contents.
+//! What the ending of a file's name implies about its contents.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use heddle::Result;
 use crate::usage;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum FileKind {
     Ptx,
     Cubin,
     Llvm,
@@ -19,8 +19,8 @@ pub enum Kind {
     Other(&'static str),
 }
 
-impl Kind {
-    /// `None` for an ending that promises nothing.
+impl FileKind {
+    /// `None` for an ending that implies nothing.
     pub fn of(path: &Path) -> Option<Self> {
         Some(match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
             "ptx" | "s" => Self::Ptx,
@@ -54,10 +54,12 @@ impl Kind {
         }
     }
 
-    /// Refuses to write this kind under a name that promises another.
+    /// Refuses to write this kind under a name that implies another.
     pub fn check_name(self, path: &Path) -> Result<()> {
-        let Some(promised) = Self::of(path).filter(|&promised| promised != self) else { return Ok(()) };
-        let (name, promised, actual) = (path.display(), promised.description(), self.description());
-        Err(usage(format!("{name} is a name for {promised}, but {actual} would be written to it")))
+        let Some(implied) = Self::of(path).filter(|&implied| implied != self) else { return Ok(()) };
+        let name = path.display();
+        let implied = implied.description();
+        let actual = self.description();
+        Err(usage(format!("{name} is a name for {implied}, but {actual} would be written to it")))
     }
 }

@@ -9,7 +9,7 @@ use heddle::{Contraction, Engine, ErrorKind, Input, Level, Options, Result};
 use crate::arguments::one_of;
 use crate::claims::Claims;
 use crate::jobs::Jobs;
-use crate::kinds::Kind;
+use crate::kinds::FileKind;
 use crate::{files, report, usage};
 
 /// Tools look for the second line, and choose an `opt` of that version.
@@ -61,11 +61,12 @@ const IGNORED_SWITCHES: [&str; 9] = [
 
 /// Whether the program was started under a name such as `llc` or `llc-22`.
 pub fn is_named(program: &OsString) -> bool {
-    Path::new(program).file_stem().and_then(|it| it.to_str()).is_some_and(|it| it == "llc" || it.starts_with("llc-"))
+    let stem = Path::new(program).file_stem().and_then(|stem| stem.to_str());
+    stem.is_some_and(|stem| stem == "llc" || stem.starts_with("llc-"))
 }
 
 #[derive(Default)]
-struct Request {
+struct Invocation {
     options: Options,
     input: Option<PathBuf>,
     output: Option<PathBuf>,
@@ -76,28 +77,32 @@ struct Request {
     /// From `-nvptx-fma-level`, which holds at any level and over `-fp-contract`.
     fusion: Option<Contraction>,
     /// A text to print, in place of compiling.
-    answer: Option<&'static str>,
+    help_text: Option<&'static str>,
 }
 
 pub fn run(words: Vec<OsString>) -> Result<ExitCode> {
-    let request = parse(words).map_err(usage)?;
-    if let Some(text) = request.answer {
+    let invocation = parse(words).map_err(usage)?;
+    if let Some(text) = invocation.help_text {
         return files::write(Path::new("-"), text).map(|()| ExitCode::SUCCESS);
     }
     let jobs = Jobs::claim(None);
-    let input = request.input.as_deref().unwrap_or(Path::new("-"));
-    let output = request.output.clone().or_else(|| (!request.discards).then(|| default_output(input.to_owned())));
+    let input = invocation.input.as_deref().unwrap_or(Path::new("-"));
+    let output = match &invocation.output {
+        Some(path) => Some(path.clone()),
+        None if invocation.discards => None,
+        None => Some(default_output(input.to_owned())),
+    };
     if let Some(output) = &output {
         let claims = Claims::default();
         claims.add_input(input)?;
         claims.add_output(output, "the module")?;
-        Kind::Ptx.check_name(output)?;
+        FileKind::Ptx.check_name(output)?;
     }
-    let module = request.retarget(files::read(input)?)?;
-    let compiled = Engine::with_threads(jobs.threads).compile(&[module], &request.options)?;
+    let module = invocation.retarget(files::read(input)?)?;
+    let compiled = Engine::with_threads(jobs.threads).compile(&[module], &invocation.options)?;
     report::say(&compiled.log);
     if let Some(output) = &output {
-        files::write(output, if request.discards { "" } else { &compiled.text })?;
+        files::write(output, if invocation.discards { "" } else { &compiled.text })?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -110,14 +115,21 @@ fn default_output(input: PathBuf) -> PathBuf {
     }
 }
 
-fn parse(words: Vec<OsString>) -> Result<Request, String> {
+fn parse(words: Vec<OsString>) -> Result<Invocation, String> {
     // llc links nothing, so it leaves calls of libdevice to a later link.
-    let options = Options { keep_variables: true, require_libdevice: false, resources: false, ..Options::default() };
-    let options = Options { level: Level::O2, contraction: Contraction::On, ..options };
-    let (mut request, mut words) = (Request { options, ..Request::default() }, words.into_iter());
+    let options = Options {
+        level: Level::O2,
+        contraction: Contraction::On,
+        keep_variables: true,
+        require_libdevice: false,
+        resources: false,
+        ..Options::default()
+    };
+    let mut invocation = Invocation { options, ..Invocation::default() };
+    let mut words = words.into_iter();
     while let Some(word) = words.next() {
         let Some(flag) = word.to_str().and_then(|word| word.strip_prefix('-')).filter(|flag| !flag.is_empty()) else {
-            if let Some(first) = request.input.replace(word.into()) {
+            if let Some(first) = invocation.input.replace(word.into()) {
                 return Err(format!("llc takes one input, but another follows {}", first.display()));
             }
             continue;
@@ -128,19 +140,19 @@ fn parse(words: Vec<OsString>) -> Result<Request, String> {
             None if flag.len() == 2 && flag.starts_with('O') => ("O", Some(&flag[1..])),
             None => (flag, None),
         };
-        request.take(name, attached, &mut words).map_err(|problem| format!("-{flag}: {problem}"))?;
+        invocation.apply_flag(name, attached, &mut words).map_err(|problem| format!("-{flag}: {problem}"))?;
     }
     // llc also raises the version to one that can name the target, and does not fuse unless it optimises.
-    let options = &mut request.options;
+    let options = &mut invocation.options;
     options.ptx_version = options.ptx_version.map(|version| version.max(options.target.least_ptx_version()));
     if options.level == Level::O0 {
         options.contraction = Contraction::Off;
     }
-    options.contraction = request.fusion.unwrap_or(options.contraction);
-    Ok(request)
+    options.contraction = invocation.fusion.unwrap_or(options.contraction);
+    Ok(invocation)
 }
 
-impl Request {
+impl Invocation {
     /// Where the flags name a target, the module takes its triple and its data layout.
     fn retarget(&self, module: Input) -> Result<Input> {
         if self.triple.is_none() && !self.short_pointers {
@@ -154,24 +166,25 @@ impl Request {
         module.retargeted(self.triple.as_deref().unwrap_or("nvptx64-nvidia-cuda"), &layout)
     }
 
-    fn take(
+    /// A flag's value is `attached` to it by `=`, or else is the next of the `rest`.
+    fn apply_flag(
         &mut self,
         name: &str,
         attached: Option<&str>,
         rest: &mut impl Iterator<Item = OsString>,
     ) -> Result<(), String> {
         use Contraction::{Fast, Off, On};
-        let mut raw = || attached.map(OsString::from).or_else(|| rest.next()).ok_or("it needs a value");
+        let mut raw_value = || attached.map(OsString::from).or_else(|| rest.next()).ok_or("it needs a value");
         if name == "o" {
-            self.output = Some(raw()?.into());
+            self.output = Some(raw_value()?.into());
             return Ok(());
         }
-        let mut value = || raw().map(|value| value.to_string_lossy().into_owned());
+        let mut value = || raw_value().map(|value| value.to_string_lossy().into_owned());
         let switch = || one_of(attached.unwrap_or("1"), &[("0", false), ("1", true), ("false", false), ("true", true)]);
         let options = &mut self.options;
         match name {
-            "version" => self.answer = Some(VERSION),
-            "help" | "h" => self.answer = Some(HELP),
+            "version" => self.help_text = Some(VERSION),
+            "help" | "h" => self.help_text = Some(HELP),
             "march" | "mtriple" => {
                 let target = value()?;
                 if target.split('-').next() != Some("nvptx64") {
@@ -183,12 +196,20 @@ impl Request {
                 }
             }
             "mcpu" => options.target = value()?.parse()?,
-            "mattr" => value()?.split(',').filter(|it| !it.is_empty()).try_for_each(|it| add_feature(options, it))?,
+            "mattr" => {
+                for feature in value()?.split(',').filter(|feature| !feature.is_empty()) {
+                    add_feature(options, feature)?;
+                }
+            }
             "O" => options.level = one_of(&value()?, &crate::arguments::LEVELS[..4])?,
             "fp-contract" => options.contraction = one_of(&value()?, &[("fast", Fast), ("on", On), ("off", Off)])?,
             "nvptx-fma-level" => self.fusion = Some(one_of(&value()?, &[("0", Off), ("1", Fast), ("2", Fast)])?),
             "nvptx-short-ptr" => self.short_pointers = switch()?,
-            "disable-nvptx-load-store-vectorizer" => options.disable.extend(switch()?.then(|| "vectorize".to_owned())),
+            "disable-nvptx-load-store-vectorizer" => {
+                if switch()? {
+                    options.disable.push("vectorize".to_owned());
+                }
+            }
             "nvptx-prec-divf32" => {
                 options.precise_division = one_of(&value()?, &[("0", false), ("1", false), ("2", true)])?;
             }

@@ -6,6 +6,7 @@ mod arguments;
 mod batch;
 mod cache;
 mod claims;
+mod command;
 mod compile;
 mod depfile;
 mod doctor;
@@ -17,21 +18,24 @@ mod interrupts;
 mod ir_text;
 mod jobs;
 mod kinds;
+mod listings;
 mod llc;
 mod outputs;
 mod reduce;
 mod report;
+mod request;
 mod run;
-mod stages;
+mod toolchain;
+mod totals;
 mod units;
 
 use std::path::Path;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
-use heddle::{Error, ErrorKind};
+use heddle::{Error, ErrorKind, Result};
 
-use arguments::Command;
+use command::Command;
 
 // Loading the unwinder as a shared library would add a twentieth to the time for a small module.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -46,8 +50,7 @@ fn main() -> ExitCode {
         std::panic::set_hook(Box::new(|_| {}));
     }
     let outcome = match Command::from_arguments() {
-        Command::Compile(arguments) => std::panic::catch_unwind(|| compile::compile(&arguments))
-            .unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "internal error; RUST_BACKTRACE=1 shows where"))),
+        Command::Compile(arguments) => compile(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Llc { words } => llc::run(words),
         Command::Reduce(arguments) => reduce::reduce(&arguments),
@@ -55,10 +58,10 @@ fn main() -> ExitCode {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "heddle", &mut script);
-            files::write(Path::new("-"), &script).map(|()| ExitCode::SUCCESS)
+            print(&script)
         }
-        Command::Targets => files::write(Path::new("-"), &report::targets()).map(|()| ExitCode::SUCCESS),
-        Command::Passes => files::write(Path::new("-"), &report::pipeline()).map(|()| ExitCode::SUCCESS),
+        Command::Targets => print(listings::targets().as_bytes()),
+        Command::Passes => print(listings::passes().as_bytes()),
     };
     outcome.unwrap_or_else(|error| {
         report::say(&report::error(&error));
@@ -66,6 +69,17 @@ fn main() -> ExitCode {
     })
 }
 
+fn compile(arguments: &arguments::Compile) -> Result<ExitCode> {
+    let internal_error = |_| Err(Error::new(ErrorKind::Internal, "internal error; RUST_BACKTRACE=1 shows where"));
+    std::panic::catch_unwind(|| compile::compile(&arguments.request())).unwrap_or_else(internal_error)
+}
+
+fn print(text: &[u8]) -> Result<ExitCode> {
+    files::write(Path::new("-"), text)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// An error in the command line.
 fn usage(message: String) -> Error {
     Error::new(ErrorKind::Options, message)
 }

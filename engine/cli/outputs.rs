@@ -1,58 +1,71 @@
 //! The files of one compilation: which it may write, and the depfile that follows them.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use heddle::Result;
 
-use crate::arguments::Compile;
 use crate::claims::Claims;
 use crate::depfile::Depfile;
 use crate::files;
-use crate::kinds::Kind;
+use crate::kinds::FileKind;
+use crate::request::Request;
 
 pub struct Outputs {
     pub claims: Claims,
-    pub depfile: Depfile,
+    pub depfile: Option<Depfile>,
     /// Whether clang may yet report headers after an output is ready, as in a batch.
     pub expects_headers: bool,
     /// The outputs that wait for those headers, since the file that each would replace may be one.
-    waiting: Mutex<Vec<(PathBuf, Vec<u8>)>>,
+    waiting: Mutex<Vec<DeferredWrite>>,
+}
+
+struct DeferredWrite {
+    path: PathBuf,
+    contents: Vec<u8>,
 }
 
 impl Outputs {
-    pub fn new(arguments: &Compile, inputs: &[&Path]) -> Result<Self> {
-        arguments.check_libdevice()?;
+    pub fn new(request: &Request, inputs: &[&Path]) -> Result<Self> {
+        request.check_libdevice()?;
         let claims = Claims::default();
-        inputs.iter().try_for_each(|input| claims.add_input(input))?;
-        Ok(Self { claims, depfile: Depfile::new(arguments), expects_headers: false, waiting: Mutex::default() })
+        for input in inputs {
+            claims.add_input(input)?;
+        }
+        let depfile = request.depfile.clone().map(|path| Depfile::new(path, request.find_libdevice()));
+        Ok(Self { claims, depfile, expects_headers: false, waiting: Mutex::default() })
     }
 
     /// Claims the depfile and the page, which come after the modules, and then libdevice.
-    pub fn add_side_files(&self, arguments: &Compile) -> Result<()> {
-        for (path, what, kind) in
-            [(&arguments.depfile, "--depfile", Kind::Depfile), (&arguments.html, "--html", Kind::Page)]
-        {
-            if let Some(path) = path {
-                self.claims.add_output(path, what)?;
-                kind.check_name(path)?;
-            }
+    pub fn add_side_files(&self, request: &Request) -> Result<()> {
+        if let Some(path) = &request.depfile {
+            self.claims.add_output(path, "--depfile")?;
+            FileKind::Depfile.check_name(path)?;
         }
-        self.claims.add_libdevice(arguments)
+        if let Some(path) = &request.html {
+            self.claims.add_output(path, "--html")?;
+            FileKind::Page.check_name(path)?;
+        }
+        self.claims.add_libdevice(request)
     }
 
     pub fn add_headers(&self, source: &Path, headers: Vec<PathBuf>) -> Result<()> {
-        headers.iter().try_for_each(|header| self.claims.add_input(header))?;
-        self.depfile.add_headers(source, headers);
+        for header in &headers {
+            self.claims.add_input(header)?;
+        }
+        if let Some(depfile) = &self.depfile {
+            depfile.add_headers(source, headers);
+        }
         Ok(())
     }
 
     /// Writes a module, a unit or a manifest, which has been claimed.
     pub fn write(&self, path: &Path, contents: &[u8]) -> Result<()> {
         if self.expects_headers && is_foreign(path, contents) {
-            self.waiting.lock().unwrap_or_else(PoisonError::into_inner).push((path.to_owned(), contents.to_vec()));
+            let write = DeferredWrite { path: path.to_owned(), contents: contents.to_vec() };
+            self.waiting.lock().unwrap_or_else(PoisonError::into_inner).push(write);
             return Ok(());
         }
         files::write(path, contents)
@@ -61,19 +74,20 @@ impl Outputs {
     /// Writes the outputs that have waited, and the depfile, unless one of them has turned out to be a header.
     pub fn finish(&self) -> Result<()> {
         self.claims.check()?;
-        for (path, contents) in self.waiting.lock().unwrap_or_else(PoisonError::into_inner).drain(..) {
+        for DeferredWrite { path, contents } in self.waiting.lock().unwrap_or_else(PoisonError::into_inner).drain(..) {
             files::write(&path, &contents)?;
         }
-        self.depfile.write()
+        self.depfile.as_ref().map_or(Ok(()), Depfile::write)
     }
 }
 
 /// Whether there is a file at `path` that is no earlier output. All outputs of one kind begin alike.
 fn is_foreign(path: &Path, contents: &[u8]) -> bool {
-    const ALIKE: usize = 14;
-    let begins_alike = || {
-        let mut start = [0; ALIKE];
-        File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && contents.starts_with(&start)
-    };
-    fs::metadata(path).is_ok_and(|old| old.is_file()) && !begins_alike()
+    const COMMON_PREFIX_BYTES: usize = 14;
+    if !path.is_file() {
+        return false;
+    }
+    let mut prefix = [0; COMMON_PREFIX_BYTES];
+    let is_read = File::open(path).and_then(|mut file| file.read_exact(&mut prefix)).is_ok();
+    !is_read || !contents.starts_with(&prefix)
 }

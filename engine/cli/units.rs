@@ -14,15 +14,31 @@ const LONGEST_STEM: usize = 100;
 
 /// Named for the first kernel, so that a file keeps its name while others come and go. No name in PTX has a hyphen.
 fn stems(units: &[Unit]) -> Vec<String> {
-    let names = || units.iter().map(|unit| unit.kernels.first().map_or("no-kernel", String::as_str));
+    let names: Vec<_> = units.iter().map(|unit| unit.kernels.first().map_or("no-kernel", String::as_str)).collect();
     // Some file systems do not tell capitals from small letters.
-    let mut alike = HashMap::<_, usize>::new();
-    names().for_each(|name| *alike.entry(name.to_lowercase()).or_default() += 1);
-    let stem = |name: &str| match name.len() <= LONGEST_STEM && alike[&name.to_lowercase()] == 1 {
-        true => name.to_owned(),
-        false => format!("{name:.LONGEST_STEM$}-{:.16}", blake3::hash(name.as_bytes()).to_hex().as_str()),
+    let mut spellings = HashMap::<String, usize>::new();
+    for name in &names {
+        *spellings.entry(name.to_lowercase()).or_default() += 1;
+    }
+    let stem = |name: &str| {
+        if name.len() <= LONGEST_STEM && spellings[&name.to_lowercase()] == 1 {
+            return name.to_owned();
+        }
+        let hash = blake3::hash(name.as_bytes()).to_hex();
+        format!("{name:.LONGEST_STEM$}-{}", &hash[..16])
     };
-    names().map(stem).collect()
+    names.into_iter().map(stem).collect()
+}
+
+/// The `files` of a manifest that an earlier build wrote, if there is one.
+fn listed_files(manifest: &Path) -> Option<Vec<String>> {
+    // Reading a pipe would wait for ever.
+    if !manifest.is_file() {
+        return None;
+    }
+    let manifest: Value = serde_json::from_slice(&fs::read(manifest).ok()?).ok()?;
+    let files = manifest["files"].as_array()?;
+    Some(files.iter().filter_map(Value::as_str).map(str::to_owned).collect())
 }
 
 /// `NAME.json` has `NAME.kernels`. Any other name gets an ending of another form, so that no two share a folder.
@@ -55,26 +71,27 @@ impl<'o> Units<'o> {
         let folder = folder_for(manifest);
         let names: Vec<_> = stems(units).into_iter().map(|stem| format!("{stem}.{extension}")).collect();
         let what = format!("a kernel of {}", manifest.display());
-        names.iter().try_for_each(|name| outputs.claims.add_output(&folder.join(name), &what))?;
+        for name in &names {
+            outputs.claims.add_output(&folder.join(name), &what)?;
+        }
         Ok(Self { units, target, folder, names })
     }
 
     /// Writes the units' `contents`, then the manifest, and then removes the files that only the old manifest listed.
     pub fn write(&self, outputs: &Outputs, manifest: &Path, contents: &[Vec<u8>]) -> Result<()> {
-        fs::create_dir_all(&self.folder).map_err(|error| files::failure("make", &self.folder, &error))?;
+        files::make_folder(&self.folder)?;
         for (name, bytes) in self.names.iter().zip(contents) {
             outputs.write(&self.folder.join(name), bytes)?;
         }
         let prefix = format!("{}/", self.folder.file_name().unwrap_or_default().to_string_lossy());
-        let old = manifest.is_file().then(|| fs::read(manifest).ok()).flatten();
-        let old: Value = old.and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default();
+        let old_files = listed_files(manifest).unwrap_or_default();
         outputs.write(manifest, format!("{:#}\n", self.manifest(&prefix)).as_bytes())?;
 
         let kept: HashSet<_> = self.names.iter().map(String::as_str).collect();
-        let listed = old["files"].as_array().into_iter().flatten().filter_map(|it| it.as_str()?.strip_prefix(&prefix));
-        for name in listed.filter(|name| !kept.contains(name) && !name.contains(['/', '\\', ':'])) {
+        for name in old_files.iter().filter_map(|file| file.strip_prefix(&prefix)) {
+            let may_leave_folder = name.contains(['/', '\\', ':']);
             let stale = self.folder.join(name);
-            if !outputs.claims.has(&stale) {
+            if !kept.contains(name) && !may_leave_folder && !outputs.claims.has(&stale) {
                 let _ = fs::remove_file(stale);
             }
         }

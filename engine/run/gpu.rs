@@ -116,7 +116,9 @@ impl Gpu {
         std::mem::forget(library);
         let driver =
             driver.map_err(|error| Failure::new(FailureKind::Driver, format!("cannot use {LIBRARY}: {error}")))?;
-        let (mut device, mut context, mut name) = (0, null_mut(), [0; 256]);
+        let mut device = 0;
+        let mut context = null_mut();
+        let mut name = [0; 256];
         // SAFETY: see the head of the file.
         unsafe {
             match (driver.initialise)(0) {
@@ -143,10 +145,13 @@ impl Gpu {
 
 impl Resources<'_> {
     fn load(&mut self, ptx: &str, kernel: &str) -> Result<Handle, Failure> {
-        let (driver, ptx, kernel) = (self.driver, c_string(ptx)?, c_string(kernel)?);
-        let (mut log, mut function) = (vec![0u8; 8192], null_mut());
-        let (mut options, mut values) =
-            ([ERROR_LOG, ERROR_LOG_BYTES], [log.as_mut_ptr().cast(), (log.len() - 1) as Handle]);
+        let driver = self.driver;
+        let ptx = c_string(ptx)?;
+        let kernel = c_string(kernel)?;
+        let mut log = vec![0u8; 8192];
+        let mut function = null_mut();
+        let mut options = [ERROR_LOG, ERROR_LOG_BYTES];
+        let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as Handle];
         // SAFETY: see the head of the file.
         unsafe {
             let status =
@@ -161,7 +166,8 @@ impl Resources<'_> {
     }
 
     fn run(&mut self, function: Handle, launch: &Launch, parameters: Parameters) -> Result<(), Failure> {
-        let (driver, &Launch { grid, block, shared_bytes, .. }) = (self.driver, launch);
+        let driver = self.driver;
+        let &Launch { grid, block, shared_bytes, .. } = launch;
         // SAFETY: see the head of the file. Each parameter has the size that the kernel declares.
         unsafe {
             for buffer in &parameters.buffers {
@@ -176,7 +182,9 @@ impl Resources<'_> {
             }
             let mut values = parameters.values(&self.addresses);
             let mut pointers: Vec<Handle> = values.iter_mut().map(|value| value.as_mut_ptr().cast()).collect();
-            let ([x, y, z], [width, height, depth], list) = (grid, block, pointers.as_mut_ptr());
+            let [x, y, z] = grid;
+            let [width, height, depth] = block;
+            let list = pointers.as_mut_ptr();
             let status =
                 (driver.launch)(function, x, y, z, width, height, depth, shared_bytes, null_mut(), list, null_mut());
             driver.check("launch the kernel", status)?;

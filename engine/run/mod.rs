@@ -142,8 +142,10 @@ impl Module {
 
     fn simulate(&self, kernel: &Kernel, grid: Grid, parameters: Parameters, steps: u64) -> Result<Report, Failure> {
         let mut machine = Machine::new(&self.program, grid);
-        let add = |(index, bytes): (usize, &&mut [u8])| machine.add_buffer(format!("buffer {index}"), bytes);
-        let addresses: Vec<_> = parameters.buffers.iter().enumerate().map(add).collect();
+        let mut addresses = Vec::new();
+        for (index, bytes) in parameters.buffers.iter().enumerate() {
+            addresses.push(machine.add_buffer(format!("buffer {index}"), bytes));
+        }
         Stack::default().run(|| machine.run(kernel, &parameters.values(&addresses), steps))?;
         for (buffer, address) in parameters.buffers.into_iter().zip(addresses) {
             buffer.copy_from_slice(machine.buffer(address));

@@ -18,7 +18,7 @@ pub struct Clang {
     pub headers: Option<PathBuf>,
     /// Passed after Heddle's own, such as `-Iinclude`, `-DSIZE=4` or `-std=c++20`.
     pub arguments: Vec<OsString>,
-    /// Ends the program once it is thrown, as [`run_until`](super::run_until) does.
+    /// Ends the program once it is cancelled, as [`run_until`](super::run_until) does.
     pub cancel: Option<Cancel>,
 }
 
@@ -54,31 +54,28 @@ impl Clang {
     pub fn translate(&self, source: &Path, options: &Options) -> Result<Translated> {
         // Clang includes the second for a reason of its own, and few installs have cuRAND.
         let folder = scratch(&[("prelude.cuh", include_str!("prelude.cuh")), ("curand_mtgp32_kernel.h", "")])?;
-        let (name, rule) = (source.display().to_string(), folder.path().join("rule"));
+        let name = source.display().to_string();
+        let rule = folder.path().join("rule");
         let mut command = self.command(options, folder.path());
-        command.args(["-MD", "-MT", "ir", "-MF"]).arg(&rule).args(&self.arguments).args(["-o", "-", "--"]).arg(source);
+        command.args(["-MD", "-MT", "ir", "-MF"]).arg(&rule);
+        command.args(&self.arguments);
+        command.args(["-o", "-", "--"]).arg(source);
         let (bitcode, log) = run(&mut command, folder.path(), &self.cancel).map_err(|mut error| {
             if self.headers.is_none() {
                 error.0.message += &format!("\nnote: there was no cuda_runtime.h. {}", Tool::CudaHeaders.advice());
             }
             error.in_file(&name)
         })?;
-        let mut dependencies = prerequisites(&String::from_utf8_lossy(&std::fs::read(rule).map_err(scratch_failure)?));
+        let rule = std::fs::read(rule).map_err(scratch_failure)?;
+        let mut dependencies = prerequisites(&String::from_utf8_lossy(&rule));
         dependencies.retain(|path| !path.starts_with(folder.path()));
         Ok(Translated { input: Input::new(name, bitcode), dependencies, log })
     }
 
     fn command(&self, options: &Options, scratch: &Path) -> Command {
         let mut command = Command::new(&self.program);
-        command.args([
-            "-x",
-            "cuda",
-            "--cuda-device-only",
-            "-nocudalib",
-            "-Wno-unknown-cuda-version",
-            "-c",
-            "-emit-llvm",
-        ]);
+        command.args(["-x", "cuda", "--cuda-device-only", "-nocudalib", "-Wno-unknown-cuda-version"]);
+        command.args(["-c", "-emit-llvm"]);
         command.args(target_arguments(options.target));
         // Above -O0 the front end writes the lifetimes and alias information that the passes use.
         command.args([if options.level == Level::O0 { "-O0" } else { "-O3" }, "-Xclang", "-disable-llvm-passes"]);
@@ -93,19 +90,16 @@ impl Clang {
             Some(toolkit) => {
                 let mut cuda_path = OsString::from("--cuda-path=");
                 cuda_path.push(toolkit);
-                command
-                    .arg(cuda_path)
-                    .arg("-idirafter")
-                    .arg(toolkit.join("include/cccl"))
-                    .arg("-idirafter")
-                    .arg(scratch)
+                command.arg(cuda_path);
+                command.arg("-idirafter").arg(toolkit.join("include/cccl"));
+                command.arg("-idirafter").arg(scratch);
             }
             None => {
                 let version = options.ptx_version.unwrap_or(known_to_clang(options.target).least_ptx_version().max(78));
                 command.args(["-nocudainc", &format!("--cuda-feature=+ptx{version}"), "-include"]);
-                command.arg(scratch.join("prelude.cuh"))
+                command.arg(scratch.join("prelude.cuh"));
             }
-        };
+        }
         command
     }
 }
@@ -140,7 +134,10 @@ fn target_arguments(target: Target) -> Vec<String> {
 
 /// The paths after the target of a make rule.
 fn prerequisites(rule: &str) -> Vec<PathBuf> {
-    let rule = rule.split_once(": ").map_or("", |(_, rest)| rest).replace("\\\r\n", " ").replace("\\\n", " ");
-    let rule = rule.replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
-    rule.split_ascii_whitespace().map(|word| word.replace('\0', " ").into()).collect()
+    // No path holds a NUL, so that can stand for an escaped space while the words are split.
+    const ESCAPED_SPACE: &str = "\0";
+    let Some((_, paths)) = rule.split_once(": ") else { return Vec::new() };
+    let one_line = paths.replace("\\\r\n", " ").replace("\\\n", " ");
+    let unescaped = one_line.replace("\\ ", ESCAPED_SPACE).replace("\\#", "#").replace("$$", "$");
+    unescaped.split_ascii_whitespace().map(|word| word.replace(ESCAPED_SPACE, " ").into()).collect()
 }

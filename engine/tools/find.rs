@@ -1,9 +1,13 @@
 //! Finding what Heddle can use but does not bring, in CUDA toolkits and in pip and conda environments.
 
 use std::env::consts::EXE_SUFFIX;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::{Error, ErrorKind, Result};
+
+const PREFIX_VARIABLES: [&str; 5] = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX"];
+const USUAL_PREFIXES: [&str; 5] = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr/local", "/usr"];
 
 /// Something that is installed apart from Heddle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,32 +26,32 @@ pub enum Tool {
 impl Tool {
     /// What messages call it.
     pub fn name(self) -> &'static str {
-        self.facts().0
+        match self {
+            Self::Libdevice => "libdevice",
+            Self::Ptxas => "ptxas",
+            Self::Clang => "clang",
+            Self::CudaHeaders => "cuda_runtime.h",
+        }
     }
 
     /// The environment variable that names it, and ends the search.
     pub fn variable(self) -> &'static str {
-        self.facts().1
+        match self {
+            Self::Libdevice => "HEDDLE_LIBDEVICE",
+            Self::Ptxas => "HEDDLE_PTXAS",
+            Self::Clang => "HEDDLE_CLANG",
+            Self::CudaHeaders => "HEDDLE_CUDA_HEADERS",
+        }
     }
 
-    fn facts(self) -> (&'static str, &'static str, &'static str) {
+    fn packages(self) -> &'static str {
         match self {
-            Self::Libdevice => (
-                "libdevice",
-                "HEDDLE_LIBDEVICE",
-                "`pip install nvidia-nvvm`, conda's `cuda-nvvm-tools` or the CUDA toolkit",
-            ),
-            Self::Ptxas => (
-                "ptxas",
-                "HEDDLE_PTXAS",
-                "`pip install nvidia-cuda-nvcc`, conda's `cuda-nvcc-tools` or the CUDA toolkit",
-            ),
-            Self::Clang => ("clang", "HEDDLE_CLANG", "`apt install clang`, `dnf install clang` or conda's `clangxx`"),
-            Self::CudaHeaders => (
-                "cuda_runtime.h",
-                "HEDDLE_CUDA_HEADERS",
-                "`pip install nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl` or the CUDA toolkit",
-            ),
+            Self::Libdevice => "`pip install nvidia-nvvm`, conda's `cuda-nvvm-tools` or the CUDA toolkit",
+            Self::Ptxas => "`pip install nvidia-cuda-nvcc`, conda's `cuda-nvcc-tools` or the CUDA toolkit",
+            Self::Clang => "`apt install clang`, `dnf install clang` or conda's `clangxx`",
+            Self::CudaHeaders => {
+                "`pip install nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl` or the CUDA toolkit"
+            }
         }
     }
 
@@ -65,35 +69,37 @@ impl Tool {
         if let Some(path) = variable(self.variable()) {
             return Ok(path);
         }
-        let named = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX"];
-        let mut named = named.into_iter().filter_map(variable).chain(prefixes.iter().cloned());
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let bins = || std::env::split_paths(&path);
-        let found = named.find_map(|root| self.under(&root));
-        let found = found.or_else(|| bins().find_map(|bin| self.program_in(&bin))).or_else(|| {
-            let tools = bins().flat_map(|bin| ["nvcc", "python3"].map(|tool| bin.join(format!("{tool}{EXE_SUFFIX}"))));
-            let tools = std::env::current_exe().into_iter().chain(tools.filter(|tool| tool.is_file()));
-            let users = variable("HOME").map(|home| home.join(".local"));
-            let usual = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr/local", "/usr"].map(PathBuf::from);
-            tools.flat_map(|tool| prefixes_of(&tool)).chain(users).chain(usual).find_map(|root| self.under(&root))
-        });
-        found.ok_or_else(|| Error::new(ErrorKind::Tool, format!("{} was not found. {}", self.name(), self.advice())))
+        let mut named_prefixes = PREFIX_VARIABLES.into_iter().filter_map(variable).chain(prefixes.iter().cloned());
+        let search_path = std::env::var_os("PATH").unwrap_or_default();
+        named_prefixes
+            .find_map(|prefix| self.under(&prefix))
+            .or_else(|| std::env::split_paths(&search_path).find_map(|bin| self.program_in(&bin)))
+            .or_else(|| likely_prefixes(&search_path).find_map(|prefix| self.under(&prefix)))
+            .ok_or_else(|| Error::new(ErrorKind::Tool, format!("{} was not found. {}", self.name(), self.advice())))
     }
 
     /// How to install it, as a sentence without its full stop.
     pub fn advice(self) -> String {
-        let (_, variable, packages) = self.facts();
-        format!("Install it with {packages}, or name it with {variable}")
+        format!("Install it with {}, or name it with {}", self.packages(), self.variable())
     }
 
     /// Where `root` is a CUDA toolkit, or the prefix of a Python or conda environment.
     fn under(self, root: &Path) -> Option<PathBuf> {
-        self.in_toolkit(root).or_else(|| self.in_toolkit(&root.join("Library"))).or_else(|| {
-            let pythons = entries_in(&root.join("lib"), "python").into_iter().chain([root.join("Lib")]);
-            let packages = pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|it| python.join(it)));
-            let mut toolkits = packages.flat_map(|packages| entries_in(&packages.join("nvidia"), "cu"));
-            toolkits.find_map(|toolkit| self.in_toolkit(&toolkit))
-        })
+        // On Windows, conda keeps its toolkit in `Library`.
+        if let Some(path) = self.in_toolkit(root).or_else(|| self.in_toolkit(&root.join("Library"))) {
+            return Some(path);
+        }
+        let mut pythons = entries_in(&root.join("lib"), "python");
+        pythons.push(root.join("Lib"));
+        for python in pythons {
+            for packages in ["site-packages", "dist-packages"] {
+                let toolkits = entries_in(&python.join(packages).join("nvidia"), "cu");
+                if let Some(path) = toolkits.iter().find_map(|toolkit| self.in_toolkit(toolkit)) {
+                    return Some(path);
+                }
+            }
+        }
+        None
     }
 
     fn in_toolkit(self, toolkit: &Path) -> Option<PathBuf> {
@@ -107,17 +113,30 @@ impl Tool {
         }
     }
 
-    /// Distributions install clang as `clang-19` and so on; of those, the newest is taken.
     fn program_in(self, bin: &Path) -> Option<PathBuf> {
-        let plain = Some(bin.join(format!("{}{EXE_SUFFIX}", self.name())));
-        let number = |path: &PathBuf| path.file_name()?.to_str()?.strip_prefix("clang-")?.parse::<u32>().ok();
-        let newest = || entries_in(bin, "clang-").into_iter().filter(|it| number(it).is_some()).max_by_key(number);
+        let program = bin.join(format!("{}{EXE_SUFFIX}", self.name()));
         match self {
-            Self::Ptxas => plain.filter(|path| path.is_file()),
-            Self::Clang => plain.filter(|path| path.is_file()).or_else(newest),
-            Self::Libdevice | Self::CudaHeaders => None,
+            Self::Ptxas | Self::Clang if program.is_file() => Some(program),
+            Self::Clang => newest_numbered_clang(bin),
+            _ => None,
         }
     }
+}
+
+/// Distributions install clang as `clang-19` and so on.
+fn newest_numbered_clang(bin: &Path) -> Option<PathBuf> {
+    let version = |path: &PathBuf| path.file_name()?.to_str()?.strip_prefix("clang-")?.parse::<u32>().ok();
+    entries_in(bin, "clang-").into_iter().filter(|path| version(path).is_some()).max_by_key(version)
+}
+
+/// The installs of this process and of each `nvcc` or `python3` on the `PATH`, and then the usual places.
+fn likely_prefixes(search_path: &OsStr) -> impl Iterator<Item = PathBuf> {
+    let neighbours = std::env::split_paths(search_path)
+        .flat_map(|bin| ["nvcc", "python3"].map(|program| bin.join(format!("{program}{EXE_SUFFIX}"))))
+        .filter(|program| program.is_file());
+    let programs = std::env::current_exe().into_iter().chain(neighbours);
+    let user_prefix = variable("HOME").map(|home| home.join(".local"));
+    programs.flat_map(|program| prefixes_of(&program)).chain(user_prefix).chain(USUAL_PREFIXES.map(PathBuf::from))
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
@@ -128,7 +147,9 @@ fn variable(name: &str) -> Option<PathBuf> {
 fn prefixes_of(program: &Path) -> Vec<PathBuf> {
     let places = [program.to_owned()].into_iter().chain(program.canonicalize());
     let mut prefixes: Vec<_> = places.filter_map(|program| Some(program.parent()?.parent()?.to_owned())).collect();
-    prefixes.extend(prefixes.first().map(|prefix| entries_in(&prefix.join("versions"), "")).unwrap_or_default());
+    if let Some(prefix) = prefixes.first() {
+        prefixes.extend(entries_in(&prefix.join("versions"), ""));
+    }
     prefixes
 }
 

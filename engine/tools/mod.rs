@@ -54,8 +54,8 @@ fn run(command: &mut Command, scratch: &Path, cancel: &Option<Cancel>) -> Result
 
 /// The line of `--version` that holds `word`, or else the first.
 fn version(program: &Path, word: &str, cancel: &Option<Cancel>) -> Result<String> {
-    let (said, _) = run(Command::new(program).arg("--version"), scratch(&[])?.path(), cancel)?;
-    let text = String::from_utf8_lossy(&said);
+    let (printed, _) = run(Command::new(program).arg("--version"), scratch(&[])?.path(), cancel)?;
+    let text = String::from_utf8_lossy(&printed);
     Ok(text.lines().find(|line| line.contains(word)).or(text.lines().next()).unwrap_or_default().to_owned())
 }
 
@@ -66,6 +66,8 @@ fn scratch_failure(error: io::Error) -> Error {
 /// A new folder that holds `files`, and is removed when it is dropped.
 fn scratch(files: &[(&str, &str)]) -> Result<tempfile::TempDir> {
     let folder = tempfile::Builder::new().prefix("heddle-").tempdir().map_err(scratch_failure)?;
-    files.iter().try_for_each(|(name, text)| fs::write(folder.path().join(name), text)).map_err(scratch_failure)?;
+    for (name, text) in files {
+        fs::write(folder.path().join(name), text).map_err(scratch_failure)?;
+    }
     Ok(folder)
 }

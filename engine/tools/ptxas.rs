@@ -17,7 +17,7 @@ pub struct Ptxas {
     pub arguments: Vec<OsString>,
     /// Set it as for the compilation. With `Off`, ptxas fuses nothing either, such as in inline assembly.
     pub contraction: Contraction,
-    /// Ends the program once it is thrown, as [`run_until`](super::run_until) does.
+    /// Ends the program once it is cancelled, as [`run_until`](super::run_until) does.
     pub cancel: Option<Cancel>,
 }
 
@@ -50,7 +50,8 @@ impl Ptxas {
     /// Assembles a module. Its source lines and its debug information go into the cubin.
     pub fn assemble(&self, ptx: &str, target: Target) -> Result<Assembled> {
         // The cubin may record these names, so they are the same each time.
-        let (source, cubin) = ("module.ptx", "module.cubin");
+        let source = "module.ptx";
+        let cubin = "module.cubin";
         let folder = scratch(&[(source, ptx)])?;
         let is_path = self.program.components().count() > 1;
         let program = if is_path { std::path::absolute(&self.program) } else { Ok(self.program.clone()) };
@@ -60,11 +61,11 @@ impl Ptxas {
             command.args(["--fmad", "false"]);
         }
         command.args(&self.arguments).args([source, "-o", cubin]);
-        let (said, log) = run(&mut command, folder.path(), &self.cancel)?;
+        let (stdout, log) = run(&mut command, folder.path(), &self.cancel)?;
         let missing =
             |error| Error::new(ErrorKind::Tool, format!("{} wrote no cubin: {error}", self.program.display()));
         let cubin = std::fs::read(folder.path().join(cubin)).map_err(missing)?;
-        Ok(Assembled { cubin, log: String::from_utf8_lossy(&said).into_owned() + &log })
+        Ok(Assembled { cubin, log: String::from_utf8_lossy(&stdout).into_owned() + &log })
     }
 }
 

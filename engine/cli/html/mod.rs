@@ -9,15 +9,15 @@ use std::time::Duration;
 
 use heddle::{Emit, Engine, Input, Options, Output, Remark, Result, Timing};
 
-use crate::arguments::Compile;
-use crate::stages::Stages;
+use crate::request::Request;
+use crate::toolchain::Toolchain;
 use crate::usage;
 use changes::{Mark, Row};
 use stages::Stage;
 
 /// Compiles the inputs, and gives the module and its page.
-pub fn compile(engine: &Engine, arguments: &Compile, options: &Options, tools: &Stages) -> Result<(Output, String)> {
-    let inputs = arguments.inputs.iter().map(|input| tools.open(input, options)).collect::<Result<Vec<_>>>()?;
+pub fn compile(engine: &Engine, request: &Request, options: &Options, tools: &Toolchain) -> Result<(Output, String)> {
+    let inputs = request.inputs.iter().map(|input| tools.open(input, options)).collect::<Result<Vec<_>>>()?;
     let output = engine.compile(&inputs, options)?;
     let page = page(engine, &inputs, options, &output)?;
     Ok((output, page))

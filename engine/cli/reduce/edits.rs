@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::module::{Entity, Module, NOTHING, split_result, targets};
+use super::lines::{split_result, targets};
+use super::module::{Entity, Module, PLACEHOLDER};
 use crate::ir_text::{names, without_metadata};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Edit {
     /// Drops all that nothing uses.
-    Sweep,
+    DropUnused,
     /// Drops a line of the top level, or a whole function.
     DropEntity,
     /// Makes a definition a declaration.
@@ -16,15 +17,15 @@ pub enum Edit {
     /// Drops a function's attached metadata and its records of variables.
     DropMetadata,
     /// Makes a branch always go to its first or its second target.
-    Decide(usize),
+    FoldBranch(usize),
     /// Ends a block with `unreachable`.
-    Stop,
+    MakeUnreachable,
     /// Drops an instruction, and puts zero in place of its result.
     DropInstruction,
     /// Drops an instruction, and puts one of the values that it uses in place of its result.
     Bypass(usize),
     /// Appends a block to the only one that leads to it.
-    Join,
+    MergeBlock,
 }
 
 use Edit::*;
@@ -33,104 +34,142 @@ use Edit::*;
 pub const EDITS: &[Edit] = &[
     DropBody,
     DropMetadata,
-    Sweep,
+    DropUnused,
     DropEntity,
-    Decide(0),
-    Decide(1),
+    FoldBranch(0),
+    FoldBranch(1),
     DropInstruction,
-    Stop,
+    MakeUnreachable,
     Bypass(0),
     Bypass(1),
     Bypass(2),
-    Join,
+    MergeBlock,
 ];
 
-/// An entity, a block of it and a line of that, as far as the edit needs them.
-type Place = [usize; 3];
+/// Where an edit applies. One that works on a whole entity or module leaves the other indices at 0.
+#[derive(Clone, Copy, Default)]
+pub struct Site {
+    entity: usize,
+    block: usize,
+    line: usize,
+}
 
 impl Edit {
-    pub fn places(self, module: &Module) -> Vec<Place> {
-        let entities = module.0.iter().enumerate();
-        match self {
-            Sweep => return vec![[0; 3]],
-            DropEntity | DropBody | DropMetadata => {
-                let fitting = entities.filter(|(_, it)| self == DropEntity || !it.blocks.is_empty());
-                // Numbered metadata goes with what uses it.
-                let is_node =
-                    |it: &Entity| it.head.strip_prefix('!').is_some_and(|it| it.starts_with(char::is_numeric));
-                return fitting.filter(|(_, it)| !is_node(it)).map(|(index, _)| [index, 0, 0]).collect();
-            }
-            _ => {}
+    /// In the order of the text.
+    pub fn sites(self, module: &Module) -> Vec<Site> {
+        if self == DropUnused {
+            return vec![Site::default()];
         }
-        let mut places = Vec::new();
-        for (entity, function) in entities {
-            for (block, lines) in function.blocks.iter().map(|block| &block.lines).enumerate() {
-                let fits = |&index: &usize| match (self, index + 1 == lines.len()) {
-                    (Decide(_), true) => targets(&lines[index]).count() > 1,
-                    (Stop, true) => targets(&lines[index]).count() > 0,
-                    (Join, true) => block > 0,
-                    (Bypass(nth), false) => bypass(&lines[index], nth).is_some(),
-                    (edit, is_last) => edit == DropInstruction && !is_last,
-                };
-                places.extend((0..lines.len()).filter(fits).map(|index| [entity, block, index]));
+        let mut sites = Vec::new();
+        for (index, entity) in module.entities.iter().enumerate() {
+            if self.applies_to_entity(entity) {
+                sites.push(Site { entity: index, ..Site::default() });
+            }
+            for (block, lines) in entity.blocks.iter().map(|block| &block.lines).enumerate() {
+                for (line, text) in lines.iter().enumerate() {
+                    let is_terminator = line + 1 == lines.len();
+                    let applies = if is_terminator {
+                        self.applies_to_terminator(text, block)
+                    } else {
+                        self.applies_to_instruction(text)
+                    };
+                    if applies {
+                        sites.push(Site { entity: index, block, line });
+                    }
+                }
             }
         }
-        places
+        sites
     }
 
-    /// `places` are in order.
-    pub fn apply(self, module: &Module, places: &[Place]) -> Module {
+    fn applies_to_entity(self, entity: &Entity) -> bool {
+        match self {
+            // Numbered metadata goes with what uses it.
+            DropEntity => !entity.head.strip_prefix('!').is_some_and(|name| name.starts_with(char::is_numeric)),
+            DropBody | DropMetadata => !entity.blocks.is_empty(),
+            _ => false,
+        }
+    }
+
+    fn applies_to_terminator(self, line: &str, block: usize) -> bool {
+        match self {
+            FoldBranch(_) => targets(line).count() > 1,
+            MakeUnreachable => targets(line).count() > 0,
+            MergeBlock => block > 0,
+            _ => false,
+        }
+    }
+
+    fn applies_to_instruction(self, line: &str) -> bool {
+        match self {
+            DropInstruction => true,
+            Bypass(nth) => bypass(line, nth).is_some(),
+            _ => false,
+        }
+    }
+
+    /// `sites` are in order. They are edited last to first, so that the indices of the others stay right.
+    pub fn apply(self, module: &Module, sites: &[Site]) -> Module {
         let mut module = module.clone();
-        for places in places.chunk_by(|one, other| one[0] == other[0]).rev() {
+        for sites in sites.chunk_by(|one, other| one.entity == other.entity).rev() {
+            let index = sites[0].entity;
             match self {
-                Sweep => module.sweep(),
-                DropEntity => _ = module.0.remove(places[0][0]),
-                _ => self.change(&mut module.0[places[0][0]], places),
+                DropUnused => module.drop_unused(),
+                DropEntity => drop(module.entities.remove(index)),
+                DropBody => drop_body(&mut module.entities[index]),
+                DropMetadata => drop_metadata(&mut module.entities[index]),
+                _ => self.edit_body(&mut module.entities[index], sites),
             }
         }
         module
     }
 
-    fn change(self, function: &mut Entity, places: &[Place]) {
+    fn edit_body(self, function: &mut Entity, sites: &[Site]) {
         let mut replacements = HashMap::new();
-        for &[_, block, index] in places.iter().rev() {
-            let lines = &mut function.blocks[block].lines;
+        for site in sites.iter().rev() {
+            let lines = &mut function.blocks[site.block].lines;
             match self {
-                DropBody => return *function = Entity { head: declaration(&function.head), blocks: Vec::new() },
-                DropMetadata => {
-                    function.head = without_metadata(&function.head);
-                    for block in &mut function.blocks {
-                        block.lines.retain(|line| !line.starts_with("#dbg_") && !line.contains("@llvm.dbg."));
-                        block.lines.iter_mut().for_each(|line| *line = without_metadata(line));
-                    }
+                FoldBranch(nth) => {
+                    let target = targets(&lines[site.line]).nth(nth).unwrap_or_default();
+                    lines[site.line] = format!("br label {target}");
                 }
-                Decide(nth) => {
-                    lines[index] = format!("br label {}", targets(&lines[index]).nth(nth).unwrap_or_default())
-                }
-                Stop => lines[index] = "unreachable".to_owned(),
-                Join => {
-                    let label = function.blocks[block].label.clone();
-                    function.join(&label);
-                }
+                MakeUnreachable => lines[site.line] = "unreachable".to_owned(),
+                MergeBlock => function.merge_into_predecessor(site.block),
                 _ => {
-                    let line = lines.remove(index);
-                    let new = if let Bypass(nth) = self { bypass(&line, nth) } else { None };
-                    replacements
-                        .extend(split_result(&line).0.map(|old| (old.to_owned(), new.unwrap_or(NOTHING).to_owned())));
+                    let line = lines.remove(site.line);
+                    let operand = if let Bypass(nth) = self { bypass(&line, nth) } else { None };
+                    if let (Some(result), _) = split_result(&line) {
+                        replacements.insert(result.to_owned(), operand.unwrap_or(PLACEHOLDER).to_owned());
+                    }
                 }
             }
         }
         function.substitute(&replacements);
-        if matches!(self, Decide(_) | Stop) {
-            function.mend();
+        if matches!(self, FoldBranch(_) | MakeUnreachable) {
+            function.repair_cfg();
+        }
+    }
+}
+
+fn drop_body(function: &mut Entity) {
+    function.head = declaration(&function.head);
+    function.blocks.clear();
+}
+
+fn drop_metadata(function: &mut Entity) {
+    function.head = without_metadata(&function.head);
+    for block in &mut function.blocks {
+        block.lines.retain(|line| !line.starts_with("#dbg_") && !line.contains("@llvm.dbg."));
+        for line in &mut block.lines {
+            *line = without_metadata(line);
         }
     }
 }
 
 /// The `nth` local name that an instruction with a result uses.
 fn bypass(line: &str, nth: usize) -> Option<&str> {
-    let (result, rest) = split_result(line);
-    result.and(names(rest, "%").nth(nth)).map(|(_, name)| name)
+    let (Some(_), operation) = split_result(line) else { return None };
+    names(operation, "%").nth(nth).map(|(_, name)| name)
 }
 
 /// Of a function's header. A declaration has no linkage, comdat or attachments.

@@ -1,9 +1,10 @@
 //! `heddle reduce`: shrinks a module for as long as it fails in the same way.
 //!
-//! Each kind of edit is tried on all its places at once, then on halves of them, and so on down to single places.
+//! Each kind of edit is tried on all its sites at once, then on halves of them, and so on down to single sites.
 //! Rounds of all the kinds repeat until one gains nothing.
 
 mod edits;
+mod lines;
 mod module;
 mod symptom;
 
@@ -14,22 +15,24 @@ use std::process::ExitCode;
 use clap::Args;
 use heddle::{Emit, Engine, Error, ErrorKind, Options, Result};
 
-use crate::arguments::{Compile, FOR_CLANG, FOR_WRITING, Form};
+use crate::arguments::{Compile, FOR_CLANG, FOR_WRITING};
 use crate::claims::Claims;
-use crate::kinds::Kind;
+use crate::kinds::FileKind;
 use crate::report::{self, plural};
-use crate::{files, stages, usage};
+use crate::request::{OutputFormat, Request};
+use crate::toolchain::is_cuda_source;
+use crate::{files, usage};
 use edits::{EDITS, Edit};
 use module::Module;
 use symptom::Symptom;
 
 #[derive(Args)]
-#[command(mut_arg("inputs", |it| it.num_args(1).help("The module that fails, or `-` for standard input")))]
+#[command(mut_arg("inputs", |flag| flag.num_args(1).help("The module that fails, or `-` for standard input")))]
 // Changing an argument moves it to the end, and this one must follow the input.
-#[command(mut_arg("command", |it| it.last(true)))]
-#[command(mut_arg("output", |it| it.help("Where to write the smaller module [default: standard output]")))]
-#[command(mut_args(hide_idle))]
-#[command(mut_arg("quiet", |it| it.help("Show no progress")))]
+#[command(mut_arg("command", |flag| flag.last(true)))]
+#[command(mut_arg("output", |flag| flag.help("Where to write the smaller module [default: standard output]")))]
+#[command(mut_args(hide_unused))]
+#[command(mut_arg("quiet", |flag| flag.help("Show no progress")))]
 pub struct Reduce {
     #[command(flatten)]
     pub compile: Compile,
@@ -42,51 +45,54 @@ pub struct Reduce {
 }
 
 /// Whether a flag of `heddle compile` has no use here.
-fn is_idle(field: &str) -> bool {
+fn is_unused(field: &str) -> bool {
     FOR_WRITING.contains(&field) || FOR_CLANG.contains(&field) || field == "jobs"
 }
 
-fn hide_idle(flag: clap::Arg) -> clap::Arg {
-    let is_hidden = is_idle(flag.get_id().as_str());
+fn hide_unused(flag: clap::Arg) -> clap::Arg {
+    let is_hidden = is_unused(flag.get_id().as_str());
     flag.hide(is_hidden)
 }
 
-fn check(arguments: &Reduce, output: &Path) -> Result<()> {
+fn check(arguments: &Reduce, request: &Request, output: &Path) -> Result<()> {
     let Reduce { compile, command, .. } = arguments;
-    if compile.inputs.len() > 1 || compile.arch.len() > 1 {
+    if request.inputs.len() > 1 || request.targets.len() > 1 {
         return Err(usage("`heddle reduce` takes one input and one target".to_owned()));
     }
-    if stages::is_source(&compile.inputs[0]) {
+    if is_cuda_source(&request.inputs[0]) {
         return Err(usage("`heddle reduce` takes LLVM IR, and not a .cu file".to_owned()));
     }
-    if compile.emit == Some(Form::Cubin) {
+    if compile.emit == Some(OutputFormat::Cubin) {
         return Err(usage("`heddle reduce` runs ptxas only in a COMMAND, and not for --emit cubin".to_owned()));
     }
-    compile.refuse_idle(is_idle, "on `heddle reduce`")?;
+    compile.refuse_unused(is_unused, "on `heddle reduce`")?;
     if !command.is_empty() {
         let is_own = |field: &str| ["inputs", "output", "quiet", "wanted", "command"].contains(&field);
-        compile.refuse_idle(|field| !is_own(field), "on a COMMAND; put it among the command's own words")?;
+        compile.refuse_unused(|field| !is_own(field), "on a COMMAND; put it among the command's own words")?;
     }
-    compile.check_libdevice()?;
+    request.check_libdevice()?;
     let claims = Claims::default();
-    claims.add_input(&compile.inputs[0])?;
+    claims.add_input(&request.inputs[0])?;
     // The command's script, and the other files that it names.
-    command.iter().filter(|word| *word != "-").try_for_each(|word| claims.add_input(word.as_ref()))?;
+    for word in command.iter().filter(|word| *word != "-") {
+        claims.add_input(word.as_ref())?;
+    }
     claims.add_output(output, "the smaller module")?;
-    claims.add_libdevice(compile)?;
-    Kind::Llvm.check_name(output)
+    claims.add_libdevice(request)?;
+    FileKind::Llvm.check_name(output)
 }
 
 pub fn reduce(arguments: &Reduce) -> Result<ExitCode> {
     let Reduce { compile, wanted, command } = arguments;
-    let output = compile.output.as_deref().unwrap_or(Path::new("-"));
-    check(arguments, output)?;
-    let path = &compile.inputs[0];
+    let request = compile.request();
+    let output = request.output.as_deref().unwrap_or(Path::new("-"));
+    check(arguments, &request, output)?;
+    let path = &request.inputs[0];
     let engine = Engine::new();
     // The name from -o says nothing about the compilation that fails.
-    let emit = if compile.emit == Some(Form::Llvm) { Emit::Llvm } else { Emit::Ptx };
-    let options =
-        Options { emit, libraries: vec![engine.add_libdevice(compile.libdevice.clone())], ..compile.options() };
+    let emit = if compile.emit == Some(OutputFormat::Llvm) { Emit::Llvm } else { Emit::Ptx };
+    let libraries = vec![engine.add_libdevice(request.libdevice.clone())];
+    let options = Options { emit, libraries, ..request.options.clone() };
     options.check()?;
 
     // The fault is met at every try, and a backtrace for each would bury the progress.
@@ -99,7 +105,7 @@ pub fn reduce(arguments: &Reduce) -> Result<ExitCode> {
         let message = "it no longer fails without its comments and its layout, or it does not fail every time";
         return Err(in_input(Error::new(ErrorKind::Unsupported, message)));
     }
-    let say = |text: String| report::say(if compile.quiet { "" } else { &text });
+    let say = |text: String| report::say(if request.quiet { "" } else { &text });
     say(format!("keeping {}\n", search.symptom));
     let is_replaced =
         !files::is_standard(output) && matches!(files::destination(output), files::Destination::Entry(..));
@@ -112,8 +118,8 @@ pub fn reduce(arguments: &Reduce) -> Result<ExitCode> {
             }
         }
         let after = search.best.to_string();
-        let [first, now] = [&text, &after].map(|text| text.lines().count() as u64);
-        say(format!("from {} to {now}, in {} tries\n", plural(first, "line"), search.tries));
+        let original_lines = plural(text.lines().count() as u64, "line");
+        say(format!("from {original_lines} to {}, in {} tries\n", after.lines().count(), search.tries));
         if after == before {
             return files::write(output, &after).map(|()| ExitCode::SUCCESS);
         }
@@ -138,23 +144,31 @@ struct Search<'a> {
 impl Search<'_> {
     /// Returns whether it gained anything.
     fn try_everywhere(&mut self, edit: &Edit) -> Result<bool> {
-        let (mut places, mut weight, mut gained) = (edit.places(&self.best), self.best.weight(), false);
-        let mut chunk = places.len();
+        let mut sites = edit.sites(&self.best);
+        let first_size = self.best.size();
+        let mut size = first_size;
+        let mut chunk = sites.len();
         while chunk > 0 {
             // From the end, since what stands there is used by nothing before it.
-            let mut end = places.len();
+            let mut end = sites.len();
             while end > 0 {
                 let start = end.saturating_sub(chunk);
-                let candidate = edit.apply(&self.best, &places[start..end]);
-                let candidate_weight = candidate.weight();
-                self.tries += usize::from(candidate_weight < weight);
-                if candidate_weight < weight && self.symptom.is_shown_by(&candidate.to_string())? {
-                    (places, weight, self.best, gained) = (edit.places(&candidate), candidate_weight, candidate, true);
+                let candidate = edit.apply(&self.best, &sites[start..end]);
+                let candidate_size = candidate.size();
+                if candidate_size < size && self.still_fails(&candidate)? {
+                    sites = edit.sites(&candidate);
+                    size = candidate_size;
+                    self.best = candidate;
                 }
-                end = start.min(places.len());
+                end = start.min(sites.len());
             }
-            chunk = if chunk == 1 { 0 } else { chunk.div_ceil(2).min(places.len()) };
+            chunk = if chunk == 1 { 0 } else { chunk.div_ceil(2).min(sites.len()) };
         }
-        Ok(gained)
+        Ok(size < first_size)
+    }
+
+    fn still_fails(&mut self, candidate: &Module) -> Result<bool> {
+        self.tries += 1;
+        self.symptom.is_shown_by(&candidate.to_string())
     }
 }

@@ -1,17 +1,29 @@
-//! A module as lines of text, with just enough structure to be mended after an edit.
+//! A module as lines of text, with just enough structure to be repaired after an edit.
 //!
 //! It does not use Heddle's reader, since the fault may lie there.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
+use super::lines::{Phi, split_result, targets};
 use crate::ir_text::{names, rename, without_comment};
 
 /// What stands for a value that is gone. It fits every type.
-pub const NOTHING: &str = "zeroinitializer";
+pub const PLACEHOLDER: &str = "zeroinitializer";
+const ALL_SIGILS: &str = "%@$#!";
 
 #[derive(Clone)]
-pub struct Module(pub Vec<Entity>);
+pub struct Module {
+    pub entities: Vec<Entity>,
+}
+
+/// Sizes compare field by field. Every edit that is kept must lower the size, so the search ends.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Size {
+    lines: usize,
+    names: usize,
+    bytes: usize,
+}
 
 /// A line at the top level. That of a function's definition has blocks.
 #[derive(Clone)]
@@ -27,101 +39,100 @@ pub struct Block {
     pub lines: Vec<String>,
 }
 
-/// The name that a line defines, and the rest of it.
-pub fn split_result(line: &str) -> (Option<&str>, &str) {
-    let result = names(line, "%").next().filter(|&(start, _)| start == 0).map(|(_, name)| name);
-    let rest = result.and_then(|name| line[name.len()..].trim_start().strip_prefix('='));
-    rest.map_or((None, line), |rest| (result, rest.trim_start()))
-}
-
-/// The blocks that a terminator names.
-pub fn targets(line: &str) -> impl Iterator<Item = &str> {
-    names(line, "%").filter(|&(start, _)| line[..start].trim_end().ends_with("label")).map(|(_, name)| name)
-}
-
-/// A phi up to its first entry, and the value and the block of each entry.
-fn phi_entries(line: &str) -> Option<(&str, Vec<(&str, &str)>)> {
-    if !split_result(line).1.starts_with("phi ") {
-        return None;
-    }
-    let (mut depth, mut opened, mut first, mut entries) = (0, 0, None, Vec::new());
-    for (at, bracket) in line.match_indices(['[', ']']) {
-        (depth, opened) =
-            if bracket == "[" { (depth + 1, if depth == 0 { at } else { opened }) } else { (depth - 1, opened) };
-        let entry = (depth == 0).then(|| line[opened..at].get(1..)?.rsplit_once(',')).flatten();
-        if let Some((value, block)) = entry.filter(|(_, block)| block.trim_start().starts_with('%')) {
-            first.get_or_insert(opened);
-            entries.push((value.trim(), block.trim()));
-        }
-    }
-    Some((&line[..first?], entries))
-}
-
 impl Module {
     pub fn parse(text: &str) -> Self {
-        let (mut entities, mut is_in_body) = (Vec::<Entity>::new(), false);
-        let mut lines =
-            text.split(['\n', '\r']).map(|line| without_comment(line).trim()).filter(|line| !line.is_empty());
+        let all_lines = text.split(['\n', '\r']).map(|line| without_comment(line).trim());
+        let mut lines = all_lines.filter(|line| !line.is_empty());
+        let mut entities = Vec::new();
+        while let Some(head) = lines.next() {
+            let mut entity = Entity { head: head.to_owned(), blocks: Vec::new() };
+            if entity.opens_body() {
+                entity.parse_body(&mut lines);
+            }
+            entities.push(entity);
+        }
+        Self { entities }
+    }
+
+    pub fn size(&self) -> Size {
+        let mut size = Size::default();
+        for line in self.entities.iter().flat_map(Entity::lines) {
+            size.lines += 1;
+            size.names += names(line, "%@").count();
+            size.bytes += line.len();
+        }
+        size
+    }
+
+    /// Drops the declarations, types, attributes and metadata that no definition leads to.
+    pub fn drop_unused(&mut self) {
+        let mut unreached = HashMap::new();
+        let mut worklist = Vec::new();
+        for (index, entity) in self.entities.iter().enumerate() {
+            if let Some(name) = entity.droppable_name() {
+                unreached.insert(name, index);
+            } else {
+                worklist.push(index);
+            }
+        }
+        while let Some(index) = worklist.pop() {
+            let used = self.entities[index].lines().flat_map(|line| names(line, ALL_SIGILS));
+            worklist.extend(used.filter_map(|(_, name)| unreached.remove(name)));
+        }
+        let unused: HashSet<_> = unreached.into_values().collect();
+        let entities = std::mem::take(&mut self.entities).into_iter().enumerate();
+        self.entities = entities.filter(|(index, _)| !unused.contains(index)).map(|(_, entity)| entity).collect();
+    }
+}
+
+impl Block {
+    fn successors(&self) -> impl Iterator<Item = &str> {
+        self.lines.last().into_iter().flat_map(|terminator| targets(terminator))
+    }
+}
+
+impl Entity {
+    fn opens_body(&self) -> bool {
+        self.head.starts_with("define ") && self.head.ends_with('{')
+    }
+
+    /// Takes lines up to the closing brace.
+    fn parse_body<'t>(&mut self, lines: &mut impl Iterator<Item = &'t str>) {
         while let Some(line) = lines.next() {
+            if line == "}" {
+                return self.name_entry();
+            }
             let mut line = line.to_owned();
             // The cases of a switch have lines of their own.
-            while is_in_body
-                && line.starts_with("switch ")
+            while line.starts_with("switch ")
                 && !line.contains(']')
                 && let Some(more) = lines.next()
             {
                 line.extend([" ", more]);
             }
-            match entities.last_mut().filter(|_| is_in_body) {
-                None => {
-                    is_in_body = line.starts_with("define ") && line.ends_with('{');
-                    entities.push(Entity { head: line, blocks: Vec::new() });
-                }
-                Some(function) if line == "}" => {
-                    function.name_entry();
-                    is_in_body = false;
-                }
-                Some(function) => match (line.strip_suffix(':'), function.blocks.last_mut()) {
-                    (Some(label), _) => function.blocks.push(Block { label: format!("%{label}"), lines: Vec::new() }),
-                    (None, Some(block)) => block.lines.push(line),
-                    (None, None) => function.blocks.push(Block { label: String::new(), lines: vec![line] }),
-                },
+            if let Some(label) = line.strip_suffix(':') {
+                self.blocks.push(Block { label: format!("%{label}"), lines: Vec::new() });
+            } else if let Some(block) = self.blocks.last_mut() {
+                block.lines.push(line);
+            } else {
+                self.blocks.push(Block { label: String::new(), lines: vec![line] });
             }
         }
-        Self(entities)
     }
 
-    /// Every edit that is kept must lower this, so the search ends.
-    pub fn weight(&self) -> (usize, usize, usize) {
-        let lines = || self.0.iter().flat_map(Entity::lines);
-        (lines().count(), lines().map(|line| names(line, "%@").count()).sum(), lines().map(String::len).sum())
-    }
-
-    /// Drops the declarations, types, attributes and metadata that no definition leads to.
-    pub fn sweep(&mut self) {
-        const SIGILS: &str = "%@$#!";
-        let mut unreached = HashMap::new();
-        let mut reached = Vec::new();
-        for (index, Entity { head, .. }) in self.0.iter().enumerate() {
-            let is_named_metadata = head.strip_prefix('!').is_some_and(|it| it.starts_with(char::is_alphabetic));
-            let defined = names(head, if head.starts_with("declare ") { "@" } else { SIGILS }).next();
-            match defined.filter(|_| !head.starts_with("define ") && !is_named_metadata) {
-                Some((_, name)) if !head.starts_with('@') || head.contains("= external ") => {
-                    _ = unreached.insert(name, index)
-                }
-                _ => reached.push(index),
-            }
+    /// The name that it defines, if it matters only where that name is used.
+    fn droppable_name(&self) -> Option<&str> {
+        let head = &self.head;
+        let is_function = head.starts_with("define ");
+        let is_variable = head.starts_with('@') && !head.contains("= external ");
+        let is_named_metadata = head.strip_prefix('!').is_some_and(|name| name.starts_with(char::is_alphabetic));
+        if is_function || is_variable || is_named_metadata {
+            return None;
         }
-        while let Some(index) = reached.pop() {
-            let used = self.0[index].lines().flat_map(|line| names(line, SIGILS));
-            reached.extend(used.filter_map(|(_, name)| unreached.remove(name)));
-        }
-        let (unreached, mut indices) = (unreached.into_values().collect::<HashSet<_>>(), 0..);
-        self.0.retain(|_| indices.next().is_some_and(|index| !unreached.contains(&index)));
+        let sigils = if head.starts_with("declare ") { "@" } else { ALL_SIGILS };
+        names(head, sigils).next().map(|(_, name)| name)
     }
-}
 
-impl Entity {
     fn lines(&self) -> impl Iterator<Item = &String> {
         [&self.head].into_iter().chain(self.blocks.iter().flat_map(|block| &block.lines))
     }
@@ -136,59 +147,78 @@ impl Entity {
 
     /// Puts other names or constants in place of some. A replacement may itself be replaced.
     pub fn substitute(&mut self, replacements: &HashMap<String, String>) {
-        let last = |name: &str| {
+        if replacements.is_empty() {
+            return;
+        }
+        let resolve = |name: &str| {
             let chain = std::iter::successors(replacements.get(name), |name| replacements.get(*name));
+            // Phis can make the chain a cycle.
             chain.take(replacements.len()).last().map(String::as_str)
         };
-        for line in self.blocks.iter_mut().flat_map(|block| &mut block.lines).filter(|_| !replacements.is_empty()) {
-            *line = rename(line, last);
+        for line in self.blocks.iter_mut().flat_map(|block| &mut block.lines) {
+            *line = rename(line, resolve);
         }
     }
 
     /// Drops the blocks that nothing leads to, and the phi entries of edges that are gone.
-    pub fn mend(&mut self) {
-        let Some(entry) = self.blocks.first() else { return };
-        let exits: HashMap<_, _> = self.blocks.iter().filter_map(|it| Some((&*it.label, it.lines.last()?))).collect();
-        let (mut sources, mut waiting) = (HashMap::from([(entry.label.clone(), Vec::new())]), vec![&*entry.label]);
-        while let Some(from) = waiting.pop() {
-            for target in exits.get(from).into_iter().flat_map(|exit| targets(exit)) {
-                waiting.extend((!sources.contains_key(target)).then_some(target));
-                sources.entry(target.to_owned()).or_default().push(from.to_owned());
-            }
-        }
-        self.blocks.retain(|block| sources.contains_key(&block.label));
+    pub fn repair_cfg(&mut self) {
+        let predecessors = self.reachable_predecessors();
+        self.blocks.retain(|block| predecessors.contains_key(&block.label));
         for block in &mut self.blocks {
             for line in &mut block.lines {
-                let Some((start, entries)) = phi_entries(line) else { break };
-                let entry_for = |from: &String| {
-                    let value = entries.iter().find(|(_, block)| block == from).map_or(NOTHING, |(value, _)| value);
-                    format!("[ {value}, {from} ]")
-                };
-                *line = start.to_owned() + &sources[&block.label].iter().map(entry_for).collect::<Vec<_>>().join(", ");
+                let Some(phi) = Phi::parse(line) else { break };
+                let mut entries = Vec::new();
+                for predecessor in &predecessors[&block.label] {
+                    let incoming = phi.incoming.iter().find(|incoming| incoming.block == predecessor);
+                    let value = incoming.map_or(PLACEHOLDER, |incoming| incoming.value);
+                    entries.push(format!("[ {value}, {predecessor} ]"));
+                }
+                *line = format!("{}{}", phi.head, entries.join(", "));
             }
         }
     }
 
-    /// Appends the block `label` to the one that always goes to it, if no other leads there.
-    pub fn join(&mut self, label: &str) {
-        let leads_here = |block: &&Block| block.lines.last().is_some_and(|exit| targets(exit).any(|it| it == label));
-        let sources: Vec<_> = self.blocks.iter().filter(leads_here).collect();
-        let (Some(at), [source]) = (self.blocks.iter().position(|block| block.label == label), &sources[..]) else {
-            return;
-        };
-        if source.label == label || !source.lines.last().is_some_and(|exit| exit.starts_with("br label")) {
+    /// By label, for each block that the entry leads to.
+    fn reachable_predecessors(&self) -> HashMap<String, Vec<String>> {
+        let Some(entry) = self.blocks.first() else { return HashMap::new() };
+        let blocks: HashMap<_, _> = self.blocks.iter().map(|block| (block.label.as_str(), block)).collect();
+        let mut predecessors = HashMap::from([(entry.label.clone(), Vec::new())]);
+        let mut worklist = vec![entry];
+        while let Some(block) = worklist.pop() {
+            for successor in block.successors() {
+                if !predecessors.contains_key(successor) {
+                    worklist.extend(blocks.get(successor));
+                }
+                predecessors.entry(successor.to_owned()).or_default().push(block.label.clone());
+            }
+        }
+        predecessors
+    }
+
+    /// Appends a block to the one that always goes to it, if no other leads there.
+    pub fn merge_into_predecessor(&mut self, index: usize) {
+        let label = &self.blocks[index].label;
+        let leads_here = |block: &&Block| block.successors().any(|successor| successor == label);
+        let predecessors: Vec<_> = self.blocks.iter().filter(leads_here).collect();
+        let [predecessor] = predecessors[..] else { return };
+        let is_jump = predecessor.lines.last().is_some_and(|terminator| terminator.starts_with("br label"));
+        if predecessor.label == *label || !is_jump {
             return;
         }
-        let (source, mut joined) = (source.label.clone(), self.blocks.remove(at));
-        let mut replacements = HashMap::from([(joined.label, source.clone())]);
-        joined.lines.retain(|line| {
-            let Some((result, (_, entries))) = split_result(line).0.zip(phi_entries(line)) else { return true };
-            replacements.insert(result.to_owned(), entries[0].0.to_owned());
-            false
-        });
-        if let Some(source) = self.blocks.iter_mut().find(|block| block.label == source) {
-            source.lines.pop();
-            source.lines.append(&mut joined.lines);
+
+        let kept_label = predecessor.label.clone();
+        let merged = self.blocks.remove(index);
+        let Some(kept) = self.blocks.iter_mut().find(|block| block.label == kept_label) else { return };
+        kept.lines.pop();
+        let mut replacements = HashMap::from([(merged.label, kept_label)]);
+        for line in merged.lines {
+            if let (Some(result), _) = split_result(&line)
+                && let Some(phi) = Phi::parse(&line)
+            {
+                replacements.insert(result.to_owned(), phi.incoming[0].value.to_owned());
+            } else {
+                kept.lines.push(line);
+            }
         }
         self.substitute(&replacements);
     }
@@ -196,13 +226,17 @@ impl Entity {
 
 impl fmt::Display for Module {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Entity { head, blocks } in &self.0 {
-            writeln!(out, "{head}")?;
-            for Block { label, lines } in blocks {
-                label.strip_prefix('%').iter().try_for_each(|label| writeln!(out, "{label}:"))?;
-                lines.iter().try_for_each(|line| writeln!(out, "  {line}"))?;
+        for entity in &self.entities {
+            writeln!(out, "{}", entity.head)?;
+            for block in &entity.blocks {
+                if let Some(label) = block.label.strip_prefix('%') {
+                    writeln!(out, "{label}:")?;
+                }
+                for line in &block.lines {
+                    writeln!(out, "  {line}")?;
+                }
             }
-            if head.starts_with("define ") && head.ends_with('{') {
+            if entity.opens_body() {
                 writeln!(out, "}}")?;
             }
         }

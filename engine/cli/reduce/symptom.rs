@@ -19,20 +19,24 @@ pub struct Symptom<'a> {
     wanted: &'a str,
     /// Whether the first module was valid. If so, a broken one must not pass for a smaller case.
     stays_valid: bool,
-    kind: Kind<'a>,
+    failure: Failure<'a>,
 }
 
-enum Kind<'a> {
-    Refusal { options: &'a Options, kind: ErrorKind, gist: String },
-    Exit { trial: Trial<'a>, status: ExitStatus, patience: Duration },
+enum Failure<'a> {
+    CompileError { options: &'a Options, kind: ErrorKind, gist: String },
+    Exit { command: UserCommand<'a>, status: ExitStatus, timeout: Duration },
 }
 
 pub fn only_reading() -> Options {
     Options { emit: Emit::Llvm, passes: Some(vec!["verify".to_owned()]), verify_each: true, ..Options::default() }
 }
 
-fn refusal(engine: &Engine, text: &str, options: &Options) -> Option<Error> {
+fn compile_error(engine: &Engine, text: &str, options: &Options) -> Option<Error> {
     engine.compile(&[Input::new("input", text.to_owned())], options).err()
+}
+
+fn nothing_to_reduce(why: &str) -> Error {
+    Error::new(ErrorKind::Unsupported, format!("there is nothing to reduce: {why}"))
 }
 
 /// A message without its numbers, which shift as the module shrinks.
@@ -48,64 +52,75 @@ impl<'a> Symptom<'a> {
         command: &'a [OsString],
         wanted: Option<&'a str>,
     ) -> Result<Self> {
-        let nothing = |why: String| Error::new(ErrorKind::Unsupported, format!("there is nothing to reduce: {why}"));
-        let (kind, said) = if command.is_empty() {
-            let error = refusal(engine, text, options).ok_or_else(|| nothing("it compiles".to_owned()))?;
+        let (failure, message) = if command.is_empty() {
+            let error = compile_error(engine, text, options).ok_or_else(|| nothing_to_reduce("it compiles"))?;
             if error.kind != ErrorKind::Internal && wanted.is_none() {
                 let why = format!("`{}` is no internal error. To keep it even so, give --match", error.message);
-                return Err(nothing(why));
+                return Err(nothing_to_reduce(&why));
             }
-            (Kind::Refusal { options, kind: error.kind, gist: gist(&error) }, error.message.clone())
+            (Failure::CompileError { options, kind: error.kind, gist: gist(&error) }, error.message.clone())
         } else {
-            let (trial, started) = (Trial { words: command }, Instant::now());
-            let (status, said) = trial.run(text, Duration::MAX)?.filter(|(status, _)| !status.success()).unzip();
-            let status = status.ok_or_else(|| nothing("the command succeeds".to_owned()))?;
-            let patience = started.elapsed() * 10 + Duration::from_secs(2);
-            (Kind::Exit { trial, status, patience }, said.unwrap_or_default())
+            let command = UserCommand { words: command };
+            let started = Instant::now();
+            let ended = command.run(text, Duration::MAX)?.filter(|ended| !ended.status.success());
+            let Ended { status, output } = ended.ok_or_else(|| nothing_to_reduce("the command succeeds"))?;
+            let timeout = started.elapsed() * 10 + Duration::from_secs(2);
+            (Failure::Exit { command, status, timeout }, output)
         };
         let wanted = wanted.unwrap_or_default();
-        if !said.contains(wanted) {
-            return Err(nothing(format!("it fails without saying `{wanted}`")));
+        if !message.contains(wanted) {
+            return Err(nothing_to_reduce(&format!("it fails without saying `{wanted}`")));
         }
-        Ok(Self { engine, wanted, stays_valid: refusal(engine, text, &only_reading()).is_none(), kind })
+        let stays_valid = compile_error(engine, text, &only_reading()).is_none();
+        Ok(Self { engine, wanted, stays_valid, failure })
     }
 
     pub fn is_shown_by(&self, text: &str) -> Result<bool> {
-        if self.stays_valid && refusal(self.engine, text, &only_reading()).is_some() {
+        if self.stays_valid && compile_error(self.engine, text, &only_reading()).is_some() {
             return Ok(false);
         }
-        Ok(match &self.kind {
-            Kind::Refusal { options, kind, gist: first } => refusal(self.engine, text, options).is_some_and(|error| {
-                let is_same =
-                    if self.wanted.is_empty() { gist(&error) == *first } else { error.message.contains(self.wanted) };
-                error.kind == *kind && is_same
-            }),
-            Kind::Exit { trial, status, patience } => {
-                trial.run(text, *patience)?.is_some_and(|(ended, said)| ended == *status && said.contains(self.wanted))
+        match &self.failure {
+            Failure::CompileError { options, kind, gist: first_gist } => {
+                let Some(error) = compile_error(self.engine, text, options) else { return Ok(false) };
+                let has_same_message = if self.wanted.is_empty() {
+                    gist(&error) == *first_gist
+                } else {
+                    error.message.contains(self.wanted)
+                };
+                Ok(error.kind == *kind && has_same_message)
             }
-        })
+            Failure::Exit { command, status, timeout } => {
+                let Some(ended) = command.run(text, *timeout)? else { return Ok(false) };
+                Ok(ended.status == *status && ended.output.contains(self.wanted))
+            }
+        }
     }
 }
 
 impl fmt::Display for Symptom<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.kind {
-            Kind::Refusal { .. } if !self.wanted.is_empty() => write!(out, "the error `{}`", self.wanted),
-            Kind::Refusal { gist, .. } => write!(out, "the {gist}"),
-            Kind::Exit { status, .. } => write!(out, "the command's {status}"),
+        match &self.failure {
+            Failure::CompileError { .. } if !self.wanted.is_empty() => write!(out, "the error `{}`", self.wanted),
+            Failure::CompileError { gist, .. } => write!(out, "the {gist}"),
+            Failure::Exit { status, .. } => write!(out, "the command's {status}"),
         }
     }
 }
 
-/// A user's command.
-struct Trial<'a> {
+/// How a command ended.
+struct Ended {
+    status: ExitStatus,
+    /// All that it printed.
+    output: String,
+}
+struct UserCommand<'a> {
     words: &'a [OsString],
 }
 
-impl Trial<'_> {
-    /// How the command ended and all that it printed, unless it took too long. A smaller kernel may loop for ever.
-    fn run(&self, text: &str, patience: Duration) -> Result<Option<(ExitStatus, String)>> {
-        interrupts::put_off(|| {
+impl UserCommand<'_> {
+    /// `None` if it took too long. A smaller kernel may loop for ever.
+    fn run(&self, text: &str, timeout: Duration) -> Result<Option<Ended>> {
+        interrupts::defer_during(|| {
             let unwritable = |error| files::failure("write in", &std::env::temp_dir(), &error);
             let folder = TempDir::with_prefix("heddle-reduce-").map_err(unwritable)?;
             let [module, log] = ["module.ll", "output"].map(|name| folder.path().join(name));
@@ -116,10 +131,10 @@ impl Trial<'_> {
 
             let cancel = interrupts::cancel();
             let started = Instant::now();
-            let status = run_until(&mut command, || cancel.is_cancelled() || started.elapsed() > patience);
+            let status = run_until(&mut command, || cancel.is_cancelled() || started.elapsed() > timeout);
             let status = status.map_err(|error| files::failure("run", self.words[0].as_ref(), &error))?;
-            let said = fs::read(&log).map_err(|error| files::failure("read", &log, &error))?;
-            Ok(status.map(|status| (status, String::from_utf8_lossy(&said).into_owned())))
+            let printed = fs::read(&log).map_err(|error| files::failure("read", &log, &error))?;
+            Ok(status.map(|status| Ended { status, output: String::from_utf8_lossy(&printed).into_owned() }))
         })
     }
 
@@ -130,7 +145,11 @@ impl Trial<'_> {
         };
         let words: Vec<_> = self.words.iter().map(with_path).collect();
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).args((words == self.words).then_some(module));
+        command.args(&words[1..]);
+        let has_placeholder = words != self.words;
+        if !has_placeholder {
+            command.arg(module);
+        }
         command
     }
 }

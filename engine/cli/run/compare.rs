@@ -51,29 +51,39 @@ fn difference(session: &Session, reference: &Outcome, other: &Outcome) -> Option
     (expected != found).then(|| "they print different lines".to_owned())
 }
 
+/// What came of one value of `--bisect`.
+struct Attempt {
+    differs: bool,
+    log: String,
+}
+
 /// Says which run of a pass is the first after which the result differs.
 fn bisect(session: &Session, options: &Options, reference: &Outcome) -> Result<String> {
     // A miscompiled loop may never end.
-    let patience = reference.counts().map(|counts| counts.instructions.saturating_mul(20).saturating_add(1 << 24));
-    let attempt = |runs: u64| -> Result<(bool, String)> {
+    let step_limit = reference.counts().map(|counts| counts.instructions.saturating_mul(20).saturating_add(1 << 24));
+    let attempt = |runs: u64| -> Result<Attempt> {
         let output = session.compile(&Options { bisect: Some(runs), print_after: Vec::new(), ..options.clone() })?;
-        let outcome = session.launch(&output.text, patience.or(session.flags.max_steps))?;
-        Ok((difference(session, reference, &outcome).is_some(), output.log))
+        let outcome = session.launch(&output.text, step_limit.or(session.flags.max_steps))?;
+        Ok(Attempt { differs: difference(session, reference, &outcome).is_some(), log: output.log })
     };
-    if attempt(0)?.0 {
+    if attempt(0)?.differs {
         return Ok("they differ with no optional pass, so the cause is in lowering or in the back end\n".to_owned());
     }
-    let (differs, mut log) = attempt(u64::MAX)?;
+    let Attempt { differs, mut log } = attempt(u64::MAX)?;
     if !differs {
         return Ok("they agree under --bisect, so the difference does not come with every run\n".to_owned());
     }
-    let made = log.split_once("; bisect: made ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
-    let (mut good, mut bad) = (0, made.unwrap_or(0u64));
+    let total_runs = log.split_once("; bisect: made ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+    let mut good = 0;
+    let mut bad: u64 = total_runs.unwrap_or(0);
     while good + 1 < bad {
         let middle = good.midpoint(bad);
-        match attempt(middle)? {
-            (true, its_log) => (bad, log) = (middle, its_log),
-            (false, _) => good = middle,
+        let tried = attempt(middle)?;
+        if tried.differs {
+            bad = middle;
+            log = tried.log;
+        } else {
+            good = middle;
         }
     }
     let culprit = log.split_once("the last was ").and_then(|(_, rest)| rest.lines().next()).unwrap_or("a pass");

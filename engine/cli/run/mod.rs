@@ -2,10 +2,10 @@
 
 mod array;
 mod compare;
+mod counts;
 mod npy;
 mod values;
 
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -15,9 +15,10 @@ use heddle::{Contraction, Engine, Error, ErrorKind, Input, Options, Output, Resu
 
 use crate::arguments::{Compile, FOR_WRITING};
 use crate::outputs::Outputs;
-use crate::report::{self, Totals};
-use crate::stages::Stages;
-use crate::{files, usage};
+use crate::request::Request;
+use crate::toolchain::Toolchain;
+use crate::totals::Totals;
+use crate::{files, report, usage};
 use values::Values;
 
 const LAUNCH: &str = "Launch";
@@ -53,7 +54,7 @@ fn is_for_writing(field: &str) -> bool {
 }
 
 #[derive(Args)]
-#[command(after_help = ARGUMENTS, mut_args(adapt))]
+#[command(after_help = ARGUMENTS, mut_args(adapt_help))]
 pub struct Run {
     #[command(flatten)]
     pub compile: Compile,
@@ -64,10 +65,10 @@ pub struct Run {
     #[arg(short, long, value_name = "NAME", help_heading = LAUNCH)]
     kernel: Option<String>,
     /// How many blocks
-    #[arg(long, value_name = "X[xY[xZ]]", default_value = "1", value_parser = size, help_heading = LAUNCH)]
+    #[arg(long, value_name = "X[xY[xZ]]", default_value = "1", value_parser = dimensions, help_heading = LAUNCH)]
     grid: [u32; 3],
     /// How many threads in a block
-    #[arg(long, value_name = "X[xY[xZ]]", default_value = "1", value_parser = size, help_heading = LAUNCH)]
+    #[arg(long, value_name = "X[xY[xZ]]", default_value = "1", value_parser = dimensions, help_heading = LAUNCH)]
     block: [u32; 3],
     /// The dynamic shared memory of a block
     #[arg(long, value_name = "BYTES", default_value = "0", help_heading = LAUNCH)]
@@ -77,7 +78,7 @@ pub struct Run {
     shared_align: u32,
     /// Where to run it
     #[arg(long, default_value = "auto", help_heading = LAUNCH)]
-    device: Choice,
+    device: DeviceChoice,
     /// Stop the simulator after so many instructions, summed over all threads [default: 10000000000]
     #[arg(long, value_name = "N", help_heading = LAUNCH)]
     max_steps: Option<u64>,
@@ -90,13 +91,13 @@ pub struct Run {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Choice {
+enum DeviceChoice {
     Auto,
     Simulator,
     Gpu,
 }
 
-fn adapt(flag: clap::Arg) -> clap::Arg {
+fn adapt_help(flag: clap::Arg) -> clap::Arg {
     match flag.get_id().as_str() {
         "inputs" => flag.help("Files to compile and link, or one file of PTX; `-` is standard input"),
         "arch" => flag.help("The GPU to compile for, as in sm_80 or sm_90a"),
@@ -106,7 +107,7 @@ fn adapt(flag: clap::Arg) -> clap::Arg {
     }
 }
 
-fn size(text: &str) -> Result<[u32; 3], &'static str> {
+fn dimensions(text: &str) -> Result<[u32; 3], &'static str> {
     let numbers: Option<Vec<u32>> = text.split('x').map(|number| number.parse().ok()).collect();
     let numbers = numbers.filter(|numbers| numbers.len() <= 3).ok_or("it takes X, XxY or XxYxZ, as in 16x16")?;
     Ok(std::array::from_fn(|axis| numbers.get(axis).copied().unwrap_or(1)))
@@ -115,6 +116,7 @@ fn size(text: &str) -> Result<[u32; 3], &'static str> {
 /// What stays the same from one run of a kernel to the next.
 struct Session<'r> {
     flags: &'r Run,
+    request: &'r Request,
     engine: Engine,
     inputs: Vec<Input>,
     /// Stands for the PTX in messages.
@@ -130,30 +132,31 @@ struct Outcome {
 
 pub fn run(flags: &Run) -> Result<ExitCode> {
     let compile = &flags.compile;
-    compile.refuse_idle(is_for_writing, "on `heddle run`, which writes no module")?;
-    if compile.arch.len() > 1 {
+    let request = &compile.request();
+    compile.refuse_unused(is_for_writing, "on `heddle run`, which writes no module")?;
+    if request.targets.len() > 1 {
         return Err(usage("heddle run takes one target".to_owned()));
     }
-    if let Choice::Gpu = flags.device {
-        compile.refuse_idle(|field| FOR_SIMULATOR.contains(&field), "on a GPU")?;
+    if let DeviceChoice::Gpu = flags.device {
+        compile.refuse_unused(|field| FOR_SIMULATOR.contains(&field), "on a GPU")?;
     }
-    compile.options().check()?;
+    request.options.check()?;
     let values = Values::parse(&flags.values)?;
-    let inputs: Vec<_> = compile.inputs.iter().map(PathBuf::as_path).collect();
-    let outputs = Outputs::new(compile, &inputs)?;
+    let inputs: Vec<_> = request.inputs.iter().map(PathBuf::as_path).collect();
+    let outputs = Outputs::new(request, &inputs)?;
     outputs.claims.add_output(Path::new("-"), "what the kernel prints")?;
     values.claim(&outputs.claims)?;
-    outputs.claims.add_libdevice(compile)?;
-    let engine = compile.jobs.map_or_else(Engine::new, Engine::with_threads);
-    let stages = Stages::new(compile, &inputs, &engine, None, outputs)?;
-    let mut options = stages.options(compile);
+    outputs.claims.add_libdevice(request)?;
+    let engine = request.threads.map_or_else(Engine::new, Engine::with_threads);
+    let toolchain = Toolchain::new(request, &inputs, &engine, None, outputs)?;
+    let mut options = toolchain.options(request);
     if flags.compare && flags.tolerance.is_none() && options.contraction != Contraction::Off {
-        compile.refuse_idle(|field| field == "fp_contract", "with --compare, unless --tolerance is given")?;
+        compile.refuse_unused(|field| field == "fp_contract", "with --compare, unless --tolerance is given")?;
         options.contraction = Contraction::Off;
     }
-    let name = compile.inputs[0].display().to_string();
-    let mut session = Session { flags, engine, inputs: Vec::new(), name, values };
-    let ptx = session.read(&stages, &options)?;
+    let name = request.inputs[0].display().to_string();
+    let mut session = Session { flags, request, engine, inputs: Vec::new(), name, values };
+    let ptx = session.read(&toolchain, &options)?;
     let outcome = session.launch(&ptx, flags.max_steps)?;
     if flags.compare && !outcome.is_refused() {
         return compare::compare(&session, &options, &outcome);
@@ -161,8 +164,10 @@ pub fn run(flags: &Run) -> Result<ExitCode> {
     session.show(&outcome, &[("", &outcome)])
 }
 
-fn is_ptx(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"))
+fn is_ptx(path: &Path, input: &Input) -> bool {
+    const HEADER_LINES: usize = 50;
+    let mut first_lines = input.bytes().split(|&byte| byte == b'\n').take(HEADER_LINES);
+    files::has_extension(path, "ptx") || first_lines.any(|line| line.starts_with(b".version"))
 }
 
 impl Outcome {
@@ -182,15 +187,13 @@ impl Outcome {
 
 impl Session<'_> {
     /// Reads the inputs, and returns their PTX.
-    fn read(&mut self, stages: &Stages, options: &Options) -> Result<String> {
-        let compile = &self.flags.compile;
-        self.inputs = compile.inputs.iter().map(|path| stages.open(path, options)).collect::<Result<_>>()?;
-        let holds_ptx = |(path, input): (&PathBuf, &Input)| {
-            is_ptx(path)
-                || input.bytes().split(|&byte| byte == b'\n').take(50).any(|line| line.starts_with(b".version"))
-        };
-        if compile.inputs.iter().zip(&self.inputs).any(holds_ptx) {
-            compile.refuse_idle(|field| !LAUNCHING.contains(&field), "on PTX, which is already compiled")?;
+    fn read(&mut self, toolchain: &Toolchain, options: &Options) -> Result<String> {
+        let request = self.request;
+        self.inputs = request.inputs.iter().map(|path| toolchain.open(path, options)).collect::<Result<_>>()?;
+        if request.inputs.iter().zip(&self.inputs).any(|(path, input)| is_ptx(path, input)) {
+            self.flags
+                .compile
+                .refuse_unused(|field| !LAUNCHING.contains(&field), "on PTX, which is already compiled")?;
             return match self.inputs.as_slice() {
                 _ if self.flags.compare => Err(usage("--compare needs LLVM IR or CUDA C++, and not PTX".to_owned())),
                 [input] => Ok(String::from_utf8_lossy(input.bytes()).into_owned()),
@@ -198,9 +201,10 @@ impl Session<'_> {
             };
         }
         self.name = "the PTX".to_owned();
-        let (output, mut totals) = (self.compile(options)?, Totals::default());
+        let output = self.compile(options)?;
+        let mut totals = Totals::default();
         totals.add(&output);
-        report::say(&(report::notes(&output, compile.remarks) + &totals.tables(compile.time_passes)));
+        report::say(&(report::notes(&output, request.remarks) + &totals.tables(request.time_passes)));
         Ok(output.text)
     }
 
@@ -213,31 +217,37 @@ impl Session<'_> {
             Module::parse(&self.name, ptx).map_err(|failure| Error::new(ErrorKind::Invalid, failure.message))?;
         let flags = self.flags;
         let mut launch = Launch::new(self.kernel(&module)?, flags.grid, flags.block);
-        (launch.shared_bytes, launch.shared_alignment) = (flags.shared, flags.shared_align);
+        launch.shared_bytes = flags.shared;
+        launch.shared_alignment = flags.shared_align;
         launch.step_limit = step_limit.unwrap_or(launch.step_limit);
         launch.device = match flags.device {
-            Choice::Auto if FOR_SIMULATOR.iter().any(|field| flags.compile.is_given(field)) => Device::Simulator,
-            Choice::Auto => Device::Auto,
-            Choice::Simulator => Device::Simulator,
-            Choice::Gpu => Device::Gpu,
+            DeviceChoice::Auto if FOR_SIMULATOR.iter().any(|field| flags.compile.is_given(field)) => Device::Simulator,
+            DeviceChoice::Auto => Device::Auto,
+            DeviceChoice::Simulator => Device::Simulator,
+            DeviceChoice::Gpu => Device::Gpu,
         };
         let mut buffers: Vec<_> = self.values.buffers.iter().map(|buffer| buffer.array.bytes.clone()).collect();
         let report = module.launch(&launch, &mut self.values.arguments(&mut buffers));
         Ok(Outcome { report, buffers })
     }
 
+    /// The one that `--kernel` names, or else the only one.
     fn kernel<'m>(&self, module: &'m Module) -> Result<&'m str> {
-        const LISTED: usize = 20;
-        let (names, wanted): (Vec<_>, _) = (module.kernels().collect(), self.flags.kernel.as_deref());
-        let found = names.iter().find(|name| wanted.map_or(names.len() == 1, |wanted| wanted == **name));
-        found.copied().ok_or_else(|| {
-            let list = names[..names.len().min(LISTED)].join(", ") + if names.len() > LISTED { ", ..." } else { "" };
-            usage(match wanted {
-                _ if names.is_empty() => "the module has no kernel".to_owned(),
-                Some(wanted) => format!("the module has no kernel named {wanted}; it has {list}"),
-                None => format!("name one of the module's kernels with --kernel: {list}"),
-            })
-        })
+        const MOST_LISTED: usize = 20;
+        let names: Vec<_> = module.kernels().collect();
+        let list = || {
+            let ellipsis = if names.len() > MOST_LISTED { ", ..." } else { "" };
+            names[..names.len().min(MOST_LISTED)].join(", ") + ellipsis
+        };
+        match (self.flags.kernel.as_deref(), &names[..]) {
+            (_, []) => Err(usage("the module has no kernel".to_owned())),
+            (None, &[only]) => Ok(only),
+            (None, _) => Err(usage(format!("name one of the module's kernels with --kernel: {}", list()))),
+            (Some(wanted), _) => {
+                let found = names.iter().copied().find(|name| *name == wanted);
+                found.ok_or_else(|| usage(format!("the module has no kernel named {wanted}; it has {}", list())))
+            }
+        }
     }
 
     /// Prints what the kernel printed and changed, saves buffers, and gives the counts of `runs`.
@@ -258,34 +268,10 @@ impl Session<'_> {
         files::write(Path::new("-"), &text)?;
         let kind = if outcome.is_refused() { ErrorKind::Options } else { ErrorKind::Invalid };
         let ran = outcome.report.as_ref().map_err(|failure| Error::new(kind, &failure.message))?;
-        if !self.flags.compile.quiet {
-            report::say(&count_table(&ran.device, runs));
+        if !self.request.quiet {
+            let counted: Vec<_> = runs.iter().filter_map(|&(title, run)| Some((title, run.counts()?))).collect();
+            report::say(&counts::table(&ran.device, &counted));
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// A column for each run, and a row for each figure that is not zero in all.
-fn count_table(device: &str, runs: &[(&str, &Outcome)]) -> String {
-    let columns: Vec<_> =
-        runs.iter().filter_map(|(title, outcome)| Some((title, figures(outcome.counts()?)))).collect();
-    let titles: String = columns.iter().map(|(title, _)| format!("{title:>14}")).collect();
-    let mut table = format!("{:<22}{titles}", format!("Ran on the {device}")).trim_end().to_owned() + "\n";
-    for (row, (name, _)) in figures(Counts::default()).iter().enumerate() {
-        if columns.iter().any(|(_, figures)| figures[row].1 != 0) {
-            let cells: String = columns.iter().map(|(_, figures)| format!("{:>14}", figures[row].1)).collect();
-            let _ = writeln!(table, "  {name:<20}{cells}");
-        }
-    }
-    table
-}
-
-fn figures(counts: Counts) -> Vec<(String, u64)> {
-    let spaces =
-        [("global", counts.global), ("shared", counts.shared), ("local", counts.local), ("constant", counts.constant)];
-    let accesses = spaces.into_iter().flat_map(|(space, it)| {
-        let kinds = [("loads", it.loads), ("stores", it.stores), ("atomics", it.atomics), ("bytes", it.bytes)];
-        kinds.map(|(kind, count)| (format!("{space} {kind}"), count))
-    });
-    [("instructions".to_owned(), counts.instructions)].into_iter().chain(accesses).collect()
 }

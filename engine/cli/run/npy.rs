@@ -1,17 +1,27 @@
 //! NumPy's `.npy` files: a header that is a Python dictionary, and then the elements.
 
-use super::array::{Array, Element, Kind};
+use super::array::{Array, Element, ElementKind};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
+/// The bytes before the dictionary.
+const VERSION_1_PREFIX: usize = 10;
+const VERSION_2_PREFIX: usize = 12;
+const HEADER_ALIGNMENT: usize = 64;
 /// NumPy has no `bf16`, so that is saved as its bits.
-const LETTERS: [(Kind, char); 5] =
-    [(Kind::Bool, 'b'), (Kind::Signed, 'i'), (Kind::Unsigned, 'u'), (Kind::Float, 'f'), (Kind::BFloat, 'u')];
+const LETTERS: [(ElementKind, char); 5] = [
+    (ElementKind::Bool, 'b'),
+    (ElementKind::Signed, 'i'),
+    (ElementKind::Unsigned, 'u'),
+    (ElementKind::Float, 'f'),
+    (ElementKind::BFloat, 'u'),
+];
 
 /// Records, complex numbers and the like are taken as bytes.
 pub fn read(file: &[u8]) -> Result<Array, &'static str> {
+    // The major and the minor version follow, and then the length of the dictionary.
     let (start, length) = match file.strip_prefix(MAGIC) {
-        Some(&[1, _, a, b, ..]) => (10, u16::from_le_bytes([a, b]).into()),
-        Some(&[2 | 3, _, a, b, c, d, ..]) => (12, u32::from_le_bytes([a, b, c, d]) as usize),
+        Some(&[1, _, low, high, ..]) => (VERSION_1_PREFIX, u16::from_le_bytes([low, high]).into()),
+        Some(&[2 | 3, _, b0, b1, b2, b3, ..]) => (VERSION_2_PREFIX, u32::from_le_bytes([b0, b1, b2, b3]) as usize),
         _ => return Err("it is not a .npy file"),
     };
     let (header, bytes) = file.split_at_checked(start + length).ok_or("its header is cut short")?;
@@ -29,7 +39,10 @@ pub fn read(file: &[u8]) -> Result<Array, &'static str> {
     if *field("fortran_order")? == Literal::Word("True") {
         shape.reverse();
     }
-    let (element, shape) = element(description).map_or((Element::BYTE, vec![bytes.len()]), |element| (element, shape));
+    let (element, shape) = match element(description) {
+        Some(element) => (element, shape),
+        None => (Element::BYTE, vec![bytes.len()]),
+    };
     Ok(Array { element, shape, bytes: bytes.to_vec(), header: Some(header.to_vec()) })
 }
 
@@ -37,7 +50,7 @@ pub fn read(file: &[u8]) -> Result<Array, &'static str> {
 #[derive(PartialEq)]
 enum Literal<'t> {
     Text(&'t str),
-    /// A number or a truth.
+    /// A number, `True` or `False`.
     Word(&'t str),
     /// A tuple, a list, or a dictionary's keys and values in turn.
     List(Vec<Literal<'t>>),
@@ -120,7 +133,8 @@ fn scalar_type(name: &str) -> Result<(char, usize), &'static str> {
 fn element(description: &Literal) -> Option<Element> {
     let Literal::Text(name) = description else { return None };
     let (letter, size) = scalar_type(name).ok()?;
-    Some(Element { kind: LETTERS.iter().find(|known| known.1 == letter)?.0, size })
+    let &(kind, _) = LETTERS.iter().find(|(_, known)| *known == letter)?;
+    Some(Element { kind, size })
 }
 
 /// A file of `bytes`, with the type and the shape of `array`.
@@ -129,10 +143,10 @@ pub fn write(array: &Array, bytes: &[u8]) -> Vec<u8> {
         return [header, bytes].concat();
     }
     let Element { kind, size } = array.element;
-    let letter = LETTERS.iter().find(|known| known.0 == kind).map_or('u', |known| known.1);
+    let letter = LETTERS.iter().find(|(known, _)| *known == kind).map_or('u', |&(_, letter)| letter);
     let shape: String = array.shape.iter().map(|length| format!("{length},")).collect();
     let text = format!("{{'descr': '<{letter}{size}', 'fortran_order': False, 'shape': ({shape})}}");
-    let length = (text.len() + 11).next_multiple_of(64) - 10;
+    let length = (VERSION_1_PREFIX + text.len() + "\n".len()).next_multiple_of(HEADER_ALIGNMENT) - VERSION_1_PREFIX;
     let padded = format!("{text:0$}\n", length - 1);
     [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), padded.as_bytes(), bytes].concat()
 }

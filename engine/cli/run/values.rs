@@ -8,7 +8,7 @@ use heddle::{Error, ErrorKind, Result};
 use super::array::{Array, Element};
 use super::npy;
 use crate::claims::{self, Claims};
-use crate::kinds::Kind;
+use crate::kinds::FileKind;
 use crate::{files, usage};
 
 const DEEPEST_STRUCT: usize = 32;
@@ -31,32 +31,49 @@ enum Value {
     Scalar(Vec<u8>),
     /// The next of the buffers.
     Buffer,
-    Pointer(usize, usize),
+    Pointer {
+        buffer: usize,
+        offset: usize,
+    },
     Struct(Vec<Value>),
+}
+
+impl Buffer {
+    /// Whether it is both loaded from `file` and saved to it.
+    fn updates_in_place(&self, file: &Path) -> bool {
+        let is_file = |path: &Option<PathBuf>| path.as_deref().is_some_and(|path| claims::is_same_file(path, file));
+        is_file(&self.saved_to) && is_file(&self.loaded_from)
+    }
 }
 
 impl Values {
     pub fn parse(words: &[String]) -> Result<Self> {
-        let (mut values, mut outer) = (Self::default(), Vec::new());
         let unbalanced = || usage(format!("the braces of structs must match, at most {DEEPEST_STRUCT} deep"));
+        let mut values = Self::default();
+        // For each struct that is open, the values that stand before it.
+        let mut enclosing = Vec::new();
         // A struct may come as one word, and a file's name may hold a space.
         for word in words.iter().flat_map(|word| word.split(move |letter| letter == ' ' && word.starts_with('{'))) {
-            let opened = word.trim_start_matches('{');
-            let core = opened.trim_end_matches('}');
-            outer.extend((opened.len()..word.len()).map(|_| std::mem::take(&mut values.arguments)));
-            if outer.len() > DEEPEST_STRUCT {
+            let after_braces = word.trim_start_matches('{');
+            let text = after_braces.trim_end_matches('}');
+            let opening_braces = word.len() - after_braces.len();
+            let closing_braces = after_braces.len() - text.len();
+            for _ in 0..opening_braces {
+                enclosing.push(std::mem::take(&mut values.arguments));
+            }
+            if enclosing.len() > DEEPEST_STRUCT {
                 return Err(unbalanced());
             }
-            if !core.is_empty() {
-                let value = values.value(core)?;
+            if !text.is_empty() {
+                let value = values.value(text)?;
                 values.arguments.push(value);
             }
-            for _ in core.len()..opened.len() {
-                let fields = std::mem::replace(&mut values.arguments, outer.pop().ok_or_else(unbalanced)?);
+            for _ in 0..closing_braces {
+                let fields = std::mem::replace(&mut values.arguments, enclosing.pop().ok_or_else(unbalanced)?);
                 values.arguments.push(Value::Struct(fields));
             }
         }
-        if outer.is_empty() { Ok(values) } else { Err(unbalanced()) }
+        if enclosing.is_empty() { Ok(values) } else { Err(unbalanced()) }
     }
 
     fn value(&mut self, word: &str) -> Result<Value> {
@@ -80,18 +97,14 @@ impl Values {
     /// Claims the buffers' files. Only the buffer that was loaded from a file may be saved to it.
     pub fn claim(&self, claims: &Claims) -> Result<()> {
         for (index, Buffer { loaded_from, saved_to, .. }) in self.buffers.iter().enumerate() {
-            let is_updated = |from: &Path| {
-                self.buffers.iter().any(|other| match (&other.loaded_from, &other.saved_to) {
-                    (Some(its_from), Some(to)) => claims::is_same_file(its_from, to) && claims::is_same_file(from, to),
-                    _ => false,
-                })
-            };
-            if let Some(from) = loaded_from.as_deref().filter(|from| !is_updated(from)) {
+            if let Some(from) = loaded_from
+                && !self.buffers.iter().any(|buffer| buffer.updates_in_place(from))
+            {
                 claims.add_input(from)?;
             }
             if let Some(to) = saved_to {
                 claims.add_output(to, &format!("buffer {index}"))?;
-                Kind::Array.check_name(to)?;
+                FileKind::Array.check_name(to)?;
             }
         }
         Ok(())
@@ -103,7 +116,7 @@ impl Values {
             let argument = |value: &Value| match value {
                 Value::Scalar(bytes) => Argument::Value(bytes.clone()),
                 Value::Buffer => Argument::Buffer(buffers.next().map(Vec::as_mut_slice).unwrap_or_default()),
-                &Value::Pointer(buffer, offset) => Argument::Pointer { buffer, offset },
+                &Value::Pointer { buffer, offset } => Argument::Pointer { buffer, offset },
                 Value::Struct(fields) => Argument::Struct(convert(fields, buffers)),
             };
             values.iter().map(argument).collect()
@@ -127,8 +140,10 @@ fn scalar(name: &str, text: Option<&str>) -> Result<Value, String> {
         (_, None) => Err("expected a form such as i32=4, f32:256 or input.npy; --help lists them".to_owned()),
         ("ptr", Some(text)) => {
             let (buffer, offset) = text.split_once('+').unwrap_or((text, "0"));
-            let pointer = buffer.parse().and_then(|buffer| Ok(Value::Pointer(buffer, offset.parse()?)));
-            pointer.map_err(|_| "a pointer is ptr=BUFFER or ptr=BUFFER+BYTES".to_owned())
+            match (buffer.parse(), offset.parse()) {
+                (Ok(buffer), Ok(offset)) => Ok(Value::Pointer { buffer, offset }),
+                _ => Err("a pointer is ptr=BUFFER or ptr=BUFFER+BYTES".to_owned()),
+            }
         }
         (_, Some(text)) => {
             let element = element(name)?;
@@ -143,12 +158,14 @@ fn load(path: &Path) -> Result<Array> {
 }
 
 fn generate(name: &str, shape: &str, contents: Option<&str>, seed: usize) -> Result<Array, String> {
-    let (element, mut bytes) = (element(name)?, Vec::new());
+    let element = element(name)?;
+    let mut bytes = Vec::new();
     let shape: Option<Vec<usize>> = shape.split('x').map(|length| length.parse().ok()).collect();
     let shape = shape.filter(|shape| shape.len() <= MOST_DIMENSIONS).ok_or("a shape is as in 256 or 16x16")?;
     let size = shape.iter().fold(element.size, |size, &length| size.saturating_mul(length));
     bytes.try_reserve_exact(size).map_err(|_| "there is not enough memory for it")?;
-    let (count, contents) = (size / element.size, contents.unwrap_or("0"));
+    let count = size / element.size;
+    let contents = contents.unwrap_or("0");
     let listed = match contents {
         "iota" | "random" => Vec::new(),
         _ => contents.split(',').map(|text| number(element, text)).collect::<Result<_, _>>()?,
@@ -170,8 +187,9 @@ fn generate(name: &str, shape: &str, contents: Option<&str>, seed: usize) -> Res
 
 /// From 0 up to 1, by the finaliser of SplitMix64.
 fn random(seed: usize, index: usize) -> f64 {
-    let start = ((seed as u64) << 40 | index as u64).wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    let rounds = [(30, 0xBF58_476D_1CE4_E5B9), (27, 0x94D0_49BB_1331_11EB), (31, 1)];
-    let mixed = rounds.iter().fold(start, |bits, &(shift, factor)| (bits ^ bits >> shift).wrapping_mul(factor));
-    (mixed >> 11) as f64 / (1u64 << 53) as f64
+    let mut bits = ((seed as u64) << 40 | index as u64).wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    bits = (bits ^ bits >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    bits = (bits ^ bits >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
+    bits ^= bits >> 31;
+    (bits >> 11) as f64 / (1u64 << 53) as f64
 }

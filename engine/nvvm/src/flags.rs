@@ -45,12 +45,25 @@ fn apply(options: &mut Options, word: &str) -> Option<()> {
     let switch = || number().filter(|&number| number < 2).map(|number| number == 1);
     match name {
         "-arch" => options.target = target(value)?,
-        "-opt" => options.level = *[Level::O0, Level::O1, Level::O2, Level::O3].get(number()? as usize)?,
+        "-opt" => {
+            options.level = match number()? {
+                0 => Level::O0,
+                1 => Level::O1,
+                2 => Level::O2,
+                3 => Level::O3,
+                _ => return None,
+            }
+        }
         "-ftz" => options.ftz = switch()?,
         "-prec-div" => options.precise_division = switch()?,
         "-prec-sqrt" => options.precise_sqrt = switch()?,
         "-fma" => options.contraction = if switch()? { Contraction::Fast } else { Contraction::Off },
-        "-maxreg" => options.max_regs = Some(number()?).filter(|&most| most != 0).map(|most| most.max(LEAST_REGISTERS)),
+        "-maxreg" => {
+            options.max_regs = match number()? {
+                0 => None,
+                limit => Some(limit.max(LEAST_REGISTERS)),
+            }
+        }
         "-ptx-version-target" => options.ptx_version = Some(value.parse().ok()?),
         // These change only how the work is done.
         "-split-compile" | "-jump-table-density" => _ = number()?,

@@ -29,7 +29,7 @@ extern "C" fn nvvmGetErrorString(code: c_int) -> *const c_char {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nvvmVersion(major: *mut c_int, minor: *mut c_int) -> Status {
-    unsafe { give_numbers([(major, 2), (minor, 0)]) }
+    unsafe { write_numbers([(major, 2), (minor, 0)]) }
 }
 
 #[unsafe(no_mangle)]
@@ -39,13 +39,13 @@ unsafe extern "C" fn nvvmIRVersion(
     debug_major: *mut c_int,
     debug_minor: *mut c_int,
 ) -> Status {
-    unsafe { give_numbers([(major, IR_VERSION.0), (minor, IR_VERSION.1), (debug_major, 3), (debug_minor, 2)]) }
+    unsafe { write_numbers([(major, IR_VERSION.0), (minor, IR_VERSION.1), (debug_major, 3), (debug_minor, 2)]) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nvvmLLVMVersion(arch: *const c_char, major: *mut c_int) -> Status {
-    match unsafe { text(arch) }.and_then(|arch| flags::target(&arch)) {
-        Some(target) => unsafe { give_numbers([(major, if target.sm < 100 { 7 } else { 22 })]) },
+    match unsafe { c_text(arch) }.and_then(|arch| flags::target(&arch)) {
+        Some(target) => unsafe { write_numbers([(major, if target.sm < 100 { 7 } else { 22 })]) },
         None => Status::InvalidInput,
     }
 }
@@ -98,32 +98,32 @@ unsafe extern "C" fn nvvmLazyAddModuleToProgram(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nvvmVerifyProgram(handle: Handle, count: c_int, options: *const *const c_char) -> Status {
-    unsafe { with_program(handle, |program| program.verify(texts(count, options).as_deref())) }
+    unsafe { with_program(handle, |program| program.verify(c_texts(count, options).as_deref())) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nvvmCompileProgram(handle: Handle, count: c_int, options: *const *const c_char) -> Status {
-    unsafe { with_program(handle, |program| program.compile(texts(count, options).as_deref())) }
+    unsafe { with_program(handle, |program| program.compile(c_texts(count, options).as_deref())) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nvvmGetCompiledResultSize(handle: Handle, size: *mut usize) -> Status {
-    unsafe { with_program(handle, |program| give_size(&program.result, size)) }
+    unsafe { with_program(handle, |program| write_size(&program.result, size)) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nvvmGetCompiledResult(handle: Handle, buffer: *mut u8) -> Status {
-    unsafe { with_program(handle, |program| give_text(&program.result, buffer)) }
+    unsafe { with_program(handle, |program| write_text(&program.result, buffer)) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nvvmGetProgramLogSize(handle: Handle, size: *mut usize) -> Status {
-    unsafe { with_program(handle, |program| give_size(&program.log, size)) }
+    unsafe { with_program(handle, |program| write_size(&program.log, size)) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nvvmGetProgramLog(handle: Handle, buffer: *mut u8) -> Status {
-    unsafe { with_program(handle, |program| give_text(&program.log, buffer)) }
+    unsafe { with_program(handle, |program| write_text(&program.log, buffer)) }
 }
 
 unsafe fn with_program(handle: Handle, work: impl FnOnce(&mut Program) -> Status) -> Status {
@@ -146,32 +146,34 @@ unsafe fn add(
         if bytes.is_null() || size == 0 || size > isize::MAX as usize {
             return Status::InvalidInput;
         }
-        let (name, bytes) = unsafe { (text(name), std::slice::from_raw_parts(bytes, size)) };
+        let (name, bytes) = unsafe { (c_text(name), std::slice::from_raw_parts(bytes, size)) };
         let name = name.as_deref().filter(|name| !name.is_empty()).unwrap_or("<unnamed>");
         add(program, name, bytes).err().unwrap_or(Status::Success)
     };
     unsafe { with_program(handle, work) }
 }
 
-unsafe fn text<'t>(string: *const c_char) -> Option<Cow<'t, str>> {
+unsafe fn c_text<'t>(string: *const c_char) -> Option<Cow<'t, str>> {
     (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) }.to_string_lossy())
 }
 
 /// `None` if the count is negative, or if any pointer that it covers is null.
-unsafe fn texts<'t>(count: c_int, strings: *const *const c_char) -> Option<Vec<Cow<'t, str>>> {
-    (0..usize::try_from(count).ok()?)
-        .map(|index| if strings.is_null() { None } else { unsafe { text(strings.add(index).read()) } })
-        .collect()
+unsafe fn c_texts<'t>(count: c_int, strings: *const *const c_char) -> Option<Vec<Cow<'t, str>>> {
+    let count = usize::try_from(count).ok()?;
+    if count > 0 && strings.is_null() {
+        return None;
+    }
+    (0..count).map(|index| unsafe { c_text(strings.add(index).read()) }).collect()
 }
 
-unsafe fn give_numbers<const N: usize>(numbers: [(*mut c_int, u32); N]) -> Status {
+unsafe fn write_numbers<const N: usize>(numbers: [(*mut c_int, u32); N]) -> Status {
     for (place, number) in numbers.into_iter().filter(|(place, _)| !place.is_null()) {
         unsafe { place.write(number as c_int) };
     }
     Status::Success
 }
 
-unsafe fn give_size(text: &str, size: *mut usize) -> Status {
+unsafe fn write_size(text: &str, size: *mut usize) -> Status {
     if size.is_null() {
         return Status::InvalidInput;
     }
@@ -179,7 +181,7 @@ unsafe fn give_size(text: &str, size: *mut usize) -> Status {
     Status::Success
 }
 
-unsafe fn give_text(text: &str, buffer: *mut u8) -> Status {
+unsafe fn write_text(text: &str, buffer: *mut u8) -> Status {
     if buffer.is_null() {
         return Status::InvalidInput;
     }

@@ -1,7 +1,7 @@
 //! An `nvvmProgram`: its modules, and verifying and compiling them.
 //!
 //! Clients verify a program, add libdevice and compile it with the same options. So that nothing is parsed twice,
-//! verifying compiles ahead with the libraries that the last program had, and keeps the output. It is used only if
+//! verifying compiles speculatively, with the libraries that the last program had, and keeps the output. It is used only if
 //! the modules, options and libraries turn out to be those.
 
 use std::borrow::Cow;
@@ -26,60 +26,71 @@ pub struct Program {
     /// Of the modules that are indexed, which come first.
     headers: Vec<Header>,
     libraries: Vec<Arc<Library>>,
-    ahead: Option<Ahead>,
+    speculation: Option<Speculation>,
     pub result: String,
     pub log: String,
 }
 
 /// What verifying compiled, and with what.
-struct Ahead {
+struct Speculation {
     words: Vec<String>,
     libraries: Vec<Arc<Library>>,
     output: Output,
 }
 
+impl Speculation {
+    fn matches(&self, words: &[Cow<str>], libraries: &[Arc<Library>]) -> bool {
+        self.words == words && self.libraries.iter().map(Arc::as_ptr).eq(libraries.iter().map(Arc::as_ptr))
+    }
+}
+
 impl Program {
     pub fn add_module(&mut self, name: &str, bytes: &[u8]) -> Result<(), Status> {
-        self.ahead = None;
-        shared::copy(name, bytes).map(|module| self.modules.push(module))
+        self.speculation = None;
+        self.modules.push(shared::copy(name, bytes)?);
+        Ok(())
     }
 
     pub fn add_library(&mut self, name: &str, bytes: &[u8]) -> Result<(), Status> {
-        Library::of(name, bytes).map(|library| self.libraries.push(library))
+        self.libraries.push(Library::of(name, bytes)?);
+        Ok(())
     }
 
     pub fn verify(&mut self, words: Words) -> Status {
-        let outcome = self.prepare(words).and_then(|options| {
-            self.check_names()?;
-            self.ahead = self.compile_ahead(words.unwrap_or_default(), options.clone());
-            if self.ahead.is_none() {
-                options.check()?;
-                shared::current().engine.verify(&self.modules)?;
-            }
-            Ok(())
-        });
+        let outcome = self.try_verify(words);
         self.conclude(outcome, Status::InvalidIr)
     }
 
     pub fn compile(&mut self, words: Words) -> Status {
-        let outcome = self.prepare(words).and_then(|options| {
-            let fits = |it: &Ahead| {
-                it.words == words.unwrap_or_default()
-                    && it.libraries.iter().map(Arc::as_ptr).eq(self.libraries.iter().map(Arc::as_ptr))
-            };
-            let output = match self.ahead.take().filter(fits) {
-                Some(ahead) => ahead.output,
-                None => shared::current().engine.compile(&self.modules, &Options { verify_unused: true, ..options })?,
-            };
-            if !self.libraries.is_empty() {
-                lock(&shared::current().last_used).clone_from(&self.libraries);
-            }
-            let warning = |name| format!("warning: overriding noinline attribute for the kernel {name}\n");
-            self.log = output.kernels.iter().filter(|it| it.marked_noinline).map(|it| warning(&it.name)).collect();
-            self.result = output.text;
-            Ok(())
-        });
+        let outcome = self.try_compile(words);
         self.conclude(outcome, Status::Compilation)
+    }
+
+    fn try_verify(&mut self, words: Words) -> Result<(), Refusal> {
+        let options = self.prepare(words)?;
+        self.check_names()?;
+        self.speculation = self.speculate(words.unwrap_or_default(), options.clone());
+        if self.speculation.is_none() {
+            options.check()?;
+            shared::current().engine.verify(&self.modules)?;
+        }
+        Ok(())
+    }
+
+    fn try_compile(&mut self, words: Words) -> Result<(), Refusal> {
+        let options = self.prepare(words)?;
+        let output = match self.speculation.take() {
+            Some(speculation) if speculation.matches(words.unwrap_or_default(), &self.libraries) => speculation.output,
+            _ => shared::current().engine.compile(&self.modules, &Options { verify_unused: true, ..options })?,
+        };
+        if !self.libraries.is_empty() {
+            lock(&shared::current().last_used).clone_from(&self.libraries);
+        }
+        for kernel in output.kernels.iter().filter(|kernel| kernel.marked_noinline) {
+            self.log += &format!("warning: overriding noinline attribute for the kernel {}\n", kernel.name);
+        }
+        self.result = output.text;
+        Ok(())
     }
 
     /// What verifying and compiling both begin with.
@@ -134,12 +145,13 @@ impl Program {
     }
 
     /// A failure here says nothing, since it may come of the guess.
-    fn compile_ahead(&self, words: &[Cow<str>], mut options: Options) -> Option<Ahead> {
+    fn speculate(&self, words: &[Cow<str>], mut options: Options) -> Option<Speculation> {
         let guess =
             if self.libraries.is_empty() { lock(&shared::current().last_used).clone() } else { self.libraries.clone() };
-        (options.libraries, options.verify_unused) = (shared::ids(&guess).ok()?, true);
+        options.libraries = shared::ids(&guess).ok()?;
+        options.verify_unused = true;
         let output = shared::current().engine.compile(&self.modules, &options).ok()?;
-        Some(Ahead { words: words.iter().map(|word| word.to_string()).collect(), libraries: guess, output })
+        Some(Speculation { words: words.iter().map(|word| word.to_string()).collect(), libraries: guess, output })
     }
 
     fn conclude(&mut self, outcome: Result<(), Refusal>, bad_input: Status) -> Status {

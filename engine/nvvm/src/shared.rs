@@ -75,7 +75,8 @@ impl Library {
     pub fn of(name: &str, bytes: &[u8]) -> Result<Arc<Self>, Status> {
         let owner = current();
         let candidates = lock(&owner.recent).clone();
-        let library = match candidates.into_iter().rfind(|it| it.input.name() == name && it.input.bytes() == bytes) {
+        let is_same = |library: &Arc<Self>| library.input.name() == name && library.input.bytes() == bytes;
+        let library = match candidates.into_iter().rfind(is_same) {
             Some(library) => library,
             None => Arc::new(Self { input: copy(name, bytes)?, owner, id: OnceLock::new() }),
         };

@@ -26,7 +26,9 @@ fn library() -> PathBuf {
 
 /// Only the SONAME is in `folder`, so the program starts only if the library has that one.
 fn build(source: &str, folder: &Path) -> Command {
-    let (library, program, root) = (library(), folder.join("program"), Path::new(ROOT));
+    let library = library();
+    let program = folder.join("program");
+    let root = Path::new(ROOT);
     std::os::unix::fs::symlink(&library, folder.join("libnvvm.so.4")).unwrap();
     let mut compiler = Command::new("cc");
     compiler.args(["-std=c11", "-Wall", "-Wextra", "-Werror", "-pthread", "-I"]).arg(root.join("engine/nvvm/include"));
@@ -50,7 +52,8 @@ fn every_function_behaves_as_clients_expect_and_prints_nothing() {
 #[test]
 fn the_example_compiles_a_kernel() {
     let folder = tempfile::tempdir().unwrap();
-    let (module, softmax) = (folder.path().join("module.ll"), format!("{ROOT}/examples/softmax.ll"));
+    let module = folder.path().join("module.ll");
+    let softmax = format!("{ROOT}/examples/softmax.ll");
     let version = "target datalayout = \"e\"\n!nvvmir.version = !{!9999}\n!9999 = !{i32 2, i32 0}\n";
     fs::write(&module, fs::read_to_string(&softmax).unwrap() + version).unwrap();
     let bitcode = format!("{ROOT}/targets/llvm/tests/fixtures/typed.bc");

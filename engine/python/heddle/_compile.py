@@ -74,7 +74,8 @@ def compile(*inputs: Input, threads: int | None = 1, **options: Unpack[Options])
 
     It starts no thread unless `threads` is above 1, or is `None` for one on each core.
     """
-    compiler, sources = engine(threads), [native_source(it, index) for index, it in enumerate(inputs)]
+    compiler = engine(threads)
+    sources = [native_source(source, index) for index, source in enumerate(inputs)]
     return result_of(compiler.native.compile(sources, _request(compiler, sources, options)))
 
 
@@ -113,7 +114,8 @@ def compile_many(
     it, or Ctrl-C, cancels the rest. With `return_errors`, an error takes the place of its input's result; without,
     the first in the order of the inputs is raised at the end.
     """
-    compiler, sources = engine(threads), native_sources(inputs)
+    compiler = engine(threads)
+    sources = native_sources(inputs)
     results: dict[int, Result | CompileError] = {}
 
     def done(index: int, outcome: dict[str, Any] | CompileError) -> None:
@@ -135,7 +137,7 @@ def checked(results: list[Result | CompileError], return_errors: bool) -> list[R
 def native_sources(inputs: Iterable[Input]) -> list[tuple[str, bytes] | Path]:
     if isinstance(inputs, str | bytes | os.PathLike | Source):
         raise TypeError("compile_many takes a list of inputs; for one, call compile")
-    return [native_source(it, index) for index, it in enumerate(inputs)]
+    return [native_source(source, index) for index, source in enumerate(inputs)]
 
 
 def native_source(source: Input, index: int = 0) -> tuple[str, bytes] | Path:
@@ -183,7 +185,7 @@ def _request(compiler: Engine, sources: list[tuple[str, bytes] | Path], options:
     refuse_idle(options, sources)
     return given | {
         "opt": str(given["opt"]),
-        "set": [(name, str(int(it) if isinstance(it, bool) else it)) for name, it in given["set"].items()],
+        "set": [(name, str(int(value) if isinstance(value, bool) else value)) for name, value in given["set"].items()],
         "libraries": [compiler.library(native_source(library)) for library in libraries],
         "clang": (given["clang"] or find("clang"), find_optional("cuda_runtime.h")) if needs_clang else None,
         "ptxas": (given["ptxas"] or find("ptxas")) if given["emit"] == "cubin" else None,

@@ -19,9 +19,14 @@ class Engine:
     def library(self, source: tuple[str, bytes] | Path) -> object:
         key = (source, _stamp(source)) if isinstance(source, Path) else source
         with self._lock:
-            found = next((it for it in self._libraries if it[0] == key), None) or (key, self.native.library(source))
-            self._libraries = [*(it for it in self._libraries if it is not found), found][-_MOST_LIBRARIES:]
-        return found[1]
+            keys = [known for known, _ in self._libraries]
+            if key in keys:
+                _, library = self._libraries.pop(keys.index(key))
+            else:
+                library = self.native.library(source)
+            self._libraries.append((key, library))
+            del self._libraries[:-_MOST_LIBRARIES]
+        return library
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

@@ -36,7 +36,8 @@ def run(
     if step_limit is not None and device == "gpu":
         raise ValueError("step_limit has no effect on a GPU")
     ptx = module.text if isinstance(module, Result) else module
-    memory, types = _Memory(arguments), _parameter_types(ptx, kernel)
+    memory = _Memory(arguments)
+    types = _parameter_types(ptx, kernel)
     if types is not None and len(types) != len(arguments):
         raise LaunchError(f"{kernel} takes {len(types)} arguments, but {len(arguments)} were given")
     # For a kernel that is not there, the launch has the better message.
@@ -79,7 +80,8 @@ def _encode(argument: Argument, ty: str | None, memory: _Memory) -> dict[str, ob
         raise TypeError(f"a {type(argument).__name__} cannot be passed to a kernel")
     if ty is None:
         raise TypeError(f"nothing says how wide {argument} is; pass a numpy scalar, such as numpy.int32({argument})")
-    kind, bits = ty[0], int(ty[1:])
+    kind = ty[0]
+    bits = int(ty[1:])
     if kind == "f" or (kind == "b" and isinstance(argument, float)):
         return {"value": np.array(argument, f"<f{bits // 8}").tobytes()}
     if isinstance(argument, float) or not -(1 << bits - 1) <= argument < 1 << bits:
@@ -96,18 +98,22 @@ class _Memory:
         # For each array, the array that leads its buffer and its offset there; and for each leader, the buffer.
         self._places: dict[int, tuple[int, int]] = {}
         self._buffers: dict[int, bytearray] = {}
-        leader, start, end = 0, 0, 0
+        leader = start = end = 0
         for address, index in sorted((array.ctypes.data, index) for index, array in enumerate(self._arrays)):
             array = self._arrays[index]
             if not self._buffers or address >= end:
-                leader, start, self._buffers[index] = index, address, bytearray()
+                leader = index
+                start = address
+                self._buffers[leader] = bytearray()
             self._buffers[leader][address - start : address - start + array.nbytes] = array.tobytes("A")
-            self._places[index], end = (leader, address - start), start + len(self._buffers[leader])
+            self._places[index] = (leader, address - start)
+            end = start + len(self._buffers[leader])
         self._numbers = {leader: number for number, leader in enumerate(sorted(self._buffers))}
 
     def pointer(self, array: Array) -> dict[str, object]:
         """Takes the arrays in the order of the arguments."""
-        index, self._passed = self._passed, self._passed + 1
+        index = self._passed
+        self._passed += 1
         if array.dtype.hasobject or not (array.flags.c_contiguous or array.flags.f_contiguous):
             raise TypeError("an array must be contiguous, and hold no Python objects")
         leader, offset = self._places[index]

@@ -107,7 +107,7 @@ def _portable(source: tuple[str, bytes] | Path) -> Input:
 
 def _portable_options(options: Options) -> Options:
     libdevice, portable = _compile.libdevice_of(options), options.copy()
-    portable["libraries"] = [_portable(_compile.native_source(it)) for it in options.get("libraries", ())]
+    portable["libraries"] = [_portable(_compile.native_source(library)) for library in options.get("libraries", ())]
     portable["libdevice"] = _portable(_compile.native_source(libdevice)) if libdevice else None
     return portable
 

@@ -7,12 +7,12 @@ use heddle::run::{Accesses, Argument, Counts, Device, Launch, Module};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
-use crate::outcome::{exception, raise, word};
+use crate::outcome::{exception, raise, variant_name};
 use crate::request::one_of;
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Request {
+pub struct LaunchRequest {
     ptx: String,
     kernel: String,
     grid: [u32; 3],
@@ -20,12 +20,12 @@ pub struct Request {
     shared: u32,
     device: String,
     step_limit: Option<u64>,
-    arguments: Vec<Given>,
+    arguments: Vec<OwnedArgument>,
 }
 
 /// An [`Argument`], as a dictionary with one key.
 #[derive(FromPyObject)]
-enum Given {
+enum OwnedArgument {
     Value {
         #[pyo3(item)]
         value: PyBackedBytes,
@@ -40,7 +40,7 @@ enum Given {
     },
     Struct {
         #[pyo3(item)]
-        fields: Vec<Given>,
+        fields: Vec<OwnedArgument>,
     },
 }
 
@@ -48,7 +48,7 @@ fn copy(bytes: &Bound<'_, PyAny>) -> PyResult<Vec<u8>> {
     Ok(bytes.extract::<PyBackedBytes>()?.to_vec())
 }
 
-impl Given {
+impl OwnedArgument {
     fn lend(&mut self) -> Argument<'_> {
         match self {
             Self::Value { value } => Argument::Value(value.to_vec()),
@@ -71,15 +71,18 @@ impl Given {
 type Ran = (String, String, BTreeMap<String, u64>, Vec<Cow<'static, [u8]>>);
 
 #[pyfunction]
-pub fn launch(py: Python<'_>, mut request: Request) -> PyResult<Ran> {
+pub fn launch(py: Python<'_>, mut request: LaunchRequest) -> PyResult<Ran> {
     let devices = [("auto", Device::Auto), ("simulator", Device::Simulator), ("gpu", Device::Gpu)];
     let mut launch = Launch::new(&request.kernel, request.grid, request.block);
     launch.device = one_of("device", &request.device, &devices).map_err(|error| raise(py, &error))?;
-    (launch.shared_bytes, launch.step_limit) = (request.shared, request.step_limit.unwrap_or(launch.step_limit));
-    let mut arguments: Vec<_> = request.arguments.iter_mut().map(Given::lend).collect();
+    launch.shared_bytes = request.shared;
+    launch.step_limit = request.step_limit.unwrap_or(launch.step_limit);
+    let mut arguments: Vec<_> = request.arguments.iter_mut().map(OwnedArgument::lend).collect();
     let report = py.detach(|| Module::parse("<ptx>", &request.ptx)?.launch(&launch, &mut arguments));
-    let report = report.map_err(|it| exception(py, "LaunchError", (it.message, word(it.kind), it.printed)))?;
-    let buffers = request.arguments.into_iter().flat_map(Given::into_buffers).collect();
+    let report = report.map_err(|failure| {
+        exception(py, "LaunchError", (failure.message, variant_name(failure.kind), failure.printed))
+    })?;
+    let buffers = request.arguments.into_iter().flat_map(OwnedArgument::into_buffers).collect();
     Ok((report.device, report.printed, report.counts.map(by_name).unwrap_or_default(), buffers))
 }
 

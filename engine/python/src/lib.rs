@@ -1,8 +1,9 @@
-//! `heddle._native`. It takes and gives plain tuples and dictionaries, which the package's Python half dresses, and
+//! `heddle._native`. It takes and gives plain tuples and dictionaries, which the package's Python half wraps, and
 //! it holds the GIL only to convert them.
 
 mod engine;
 mod launch;
+mod library;
 mod outcome;
 mod request;
 
@@ -29,7 +30,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
 #[pyfunction]
 fn find(py: Python<'_>, name: &str, prefixes: Vec<PathBuf>) -> PyResult<PathBuf> {
     let tools = [Tool::Libdevice, Tool::Ptxas, Tool::Clang, Tool::CudaHeaders].map(|tool| (tool.name(), tool));
-    request::one_of("the tool", name, &tools).and_then(|tool| tool.find_with(&prefixes)).map_err(|it| raise(py, &it))
+    let found = request::one_of("the tool", name, &tools).and_then(|tool| tool.find_with(&prefixes));
+    found.map_err(|error| raise(py, &error))
 }
 
 #[pyfunction]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
-use heddle::{Error, Kernel, Output};
+use heddle::{Error, Kernel, Output, Parameter, Remark};
 use pyo3::prelude::*;
 
 /// The fields of `heddle.Result`.
@@ -37,12 +37,16 @@ struct KernelFields {
 
 impl Compiled {
     pub fn new(output: Output, assembled: Option<heddle::tools::Assembled>) -> Self {
-        let (cubin, log) = assembled.map(|it| (it.cubin.into(), it.log)).unzip();
+        let (cubin, log) = assembled.map(|assembled| (assembled.cubin.into(), assembled.log)).unzip();
         Self {
             text: output.text,
             cubin,
             kernels: output.kernels.into_iter().map(kernel_fields).collect(),
-            remarks: output.remarks.into_iter().map(|it| (it.function, it.pass, it.message, it.source)).collect(),
+            remarks: output
+                .remarks
+                .into_iter()
+                .map(|Remark { function, pass, message, source, .. }| (function, pass, message, source))
+                .collect(),
             counters: output.counters,
             log: output.log + &log.unwrap_or_default(),
         }
@@ -52,18 +56,22 @@ impl Compiled {
 fn kernel_fields(kernel: Kernel) -> KernelFields {
     KernelFields {
         name: kernel.name,
-        parameters: kernel.parameters.iter().map(|it| (word(it.kind), it.size, it.align, it.offset)).collect(),
+        parameters: kernel.parameters.iter().map(parameter_fields).collect(),
         required_threads: kernel.required_threads.map(Into::into),
         max_threads: kernel.max_threads.map(Into::into),
         cluster: kernel.cluster.map(Into::into),
-        shared_bytes: kernel.resources.map(|it| it.shared_bytes),
-        local_bytes: kernel.resources.map(|it| it.local_bytes),
-        registers: kernel.resources.and_then(|it| it.registers).map(|it| it.pressure),
+        shared_bytes: kernel.resources.map(|resources| resources.shared_bytes),
+        local_bytes: kernel.resources.map(|resources| resources.local_bytes),
+        registers: kernel.resources.and_then(|resources| resources.registers).map(|registers| registers.pressure),
     }
 }
 
+fn parameter_fields(parameter: &Parameter) -> (String, u64, u64, u64) {
+    (variant_name(parameter.kind), parameter.size, parameter.align, parameter.offset)
+}
+
 /// The name of a variant, in lower case.
-pub fn word(variant: impl Debug) -> String {
+pub fn variant_name(variant: impl Debug) -> String {
     format!("{variant:?}").to_lowercase()
 }
 
@@ -75,5 +83,9 @@ pub fn exception<'py>(py: Python<'py>, class: &str, fields: impl pyo3::call::PyC
 
 pub fn raise(py: Python<'_>, error: &Error) -> PyErr {
     let (line, column) = error.position.as_ref().map(|at| (at.line, at.column)).unzip();
-    exception(py, "CompileError", (error.to_string(), word(error.kind), &error.file, line, column, &error.function))
+    exception(
+        py,
+        "CompileError",
+        (error.to_string(), variant_name(error.kind), &error.file, line, column, &error.function),
+    )
 }

@@ -1,14 +1,14 @@
 //! What Python asks for, as Heddle's inputs and options.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use heddle::tools::{Clang, Ptxas};
 use heddle::{Contraction, Emit, Error, ErrorKind, Input, Level, Options, Result};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
-use crate::engine::Library;
+use crate::library::Library;
 
 #[derive(FromPyObject)]
 pub enum Source {
@@ -36,12 +36,14 @@ impl Source {
         let unreadable = |error| Error::new(ErrorKind::Io, format!("cannot read it: {error}")).in_file(&self.name());
         match (self, clang) {
             (Self::Memory(name, bytes), _) => Ok(Input::new(name, bytes.to_vec())),
-            (Self::File(path), Some(clang)) if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu")) => {
-                Ok(clang.translate(path, options)?.input)
-            }
+            (Self::File(path), Some(clang)) if is_cuda_source(path) => Ok(clang.translate(path, options)?.input),
             (Self::File(path), _) => Ok(Input::new(self.name(), std::fs::read(path).map_err(unreadable)?)),
         }
     }
+}
+
+fn is_cuda_source(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cu"))
 }
 
 /// `heddle.Options`, with every key present and the tools that it needs found.
@@ -77,9 +79,11 @@ fn wrong(message: String) -> Error {
 }
 
 pub fn one_of<T: Copy>(what: &str, word: &str, choices: &[(&str, T)]) -> Result<T> {
-    let words = || choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", ");
-    let found = choices.iter().find(|(other, _)| *other == word);
-    found.map(|&(_, choice)| choice).ok_or_else(|| wrong(format!("{what} is one of {}, and not {word}", words())))
+    if let Some(&(_, choice)) = choices.iter().find(|(name, _)| *name == word) {
+        return Ok(choice);
+    }
+    let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+    Err(wrong(format!("{what} is one of {}, and not {word}", names.join(", "))))
 }
 
 impl Request {
@@ -113,7 +117,8 @@ impl Request {
     pub fn clang(&self) -> Option<Clang> {
         let (program, headers) = self.clang.clone()?;
         let mut clang = Clang::new(program);
-        (clang.headers, clang.arguments) = (headers, self.clang_args.clone());
+        clang.headers = headers;
+        clang.arguments = self.clang_args.clone();
         Some(clang)
     }
 
