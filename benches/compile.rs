@@ -2,7 +2,6 @@
 //!
 //! `HEDDLE_BENCH_INPUT` names a module to use in place of the copies of `workload.ll`.
 
-use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
@@ -31,30 +30,34 @@ fn compile(engine: &Engine, inputs: &[Input], options: &Options) -> Output {
 }
 
 fn end_to_end(criterion: &mut Criterion) {
-    let (mut group, inputs) = (criterion.benchmark_group("end-to-end"), workload());
-    let (one, all) = (Engine::with_threads(NonZeroUsize::MIN), Engine::with_all_cores());
+    let mut group = criterion.benchmark_group("end-to-end");
+    let inputs = workload();
+    let one = Engine::new();
+    let all = Engine::with_all_cores();
     group.throughput(Throughput::Elements(compile(&one, &inputs, &options(&one)).instructions));
     for (name, engine, level) in [("O0", &one, Level::O0), ("O3", &one, Level::O3), ("O3-all-cores", &all, Level::O3)] {
         let options = Options { level, ..options(engine) };
         group.bench_function(name, |bencher| bencher.iter(|| compile(engine, &inputs, &options)));
     }
 
-    let (small, options) = ([Input::new("softmax.ll", include_str!("../examples/softmax.ll"))], Options::default());
+    let small = [Input::new("softmax.ll", include_str!("../examples/softmax.ll"))];
+    let options = Options::default();
     group.throughput(Throughput::Elements(compile(&one, &small, &options).instructions));
     group.bench_function("small-warm-engine", |bencher| bencher.iter(|| compile(&one, &small, &options)));
-    let cold = || compile(&Engine::with_threads(NonZeroUsize::MIN), &small, &options);
+    let cold = || compile(&Engine::new(), &small, &options);
     group.bench_function("small-new-engine", |bencher| bencher.iter(cold));
 }
 
 /// Each pass is timed in its place in the pipeline, so that it meets the code that it really does.
 fn each_pass(criterion: &mut Criterion) {
-    let (mut group, inputs) = (criterion.benchmark_group("pass"), workload());
-    let engine = Engine::with_threads(NonZeroUsize::MIN);
+    let mut group = criterion.benchmark_group("pass");
+    let inputs = workload();
+    let engine = Engine::new();
     let options = Options { time_passes: true, ..options(&engine) };
     group.sampling_mode(SamplingMode::Flat).sample_size(20);
     group.warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(1));
     for step in compile(&engine, &inputs, &options).timings {
-        let once = || compile(&engine, &inputs, &options).timings.into_iter().find(|it| it.name == step.name);
+        let once = || compile(&engine, &inputs, &options).timings.into_iter().find(|timing| timing.name == step.name);
         group.throughput(Throughput::Elements(step.instructions));
         group.bench_function(step.name, |bencher| {
             bencher.iter_custom(|rounds| (0..rounds).filter_map(|_| once()).map(|timing| timing.time).sum());

@@ -9,7 +9,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let read = |path: String| std::fs::read(&path).map(|bytes| Input::new(path, bytes));
     let inputs = std::env::args().skip(1).map(read).collect::<Result<Vec<_>, _>>()?;
 
-    let (engine, cancel) = (Engine::with_all_cores(), Cancel::new());
+    let engine = Engine::with_all_cores();
+    let cancel = Cancel::new();
     let libraries = vec![engine.add_libdevice(None)];
     let options = Options { target: "sm_90".parse()?, libraries, cancel: Some(cancel.clone()), ..Options::default() };
     let results = engine.compile_batch_with(&inputs, &options, |progress| match progress.result {

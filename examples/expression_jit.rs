@@ -10,7 +10,8 @@ use heddle::{Engine, Options};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let expression = std::env::args().nth(1).unwrap_or_else(|| "sqrt(x) * (x - 1.5)".to_owned());
-    let (engine, started) = (Engine::new(), Instant::now());
+    let engine = Engine::new();
+    let started = Instant::now();
 
     let module = Module::new("expression");
     module.kernel("map", &[Type::F32.pointer()], |f| {
@@ -42,22 +43,26 @@ impl Parser<'_> {
     fn sum(&mut self) -> Result<Value, String> {
         let mut value = self.product()?;
         loop {
-            value = match () {
-                _ if self.eat("+") => self.f.add(value, self.product()?),
-                _ if self.eat("-") => self.f.sub(value, self.product()?),
-                _ => return Ok(value),
-            };
+            if self.eat("+") {
+                value = self.f.add(value, self.product()?);
+            } else if self.eat("-") {
+                value = self.f.sub(value, self.product()?);
+            } else {
+                return Ok(value);
+            }
         }
     }
 
     fn product(&mut self) -> Result<Value, String> {
         let mut value = self.atom()?;
         loop {
-            value = match () {
-                _ if self.eat("*") => self.f.mul(value, self.atom()?),
-                _ if self.eat("/") => self.f.div(value, self.atom()?),
-                _ => return Ok(value),
-            };
+            if self.eat("*") {
+                value = self.f.mul(value, self.atom()?);
+            } else if self.eat("/") {
+                value = self.f.div(value, self.atom()?);
+            } else {
+                return Ok(value);
+            }
         }
     }
 
@@ -74,7 +79,7 @@ impl Parser<'_> {
             let value = self.sum()?;
             if self.eat(")") { Ok(value) } else { Err(self.unexpected()) }
         } else {
-            let after = self.rest.trim_start_matches(|it: char| it.is_ascii_digit() || it == '.');
+            let after = self.rest.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
             let number: f32 = self.rest[..self.rest.len() - after.len()].parse().map_err(|_| self.unexpected())?;
             self.rest = after;
             Ok(number.into())
@@ -83,7 +88,9 @@ impl Parser<'_> {
 
     fn eat(&mut self, word: &str) -> bool {
         self.rest = self.rest.trim_start();
-        self.rest.strip_prefix(word).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(word) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn unexpected(&self) -> String {

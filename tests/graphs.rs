@@ -43,7 +43,8 @@ fn irreducible_graphs_keep_their_variables() {
         let mut block = 0;
         for _ in 0..STEPS {
             hash = hash.wrapping_mul(1664525).wrapping_add(block as u32);
-            block = targets[block][usize::from(hash >> 20 & 1 == 0)];
+            let [odd, even] = targets[block];
+            block = if hash >> 20 & 1 == 1 { odd } else { even };
         }
         assert_eq!(result_of(&kernel, "-O3"), hash, "seed {seed}");
     }
@@ -55,7 +56,9 @@ fn a_deep_nest_keeps_its_sum() {
     const DEPTH: u32 = 300;
     let mut kernel =
         "define ptx_kernel void @k(ptr %out, i32 %twice) {\n%sum = alloca i32\nstore i32 0, ptr %sum\n".to_owned();
-    (0..DEPTH).for_each(|i| writeln!(kernel, "%i{i} = alloca i32").unwrap());
+    for i in 0..DEPTH {
+        writeln!(kernel, "%i{i} = alloca i32").unwrap();
+    }
     for i in 0..DEPTH {
         writeln!(kernel, "store i32 0, ptr %i{i}\nbr label %loop{i}\nloop{i}:").unwrap();
     }

@@ -76,16 +76,27 @@ declare T @llvm.fshl.T(T, T, T)\ndeclare T @llvm.fptosi.sat.T.f64(double)\n";
 
 #[test]
 fn every_operation_folds_to_the_right_value() {
-    let (engine, options) = (Engine::new(), Options { emit: Emit::Llvm, ..Options::default() });
-    for (bits, (code, expected)) in [80, 96, 128].into_iter().flat_map(|bits| CASES.map(|case| (bits, case))) {
-        for (x, y) in SAMPLES.into_iter().flat_map(|x| SAMPLES.map(|y| (Wide::new(x, bits), Wide::new(y, bits)))) {
-            let Some(expected) = expected(x, y).map(|value| Wide::new(value, bits).signed) else { continue };
-            let text =
-                format!("{DECLARATIONS}define i1 @f() {{\n{code}\n%ok = icmp eq T %r, {expected}\nret i1 %ok\n}}");
-            let text = text.replace('T', &format!("i{bits}"));
-            let text = text.replace('X', &x.signed.to_string()).replace('Y', &y.signed.to_string());
-            let output = engine.compile(&[Input::new("wide.ll", text.clone())], &options).unwrap();
-            assert!(output.text.contains("ret i1 true"), "{text}\n\ngave\n\n{}", output.text);
+    let engine = Engine::new();
+    let options = Options { emit: Emit::Llvm, ..Options::default() };
+    let check = |bits: u32, (code, expected): Case| {
+        let samples = SAMPLES.map(|sample| Wide::new(sample, bits));
+        for x in samples {
+            for y in samples {
+                let Some(expected) = expected(x, y) else { continue };
+                let expected = Wide::new(expected, bits).signed;
+                let text =
+                    format!("{DECLARATIONS}define i1 @f() {{\n{code}\n%ok = icmp eq T %r, {expected}\nret i1 %ok\n}}")
+                        .replace('T', &format!("i{bits}"))
+                        .replace('X', &x.signed.to_string())
+                        .replace('Y', &y.signed.to_string());
+                let output = engine.compile(&[Input::new("wide.ll", text.clone())], &options).unwrap();
+                assert!(output.text.contains("ret i1 true"), "{text}\n\ngave\n\n{}", output.text);
+            }
+        }
+    };
+    for bits in [80, 96, 128] {
+        for case in CASES {
+            check(bits, case);
         }
     }
 }
@@ -93,12 +104,13 @@ fn every_operation_folds_to_the_right_value() {
 /// Each of the reciprocal's 256 first guesses, at both ends of its interval and in between.
 #[test]
 fn division_by_one_word_is_exact() {
-    let (engine, options) = (Engine::new(), Options { emit: Emit::Llvm, ..Options::default() });
+    let engine = Engine::new();
+    let options = Options { emit: Emit::Llvm, ..Options::default() };
     let mut x = SAMPLES[11];
     for (top, shift) in (256..512u64).zip((0..64).cycle()) {
         x = x.wrapping_mul(SAMPLES[11]).wrapping_add(1);
         for y in [top << 55, top << 55 | u64::MAX >> 9, (top << 55 | (x >> 73) as u64) >> shift].map(u128::from) {
-            let [left, quotient, rest] = [x, x / y, x % y].map(|it| it as i128);
+            let [left, quotient, rest] = [x, x / y, x % y].map(|value| value as i128);
             let text = format!(
                 "define i1 @f() {{\n%q = udiv i128 {left}, {y}\n%r = urem i128 {left}, {y}\n\
                  %a = icmp eq i128 %q, {quotient}\n%b = icmp eq i128 %r, {rest}\n%ok = and i1 %a, %b\nret i1 %ok\n}}"

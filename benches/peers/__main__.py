@@ -24,7 +24,8 @@ def compile_charts(rows: list[Row]) -> dict[str, Chart]:
 
 
 def assembly_charts(rows: list[Row]) -> dict[str, Chart]:
-    seconds, registers = {}, {}
+    seconds = {}
+    registers = {}
     kernels = [(row, kernel) for row in rows for kernel in row.registers("Heddle").keys() & row.registers("libNVVM")]
     for name in ASSEMBLED:
         seconds[f"{name}, then ptxas"] = sum(row.to_ptx[name].cpu + row.ptxas[name].cpu for row in rows)

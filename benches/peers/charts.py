@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 from html import escape
 
-WIDTH, LABELS, FIGURES, ROW = 640, 150, 80, 22
-OURS, THEIRS = "#1f6feb", "#8c959f"
+WIDTH = 640
+LABELS = 150
+FIGURES = 80
+ROW = 22
+OURS = "#1f6feb"
+THEIRS = "#8c959f"
 
 
 @dataclass
@@ -19,7 +23,8 @@ class Chart:
         return "\n".join([self.title, *rows])
 
     def svg(self) -> str:
-        height, scale = ROW * len(self.bars) + 46, (WIDTH - LABELS - FIGURES) / max(self.bars.values())
+        height = ROW * len(self.bars) + 46
+        scale = (WIDTH - LABELS - FIGURES) / max(self.bars.values())
         parts = [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
             'font-family="sans-serif" font-size="13" fill="#24292f">',
@@ -27,7 +32,8 @@ class Chart:
             f'<text x="10" y="22" font-weight="bold">{escape(self.title)}</text>',
         ]
         for index, (name, value) in enumerate(self.bars.items()):
-            top, length = 36 + ROW * index, max(value * scale, 1)
+            top = 36 + ROW * index
+            length = max(value * scale, 1)
             colour = THEIRS if name.startswith(("libNVVM", "LLVM")) else OURS
             parts.append(
                 f'<text x="{LABELS - 8}" y="{top + 13}" text-anchor="end">{escape(name)}</text>'

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from tools import Tools, toolkit
 
-CRATE, VERSION = "candle-kernels", "0.11.1"
+CRATE = "candle-kernels"
+VERSION = "0.11.1"
 
 
 def sources(work: Path) -> Path:

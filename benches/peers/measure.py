@@ -93,7 +93,8 @@ def command(tools: Tools, compiler: str, module: Path, arch: str, output: Path) 
 
 
 def one_module(tools: Tools, module: Path, arch: str, assembles: bool) -> Row:
-    row, ptx = Row(module.stem), tools.work / "out.ptx"
+    row = Row(module.stem)
+    ptx = tools.work / "out.ptx"
     for compiler in COMPILERS:
         cost = run(tools, command(tools, compiler, module, arch, ptx), runs=3 if compiler.startswith("Heddle") else 1)
         if cost:

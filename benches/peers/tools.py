@@ -52,7 +52,8 @@ def prepare(work: Path, heddle: Path | None) -> Tools:
     if heddle is None:
         subprocess.run(["cargo", "build", "--release", "--target-dir", ROOT / "target"], cwd=ROOT, check=True)
     cuda = install(COMPILERS, work / "compilers") / "cu13"
-    launch, nvvm = work / "launch", work / "nvvm"
+    launch = work / "launch"
+    nvvm = work / "nvvm"
     subprocess.run(["cc", "-O2", HERE / "launch.c", "-o", launch], check=True)
     linking = [f"-I{cuda}/include", str(cuda / "lib/libnvvm.so.4"), f"-Wl,-rpath,{cuda}/lib"]
     subprocess.run(["cc", "-O2", HERE / "nvvm.c", *linking, "-o", nvvm], check=True)

@@ -11,7 +11,8 @@ fn launch(module: Module, threads: u32, words: &[u64]) -> Result<Vec<u64>, Failu
         let options = Options { target: "sm_90".parse().unwrap(), level, verify_each: true, ..Options::default() };
         let ptx = Engine::new().compile(&input, &options).unwrap_or_else(|error| panic!("{error:?}")).text;
         let mut launch = run::Launch::new("k", [1; 3], [threads, 1, 1]);
-        (launch.device, launch.shared_bytes) = (Device::Simulator, 256);
+        launch.device = Device::Simulator;
+        launch.shared_bytes = 256;
         let mut bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
         let outcome = run::Module::parse("k.ptx", &ptx).unwrap().launch(&launch, &mut [Argument::Buffer(&mut bytes)]);
         outcome.map_err(|failure| failure.kind)?;
@@ -87,16 +88,23 @@ fn floats_and_conversions_are_those_of_rust() {
 #[test]
 fn loops_variables_and_recursion_compute_what_they_say() {
     let steps = |f: &Body, word| {
-        let (number, steps) = (f.variable(word), f.variable(0u32));
+        let number = f.variable(word);
+        let steps = f.variable(0u32);
         let advance = || {
-            let (old, set) = (f.get(number), |new: Value| f.set(number, new));
+            let old = f.get(number);
+            let set = |new: Value| f.set(number, new);
             f.if_else(f.equal(f.rem(old, 2u64), 0u64), || set(f.div(old, 2u64)), || set(f.add(f.mul(old, 3u64), 1u64)));
             f.set(steps, f.add(f.get(steps), 1u32));
         };
         f.while_loop(|| f.greater(f.get(number), 1u64), advance);
         f.get(steps)
     };
-    check_map(&[1, 6, 27], steps, |word| [(1, 0), (6, 8), (27, 111)].iter().find(|it| it.0 == word).unwrap().1);
+    let collatz_steps = |word| match word {
+        6 => 8,
+        27 => 111,
+        _ => 0,
+    };
+    check_map(&[1, 6, 27], steps, collatz_steps);
 
     let module = Module::new("test");
     module.global("weights", &[3i8.into(), (-1i8).into()]);
@@ -107,7 +115,8 @@ fn loops_variables_and_recursion_compute_what_they_say() {
         f.load(f.offset(array, word))
     });
     module.define(sum, |f| {
-        let (n, result) = (f.parameter(0), |value| f.ret(Some(value)));
+        let n = f.parameter(0);
+        let result = |value| f.ret(Some(value));
         let positive = || f.if_else(f.equal(n, 1i8), || result(n), || result(f.add(n, f.call(sum, &[f.sub(n, 1i8)]))));
         f.if_else(f.less(n, 1i8), || result(n), positive);
     });
@@ -132,7 +141,8 @@ fn threads_work_together() {
     check(|f, x| f.ballot(f.less(x, 3u32)), |_| 7);
     let total = |f: &Body, x| {
         f.set_max_threads(32);
-        let (sums, first) = (f.shared_array(Type::U32, 32), f.dynamic_shared_array(Type::U32));
+        let sums = f.shared_array(Type::U32, 32);
+        let first = f.dynamic_shared_array(Type::U32);
         f.store(f.offset(sums, x), 0u32);
         f.store(f.offset(first, x), 0u32);
         f.barrier();
@@ -148,8 +158,8 @@ fn threads_work_together() {
 #[test]
 fn misuse_is_an_error_that_gives_the_place_of_the_call() {
     let other = Module::new("other");
-    let (foreign, function) =
-        (other.kernel("k", &[Type::F32], |f| (f.parameter(0), f.block())), other.import("g", &[], None));
+    let foreign = other.kernel("k", &[Type::F32], |f| (f.parameter(0), f.block()));
+    let function = other.import("g", &[], None);
     type Misuse<'a> = &'a dyn Fn(&Module, &Body);
     let cases: [(&str, Misuse); 19] = [
         ("type u32 is needed, not of i32", &|_, f| _ = f.add(f.thread_index(Axis::X), 1)),

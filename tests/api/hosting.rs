@@ -29,13 +29,18 @@ fn kernels_come_with_their_parameters_and_resources() {
     let output = compile(DESCRIBED, &Options { launches, ..Options::default() }).unwrap();
     let [first, second] = &output.kernels[..] else { panic!("{:?}", output.kernels) };
     assert!(output.text.contains(&format!(".entry {}(", first.name)));
-    let parameters: Vec<_> = first.parameters.iter().map(|it| (it.kind, it.size, it.offset)).collect();
+    let parameters: Vec<_> =
+        first.parameters.iter().map(|parameter| (parameter.kind, parameter.size, parameter.offset)).collect();
     use ParameterKind::*;
     assert_eq!(parameters, [(Integer, 1, 0), (Pointer, 8, 8), (Float, 2, 16), (Aggregate, 16, 24), (Float, 4, 40)]);
     assert_eq!((first.max_threads, first.required_threads), (Some([128, 1, 1]), None));
     assert_eq!(second.required_threads, Some([8, 4, 1]));
-    let resources = [first, second].map(|it| it.resources.map(|it| (it.shared_bytes, it.local_bytes, it.registers)));
-    assert_eq!(resources, [Some((400, 40, None)), Some((0, 0, None))]);
+    for (kernel, shared_bytes, local_bytes) in [(first, 400, 40), (second, 0, 0)] {
+        let resources = kernel.resources.unwrap();
+        assert_eq!(resources.shared_bytes, shared_bytes);
+        assert_eq!(resources.local_bytes, local_bytes);
+        assert_eq!(resources.registers, None);
+    }
 
     let first = |options| compile(DESCRIBED, &options).unwrap().kernels[0].resources;
     assert!(first(Options { stats: true, ..Options::default() }).unwrap().registers.unwrap().pressure > 0);
@@ -45,8 +50,10 @@ fn kernels_come_with_their_parameters_and_resources() {
 #[test]
 fn verifying_reads_what_compiling_skips() {
     let unused = "define internal i32 @unused() {\n  %a = add i32 %a, 1\n  ret i32 %a\n}\n";
-    let (good, bad) = (Input::new("good.ll", DESCRIBED), Input::new("bad.ll", unused));
-    let (engine, both) = (Engine::new(), [good.indexed().unwrap(), bad]);
+    let good = Input::new("good.ll", DESCRIBED);
+    let bad = Input::new("bad.ll", unused);
+    let engine = Engine::new();
+    let both = [good.indexed().unwrap(), bad];
     engine.verify(&[good]).unwrap();
     engine.compile(&both, &Options::default()).unwrap();
     let careful = Options { verify_unused: true, ..Options::default() };
@@ -83,7 +90,8 @@ fn progress_comes_once_for_each_input_on_the_threads_that_were_asked_for() {
 
 #[test]
 fn cancelling_stops_a_batch_and_spares_the_engine() {
-    let (engine, cancel) = (Engine::new(), Cancel::new());
+    let engine = Engine::new();
+    let cancel = Cancel::new();
     let options = Options { cancel: Some(cancel.clone()), ..Options::default() };
     let results = engine.compile_batch_with(&batch(), &options, |_| cancel.cancel());
     let kinds: Vec<_> = results.iter().filter_map(|result| Some(result.as_ref().err()?.kind)).collect();
@@ -93,7 +101,7 @@ fn cancelling_stops_a_batch_and_spares_the_engine() {
 
 #[test]
 fn cancelling_stops_a_module_that_has_begun() {
-    /// A library that throws the switch when the linker comes to read it.
+    /// A library that cancels when the linker comes to read it.
     struct Tripwire(Cancel);
     impl AsRef<[u8]> for Tripwire {
         fn as_ref(&self) -> &[u8] {
@@ -101,7 +109,8 @@ fn cancelling_stops_a_module_that_has_begun() {
             b"declare void @other()"
         }
     }
-    let (engine, cancel) = (engine(2), Cancel::new());
+    let engine = engine(2);
+    let cancel = Cancel::new();
     let libraries = vec![engine.add_library(Input::new("library.ll", Tripwire(cancel.clone())))];
     let options = Options { libraries, cancel: Some(cancel.clone()), ..Options::default() };
     assert!(!cancel.is_cancelled());

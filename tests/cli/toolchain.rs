@@ -32,7 +32,8 @@ impl Folder {
     }
 
     fn run_with_tools(&self, line: &str, status: i32) -> Ran {
-        let (root, mut command) = (self.path(), heddle(self.path(), &line.split(' ').collect::<Vec<_>>()));
+        let root = self.path();
+        let mut command = heddle(self.path(), &line.split(' ').collect::<Vec<_>>());
         command.env("HOME", root).env("PATH", root.join("bin")).env("VIRTUAL_ENV", root.join("venv"));
         let ran = run(command.env("HEDDLE_LIBDEVICE", "libdevice.ll"), "");
         assert_eq!(ran.status, Some(status), "heddle {line}\n{}{}", ran.stdout, ran.stderr);
@@ -178,7 +179,8 @@ fn llc_overrides_the_module_s_target_and_keeps_what_the_host_may_write() {
 #[test]
 fn make_reads_odd_names_in_a_depfile() {
     for name in ["a=b", "a b#c$d", "a:b", "a%b"] {
-        let (input, output) = (format!("{name}/k.ll"), format!("{name}/k.ptx"));
+        let input = format!("{name}/k.ll");
+        let output = format!("{name}/k.ptx");
         let folder = Folder::with(&[(&input, SOFTMAX)]);
         let mut command = heddle(folder.path(), &["compile", &input, "-o", &output, "--depfile", "k.d"]);
         assert_eq!(run(command.env("HEDDLE_LIBDEVICE", "absent"), "").status, Some(0));

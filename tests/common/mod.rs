@@ -46,6 +46,8 @@ impl Folder {
         self.0.path()
     }
 
+    /// Runs `heddle LINE` here, which must exit with `status`.
+    #[track_caller]
     pub fn run(&self, line: &str, status: i32) -> Ran {
         let ran = run(&mut heddle(self.path(), &line.split(' ').collect::<Vec<_>>()), "");
         assert_eq!(ran.status, Some(status), "heddle {line}\n{}", ran.stderr);
@@ -59,10 +61,15 @@ impl Folder {
         assert_eq!(run(&mut shell, &format!("#!/bin/sh\nPATH=/usr/bin:/bin\n{text}")).status, Some(0));
     }
 
+    pub fn write(&self, name: &str, text: &str) {
+        fs::write(self.path().join(name), text).unwrap();
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path().join(name)).unwrap()
     }
 
+    /// What a subfolder holds, sorted.
     pub fn names(&self, name: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path().join(name)).unwrap();
         let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();

@@ -1,4 +1,4 @@
-//! No output takes the place of an input or of another output, or has a name that promises something else.
+//! No output takes the place of an input or of another output, or has a name that implies something else.
 
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
@@ -51,7 +51,8 @@ fn no_output_replaces_an_input() {
 
 #[test]
 fn an_installed_libdevice_is_an_input_too() {
-    let (name, bitcode) = ("cuda/nvvm/libdevice/libdevice.10.bc", b"BC\xC0\xDE");
+    let name = "cuda/nvvm/libdevice/libdevice.10.bc";
+    let bitcode = b"BC\xC0\xDE";
     let folder = Folder::with(&[("k.ll", KERNEL), (name, "")]);
     fs::write(folder.path().join(name), bitcode).unwrap();
     symlink(name, folder.path().join("k.ptx")).unwrap();

@@ -65,18 +65,18 @@ fn an_internal_error_names_its_place_and_spares_the_engine() {
 #[test]
 fn a_batch_outlives_an_internal_error() {
     let folder = Folder::with(&[("in/a.ll", SOFTMAX), ("in/b.ll", FAULTY), ("in/c.ll", SOFTMAX)]);
-    let said = folder.run("compile in --passes crash --out-dir out", 1).stderr;
-    assert!(said.contains("in @faulty: internal error in crash") && said.contains("heddle reduce"), "{said}");
-    assert!(!said.contains("panicked"), "{said}");
+    let stderr = folder.run("compile in --passes crash --out-dir out", 1).stderr;
+    assert!(stderr.contains("in @faulty: internal error in crash") && stderr.contains("heddle reduce"), "{stderr}");
+    assert!(!stderr.contains("panicked"), "{stderr}");
     assert_eq!(folder.names("out"), ["a.ptx", "c.ptx"]);
 }
 
 #[test]
 fn an_internal_error_is_reduced_to_its_instruction() {
     let folder = Folder::with(&[("big.ll", &format!("{SOFTMAX}{FAULTY}"))]);
-    let said = folder.run("reduce big.ll --passes crash -o small.ll", 0).stderr;
+    let stderr = folder.run("reduce big.ll --passes crash -o small.ll", 0).stderr;
     let small = folder.read("small.ll");
-    assert!(said.contains("internal error in crash") && small.lines().count() == 5, "{said}{small}");
+    assert!(stderr.contains("internal error in crash") && small.lines().count() == 5, "{stderr}{small}");
     assert!(folder.run("compile small.ll --passes crash", 1).stderr.contains("internal error in crash"));
     folder.run("compile small.ll --verify-each", 0);
 }

@@ -112,12 +112,9 @@ fn in_browser(page: &str, script: &str) -> String {
     }
     let shown = browser.arg(format!("--user-data-dir={}", folder.path().display())).arg(&path).output();
     let shown = String::from_utf8(shown.expect("this test needs chromium, or HEDDLE_BROWSER").stdout).unwrap();
-    shown
-        .split_once("<body class=\"paged\">[[")
-        .and_then(|(_, rest)| rest.rsplit_once("]]"))
-        .expect(&shown)
-        .0
-        .to_owned()
+    let (_, rest) = shown.split_once("<body class=\"paged\">[[").expect(&shown);
+    let (said, _) = rest.rsplit_once("]]").expect(&shown);
+    said.to_owned()
 }
 
 #[test]

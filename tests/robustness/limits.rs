@@ -64,7 +64,8 @@ fn nesting_fits_the_small_stacks_of_a_host_s_pool() {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(2).stack_size(SMALL_STACK).build().unwrap();
     let function = copy_of(&nested("{ ", "i32", " }", 250));
     let text: String = (0..40).map(|index| function.replace("@f", &format!("@f{index}")) + "\n").collect();
-    let (engine, inputs) = (Engine::with_pool(Arc::new(pool)), [Input::new("limit.ll", text)]);
+    let engine = Engine::with_pool(Arc::new(pool));
+    let inputs = [Input::new("limit.ll", text)];
     on_small_stack(|| engine.verify(&inputs)).unwrap();
     let output = engine.compile(&inputs, &Options::default()).unwrap();
     assert_eq!(output.text.matches("\tld.u32").count(), 40, "{}", output.text);
@@ -114,9 +115,11 @@ fn inlining_that_doubles_at_each_level_stops_and_says_so() {
 
 #[test]
 fn loops_that_ask_to_be_unrolled_a_billion_times_stay_loops() {
-    let (mut heads, mut latches) = (String::new(), String::new());
+    let mut heads = String::new();
+    let mut latches = String::new();
     for depth in 1..=3 {
-        let (outer, inner) = (depth - 1, depth + 1);
+        let outer = depth - 1;
+        let inner = depth + 1;
         heads +=
             &format!("h{depth}:\n%i{depth} = phi i32 [ 0, %h{outer} ], [ %n{depth}, %l{depth} ]\nbr label %h{inner}\n");
         latches += &format!(

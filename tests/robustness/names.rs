@@ -58,8 +58,8 @@ fn a_name_adds_no_directive_to_ptx() {
 
 #[test]
 fn a_name_adds_no_field_to_json() {
-    let said = Folder::with(&[("hostile.ll", &hostile_module())]).run("compile hostile.ll --remarks=json", 0).stderr;
-    let remarks: Vec<serde_json::Value> = said.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let stderr = Folder::with(&[("hostile.ll", &hostile_module())]).run("compile hostile.ll --remarks=json", 0).stderr;
+    let remarks: Vec<serde_json::Value> = stderr.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let remark = remarks.iter().find(|remark| remark["pass"] == "inline").unwrap();
     assert_eq!(remark["function"], HOSTILE);
     assert_eq!(remark["source"]["file"], format!("/{HOSTILE}"));
@@ -71,8 +71,11 @@ fn a_name_does_not_steer_the_terminal() {
     let broken = hostile_module().replace("alloca i32", "alloca i9999");
     let folder = Folder::with(&[("hostile.ll", &hostile_module()), ("broken.ll", &broken)]);
     for (line, status) in [("compile hostile.ll --remarks --stats --print-after all", 0), ("compile broken.ll", 1)] {
-        let said = folder.run(line, status).stderr;
-        assert!(said.contains("planted") && !said.contains(['\u{1b}', '\r']) && !said.contains("\n.visible"), "{said}");
+        let stderr = folder.run(line, status).stderr;
+        assert!(
+            stderr.contains("planted") && !stderr.contains(['\u{1b}', '\r']) && !stderr.contains("\n.visible"),
+            "{stderr}"
+        );
     }
 }
 
@@ -80,8 +83,8 @@ fn a_name_does_not_steer_the_terminal() {
 fn a_symbol_is_never_taken_for_another() {
     let uses = |name: &str| format!("@\"{name}\" = global i32 0\ndefine ptr @f(i32 %x) {{\nret ptr @\"{name}\"\n}}");
     for name in ["f_param_0", "func_retval0", "__local_depot0", "$param1", "$B2"] {
-        let said = Folder::with(&[("a.ll", &uses(name))]).run("compile a.ll", 1).stderr;
-        assert!(said.contains(&format!("@{name} has a name that PTX needs")), "{said}");
+        let stderr = Folder::with(&[("a.ll", &uses(name))]).run("compile a.ll", 1).stderr;
+        assert!(stderr.contains(&format!("@{name} has a name that PTX needs")), "{stderr}");
     }
     Folder::with(&[("a.ll", &uses("g_param_0"))]).run("compile a.ll", 0);
     let twins = "declare void @a.b()\ndefine void @a_$_b() {\ncall void @a.b()\nret void\n}";

@@ -66,7 +66,8 @@ fn a_closed_pipe_ends_the_command_quietly() {
 
 #[test]
 fn an_interrupt_leaves_only_whole_files() {
-    let (text, names) = (bulky(4_000_000), (0..200).map(|index| format!("in/{index}.ll")).collect::<Vec<_>>());
+    let text = bulky(4_000_000);
+    let names = (0..200).map(|index| format!("in/{index}.ll")).collect::<Vec<_>>();
     let folder = Folder::with(&names.iter().map(|name| (&**name, &*text)).collect::<Vec<_>>());
     let whole = folder.run("compile in/0.ll", 0).stdout.len() as u64;
     for signal in [libc::SIGINT, libc::SIGTERM] {
@@ -98,7 +99,8 @@ fn an_interrupt_leaves_only_whole_files() {
 
 #[test]
 fn an_output_may_have_the_longest_name() {
-    let (folder, name) = (Folder::with(&[("a.ll", &bulky(1))]), "n".repeat(255));
+    let folder = Folder::with(&[("a.ll", &bulky(1))]);
+    let name = "n".repeat(255);
     folder.run(&format!("compile a.ll -o {name}"), 0);
     assert!(folder.read(&name).contains(".global"));
 }

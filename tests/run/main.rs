@@ -1,8 +1,4 @@
-//! `heddle run`: its arguments, its files, its reports, `--compare`, and the way to a GPU. `caching` is here too,
-//! since it runs what it splits.
-
-#[cfg(unix)]
-mod caching;
+//! `heddle run`: its arguments, its files, its reports, `--compare`, and the way to a GPU.
 #[path = "../common/mod.rs"]
 mod common;
 
@@ -32,7 +28,8 @@ fn has_row(text: &str, row: &str) -> bool {
 
 #[test]
 fn the_example_gives_a_softmax() {
-    let (folder, module) = (tempfile::tempdir().unwrap(), include_str!("../../examples/softmax.ll"));
+    let folder = tempfile::tempdir().unwrap();
+    let module = include_str!("../../examples/softmax.ll");
     let ran = simulate(folder.path(), module, "--grid 2 --block 64 --compare -- f32:2x4 f32:2x4=1,2,3,4,0,0,0,0 i32=4");
     let found: Vec<f64> = ran.stdout.split_whitespace().skip(3).map(|word| word.parse().unwrap()).collect();
     let sum: f64 = (1..=4).map(|x| f64::from(x).exp()).sum();
@@ -131,7 +128,7 @@ fn shared_memory_is_aligned_as_declared_unless_more_is_granted() {
 }
 
 #[test]
-fn compare_finds_the_pass_that_takes_a_broken_promise() {
+fn compare_finds_the_pass_that_relies_on_a_false_noalias() {
     let module = "define ptx_kernel void @liar(ptr noalias %a, ptr noalias %b) {
           store i32 1, ptr %a
           store i32 2, ptr %b
@@ -162,7 +159,7 @@ fn a_gpu_is_used_through_its_driver() {
         let mut command = heddle(folder.path(), &["run", "-", "--device", device]);
         command.args("--grid 1x2x3 --block 2 --shared 50000 -- i32:2=1,2 i32=3".split(' '));
         let ran = run(command.env("LD_LIBRARY_PATH", folder.path()).env("MOCK_FAIL", failure), SCALE);
-        (ran.status, ran.stdout, ran.stderr.replace('\n', " "))
+        Ran { stderr: ran.stderr.replace('\n', " "), ..ran }
     };
     const CLEAN_UP: &str = "cuMemFree_v2 cuModuleUnload cuCtxPopCurrent_v2 cuDevicePrimaryCtxRelease_v2";
 
@@ -171,17 +168,20 @@ fn a_gpu_is_used_through_its_driver() {
         cuModuleGetFunction \"scale\" cuMemAlloc_v2 cuMemcpyHtoD_v2 cuFuncSetAttribute 8=50000 cuLaunchKernel \
         1x2x3,2x1x1,50000 cuCtxSynchronize cuMemcpyDtoH_v2 {CLEAN_UP} Ran on the Mock GPU "
     );
-    assert_eq!(launch("", "auto"), (Some(0), "buffer 0 = 3 6\n".to_owned(), calls));
+    let ran = launch("", "auto");
+    assert_eq!(ran.status, Some(0));
+    assert_eq!(ran.stdout, "buffer 0 = 3 6\n");
+    assert_eq!(ran.stderr, calls);
 
-    let (status, stdout, log) = launch("cuCtxSynchronize:700", "auto");
+    let Ran { status, stdout, stderr: log } = launch("cuCtxSynchronize:700", "auto");
     assert!(status == Some(1) && stdout.is_empty() && log.contains(CLEAN_UP), "{log}");
     assert!(log.contains("failed to run the kernel: the mock says no (error 700)"), "{log}");
-    let (_, _, log) = launch("cuModuleLoadDataEx:218", "auto");
+    let log = launch("cuModuleLoadDataEx:218", "auto").stderr;
     assert!(log.contains("the log of the mock") && !log.contains("cuModuleUnload"), "{log}");
 
     // Without a device the simulator steps in, but a broken driver is not hidden.
-    assert_eq!(launch("cuInit:100", "auto").1, "buffer 0 = 729 1458\n");
-    assert!(launch("cuInit:100", "gpu").2.contains("it finds no GPU"));
-    assert!(launch("cuInit:999", "auto").2.contains("failed to start"));
-    assert!(!launch("", "simulator").2.contains("cuInit"));
+    assert_eq!(launch("cuInit:100", "auto").stdout, "buffer 0 = 729 1458\n");
+    assert!(launch("cuInit:100", "gpu").stderr.contains("it finds no GPU"));
+    assert!(launch("cuInit:999", "auto").stderr.contains("failed to start"));
+    assert!(!launch("", "simulator").stderr.contains("cuInit"));
 }

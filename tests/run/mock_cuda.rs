@@ -60,7 +60,8 @@ functions! {
         parameters: *const [*const u8; 2], extra: usize
     ) {
         eprintln!("{x}x{y}x{z},{width}x{height}x{depth},{shared}");
-        let (address, factor) = ((*parameters)[0].cast::<u64>().read_unaligned(), (*parameters)[1].cast::<u32>().read_unaligned());
+        let address = (*parameters)[0].cast::<u64>().read_unaligned();
+        let factor = (*parameters)[1].cast::<u32>().read_unaligned();
         with_buffer(address, |bytes| {
             bytes.as_chunks_mut().0.iter_mut().for_each(|word| *word = (u32::from_le_bytes(*word) * factor).to_le_bytes());
         });

@@ -7,12 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use fastrand::Rng;
-use heddle::run::{Argument, Device, Launch, Module};
 use heddle::{Contraction, Engine, Input, Level, Options};
 
 use crate::common;
-use crate::generator::{Kernel, STRIDE, THREADS, generate};
-use crate::interpreter::{self, Byte};
+use crate::generator::{Kernel, THREADS, generate};
+use crate::launch::{Data, compare};
 
 #[test]
 fn every_way_to_compile_a_kernel_gives_what_the_interpreter_gives() {
@@ -37,7 +36,8 @@ fn every_way_to_compile_a_kernel_gives_what_the_interpreter_gives() {
 /// A generator that no longer reaches a pass would still pass the test above.
 #[test]
 fn the_kernels_give_the_passes_work() {
-    let (engine, options) = (Engine::new(), Options { stats: true, ..base_options() });
+    let engine = Engine::new();
+    let options = Options { stats: true, ..base_options() };
     let mut busy = BTreeSet::new();
     for seed in 0..300 {
         let output = engine.compile(&[Input::new("kernel.ll", generate(seed).text)], &options).unwrap();
@@ -58,16 +58,16 @@ fn check(engine: &Engine, kernel: &Kernel, seed: u64) -> Result<(), String> {
     let data = Data::new(&mut random, kernel.overlap);
     let expected = data.interpret(&kernel.text).map_err(|why| format!("the generator's fault: {why}"))?;
     let attempt = |options: &Options| {
-        let (ptx, log) = compile(engine, &kernel.text, options)?;
-        Ok((check_precision(&ptx).and_then(|()| compare(&expected, &data.run(&ptx)?)), log))
+        let Compiled { ptx, log } = compile(engine, &kernel.text, options)?;
+        let verdict = check_precision(&ptx).and_then(|()| compare(&expected, &data.run(&ptx)?));
+        Ok(Attempt { verdict, log })
     };
     let unoptimised = Options { level: Level::O0, ..base_options() };
-    for options in
-        [unoptimised, base_options(), with_few_registers(&mut random, data.count), in_random_order(&mut random)]
-    {
+    let few_registers = with_few_registers(&mut random, data.count);
+    for options in [unoptimised, base_options(), few_registers, in_random_order(&mut random)] {
         let why = match attempt(&options) {
-            Ok((Ok(()), _)) => continue,
-            Ok((Err(why), _)) => format!("{why} {}", bisect(&options, attempt)),
+            Ok(Attempt { verdict: Ok(()), .. }) => continue,
+            Ok(Attempt { verdict: Err(why), .. }) => format!("{why} {}", bisect(&options, attempt)),
             Err(why) => why,
         };
         return Err(format!("{why}\n  with %n = {} and {}", data.count, flags(&options)));
@@ -75,27 +75,25 @@ fn check(engine: &Engine, kernel: &Kernel, seed: u64) -> Result<(), String> {
     Ok(())
 }
 
-/// The PTX and the log.
-fn compile(engine: &Engine, text: &str, options: &Options) -> Result<(String, String), String> {
+struct Compiled {
+    ptx: String,
+    log: String,
+}
+
+fn compile(engine: &Engine, text: &str, options: &Options) -> Result<Compiled, String> {
     let Some(program) = std::env::var_os("HEDDLE_COMMAND") else {
         let output = engine.compile(&[Input::new("kernel.ll", text.to_owned())], options);
-        return output.map(|output| (output.text, output.log)).map_err(|error| error.to_string());
+        return output.map(|output| Compiled { ptx: output.text, log: output.log }).map_err(|error| error.to_string());
     };
     let mut command = std::process::Command::new(program);
     let ran = common::run(command.args(["compile", "-"]).args(flags(options).split(' ')), text);
-    if ran.status == Some(0) { Ok((ran.stdout, ran.stderr)) } else { Err(ran.stderr) }
+    if ran.status == Some(0) { Ok(Compiled { ptx: ran.stdout, log: ran.stderr }) } else { Err(ran.stderr) }
 }
 
 /// No kernel allows these, and the simulator would give exact results for them.
 fn check_precision(ptx: &str) -> Result<(), String> {
     let found = ["div.approx", "div.full", "\tsqrt.approx"].into_iter().find(|name| ptx.contains(name));
     found.map_or(Ok(()), |name| Err(format!("the PTX has {}", name.trim())))
-}
-
-fn compare(expected: &[Byte], found: &[u8]) -> Result<(), String> {
-    let Some(at) = expected.iter().zip(found).position(|(byte, &found)| !byte.allows(found)) else { return Ok(()) };
-    let buffer = ["%a", "%out", "%in"][at / BUFFER];
-    Err(format!("byte {} of {buffer} is {}, and should be {}", at % BUFFER, found[at], expected[at].bits))
 }
 
 /// Also at any level, with any settings of the passes, and at times for this launch alone.
@@ -113,7 +111,10 @@ fn in_random_order(random: &mut Rng) -> Options {
         let pass = *random.choice(&optional).unwrap();
         // Without this, a loop pass would mostly find no loop in the form that it takes.
         let is_for_loops = ["unroll", "rotate", "licm", "strength", "partial-unroll"].contains(&pass);
-        passes.extend((is_for_loops && random.u32(..8) != 0).then_some("loop-simplify").into_iter().chain([pass]));
+        if is_for_loops && random.u32(..8) != 0 {
+            passes.push("loop-simplify");
+        }
+        passes.push(pass);
     }
     let passes = Some(passes.into_iter().map(str::to_owned).collect());
     Options { passes, verify_each: true, set: random_settings(random), ..base_options() }
@@ -125,7 +126,7 @@ fn random_settings(random: &mut Rng) -> Vec<(String, String)> {
         let option = random.choice(&options).unwrap();
         let value = match option.values.split_once("..") {
             Some((least, most)) => {
-                let [least, most, default] = [least, most, &option.default].map(|it| it.parse::<i64>().unwrap());
+                let [least, most, default] = [least, most, &option.default].map(|text| text.parse::<i64>().unwrap());
                 random.choice([least, least + 1, default / 4, default * 2]).unwrap().clamp(least, most).to_string()
             }
             None => random.choice(option.values.split('|').collect::<Vec<_>>()).unwrap().to_owned(),
@@ -135,14 +136,22 @@ fn random_settings(random: &mut Rng) -> Vec<(String, String)> {
     (0..4).map(setting).collect()
 }
 
-/// Whether a compiled kernel is right, and the compiler's log; or else why it was not compiled.
-type Attempt = Result<(Result<(), String>, String), String>;
+/// What came of a kernel that compiled.
+struct Attempt {
+    /// Why its result is wrong, if it is.
+    verdict: Result<(), String>,
+    log: String,
+}
 
 /// Names the first run of a pass after which the kernel is wrong.
-fn bisect(options: &Options, attempt: impl Fn(&Options) -> Attempt) -> String {
+fn bisect(options: &Options, attempt: impl Fn(&Options) -> Result<Attempt, String>) -> String {
     let limited = |runs: u64| attempt(&Options { bisect: Some(runs), ..options.clone() });
-    let runs = (0..1000).collect::<Vec<_>>().partition_point(|&runs| matches!(limited(runs), Ok((Ok(()), _))));
-    limited(runs as u64).map_or_else(|error| error, |(_, log)| log.trim().to_owned())
+    let is_right = |&runs: &u64| limited(runs).is_ok_and(|attempt| attempt.verdict.is_ok());
+    let first_wrong = Vec::from_iter(0..1000).partition_point(is_right);
+    match limited(first_wrong as u64) {
+        Ok(attempt) => attempt.log.trim().to_owned(),
+        Err(error) => error,
+    }
 }
 
 fn flags(options: &Options) -> String {
@@ -155,73 +164,4 @@ fn flags(options: &Options) -> String {
         flags += &format!(" --launch block={THREADS},grid=1,arg4={}", launch.arguments[0].1);
     }
     flags
-}
-
-const BUFFER: usize = THREADS * STRIDE;
-
-/// What a kernel is launched with.
-struct Data {
-    /// The buffers of `%a`, `%out` and `%in`.
-    memory: Vec<u8>,
-    overlap: usize,
-    count: u32,
-    wide: u64,
-}
-
-impl Data {
-    fn new(random: &mut Rng, overlap: usize) -> Self {
-        let word = |_| match random.u32(..6) {
-            0 => 0,
-            1 => random.i32(-3..12) as u32,
-            2 => random.choice([u32::MAX, 1 << 31, u32::MAX >> 1]).unwrap(),
-            3 => (random.f32() * 20.0 - 10.0).to_bits(),
-            _ => random.u32(..),
-        };
-        let memory = (0..3 * BUFFER / 4).map(word).flat_map(u32::to_le_bytes).collect();
-        Self { memory, overlap, count: random.u32(..40), wide: (random.i64(..) >> random.u32(..64)) as u64 }
-    }
-
-    /// The memory that the kernel must leave. Nearly all of it has to be defined, or little would be checked.
-    fn interpret(&self, text: &str) -> Result<Vec<Byte>, String> {
-        use interpreter::Argument::{Number, Pointer};
-        let pointers = [(0, 0), (0, self.overlap), (1, 0), (2, 0)].map(|(buffer, offset)| Pointer { buffer, offset });
-        let arguments: Vec<_> = pointers.into_iter().chain([self.count.into(), self.wide].map(Number)).collect();
-        let memory =
-            interpreter::interpret(text, THREADS, &self.memory.chunks(BUFFER).collect::<Vec<_>>(), &arguments)?;
-        // Only the padding of a type such as `i13` is left open.
-        match memory.iter().position(|byte| byte.poisoned != 0 || byte.undefined == 0xFF) {
-            Some(at) => Err(format!("byte {at} of the buffers is left undefined")),
-            None => Ok(memory),
-        }
-    }
-
-    /// The memory that the compiled kernel leaves.
-    fn run(&self, ptx: &str) -> Result<Vec<u8>, String> {
-        let mut launch = Launch::new("kernel", [1; 3], [THREADS as u32, 1, 1]);
-        (launch.device, launch.step_limit) = (Device::Simulator, 5_000_000);
-        // Each buffer is followed by a copy, which stands for the read-only cache.
-        let mut buffers: Vec<_> = self.memory.chunks(BUFFER).map(|buffer| buffer.repeat(2)).collect();
-        let mut arguments: Vec<_> = buffers.iter_mut().map(|buffer| Argument::Buffer(buffer)).collect();
-        arguments.insert(1, Argument::Pointer { buffer: 0, offset: self.overlap });
-        arguments.extend([self.count.to_le_bytes().into(), self.wide.to_le_bytes().into()].map(Argument::Value));
-        let module = Module::parse("kernel.ptx", &with_stale_cache(ptx));
-        module.and_then(|module| module.launch(&launch, &mut arguments)).map_err(|failure| failure.to_string())?;
-        if buffers.iter().zip(self.memory.chunks(BUFFER)).any(|(buffer, first)| buffer[BUFFER..] != *first) {
-            return Err("it writes past the end of a buffer".to_owned());
-        }
-        Ok(buffers.iter().flat_map(|buffer| &buffer[..BUFFER]).copied().collect())
-    }
-}
-
-/// A load through the read-only cache need not see the kernel's own writes. On the simulator it would, so it is sent
-/// to the copy that follows its buffer.
-fn with_stale_cache(ptx: &str) -> String {
-    let mut pieces = ptx.split("ld.global.nc");
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let (load, rest) = piece.split_once(']').expect("a load has an address");
-        let (start, offset) = load.split_once('+').unwrap_or((load, "0"));
-        text += &format!("ld.global.nc{start}+{}]{rest}", offset.parse::<i64>().unwrap() + BUFFER as i64);
-    }
-    text
 }

@@ -1,4 +1,4 @@
-//! The hunt for wrong code: random kernels on the simulator, and every small case of the rules of arithmetic.
+//! Tests for miscompilation: random kernels on the simulator, and every small case of the rules of arithmetic.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -6,5 +6,6 @@ mod evaluator;
 mod generator;
 mod interpreter;
 mod kernels;
+mod launch;
 mod ranges;
 mod rules;

@@ -3,10 +3,9 @@
 //! `HEDDLE_BITS=1,2,3,4,64` checks every expression at these widths. Without it, a sample of them is checked. Past four
 //! bits, the constants and the arguments are those at the edges of the type.
 
-use std::num::NonZeroUsize;
-
 use fastrand::Rng;
 use heddle::{Emit, Engine, Input, Options};
+use itertools::iproduct;
 
 use crate::evaluator::{CONDITIONS, Function, Outcome, signed, wrap};
 
@@ -19,27 +18,35 @@ const Y: &str = "%p1";
 #[test]
 fn one_operation_keeps_its_value() {
     check(1, |cases| {
-        let (ty, all) = (cases.ty.clone(), cases.with_constants(&[X, Y]));
+        let ty = cases.ty.clone();
+        let all = cases.with_constants(&[X, Y]);
         let saturating = ["@uadd.sat", "@usub.sat", "@sadd.sat", "@ssub.sat"];
-        for (x, y) in all.iter().flat_map(|x| all.iter().map(move |y| (x, y))) {
+        for (x, y) in iproduct!(&all, &all) {
             for name in BINARY.split(',').chain(saturating) {
                 cases.add(&ty, &[&binary(name, &ty, x, y)]);
             }
-            CONDITIONS.iter().for_each(|condition| cases.add("i1", &[&format!("icmp {condition} {ty} {x}, {y}")]));
-            for (name, z) in ["fshl", "fshr"].iter().flat_map(|name| all.iter().map(move |z| (name, z))) {
+            for condition in CONDITIONS {
+                cases.add("i1", &[&format!("icmp {condition} {ty} {x}, {y}")]);
+            }
+            for (name, z) in iproduct!(["fshl", "fshr"], &all) {
                 cases.add(&ty, &[&format!("call {ty} @llvm.{name}.{ty}({ty} {x}, {ty} {y}, {ty} {z})")]);
             }
         }
-        all.iter().flat_map(|x| unary(&ty, x)).for_each(|only| cases.add(&ty, &[&only]));
+        for operation in all.iter().flat_map(|x| unary(&ty, x)) {
+            cases.add(&ty, &[&operation]);
+        }
     });
 }
 
 #[test]
 fn two_operations_keep_their_value() {
     check(20, |cases| {
-        let (ty, users) = (cases.ty.clone(), cases.users("%v0"));
+        let ty = cases.ty.clone();
+        let users = cases.users("%v0");
         for first in cases.operations(X) {
-            users.iter().for_each(|(result, second)| cases.add(result, &[&first, second]));
+            for second in &users {
+                cases.add(&second.ty, &[&first, &second.text]);
+            }
             // A comparison shows the range that was worked out for what it compares.
             for (second, last) in unary(&ty, "%v0").iter().zip(["ult", "sgt", "eq", "slt", "ugt"]) {
                 for limit in cases.with_constants(&[]) {
@@ -53,25 +60,28 @@ fn two_operations_keep_their_value() {
 #[test]
 fn two_parts_of_a_word_keep_their_value() {
     check(4, |cases| {
-        let (ty, constants) = (cases.ty.clone(), cases.with_constants(&[]));
+        let ty = cases.ty.clone();
+        let constants = cases.with_constants(&[]);
         let with_each = |names: &[&str], x: &str| -> Vec<_> {
-            names.iter().flat_map(|name| constants.iter().map(|c| binary(name, &ty, x, c))).collect()
+            iproduct!(names, &constants).map(|(name, constant)| binary(name, &ty, x, constant)).collect()
         };
         let parts = with_each(&["and", "shl", "lshr", "add", "add nsw", "or"], X);
         let joins = ["or", "add", "sub", "xor", "and"].map(|name| binary(name, &ty, "%v0", "%v1"));
-        for (one, other) in parts.iter().flat_map(|one| parts.iter().map(move |other| (one, other))) {
-            joins.iter().for_each(|join| cases.add(&ty, &[one, other, join]));
+        for (one, other, join) in iproduct!(&parts, &parts, &joins) {
+            cases.add(&ty, &[one, other, join]);
         }
+        // A field is taken out, masked and put back.
         for (down, up) in with_each(&["lshr"], X).iter().zip(with_each(&["shl"], "%v1")) {
-            for (mask, rest) in with_each(&["and"], "%v0").iter().flat_map(|it| parts.iter().map(move |at| (it, at))) {
+            for (mask, rest) in iproduct!(&with_each(&["and"], "%v0"), &parts) {
                 cases.add(&ty, &[down, mask, &up, rest, &binary("or", &ty, "%v2", "%v3")]);
             }
         }
-        for (shifted, mask) in
-            with_each(&["shl", "and"], X).iter().flat_map(|it| constants.iter().map(move |c| (it, c)))
-        {
-            let (low, word) = (binary("and", &ty, Y, mask), binary("or", &ty, "%v0", "%v1"));
-            with_each(&["and", "lshr"], "%v2").iter().for_each(|field| cases.add(&ty, &[shifted, &low, &word, field]));
+        // Two fields are packed, and one is taken out again.
+        let fields = with_each(&["and", "lshr"], "%v2");
+        for (high, mask, field) in iproduct!(&with_each(&["shl", "and"], X), &constants, &fields) {
+            let low = binary("and", &ty, Y, mask);
+            let word = binary("or", &ty, "%v0", "%v1");
+            cases.add(&ty, &[high, &low, &word, field]);
         }
     });
 }
@@ -79,18 +89,18 @@ fn two_parts_of_a_word_keep_their_value() {
 #[test]
 fn selects_keep_their_value() {
     check(8, |cases| {
-        let (ty, arms) = (cases.ty.clone(), cases.with_constants(&[X, Y, "%v0"]));
-        let selects: Vec<_> = (arms.iter().flat_map(|one| arms.iter().map(move |other| (one, other))))
-            .map(|(one, other)| format!("select i1 %v1, {ty} {one}, {ty} {other}"))
-            .collect();
-        for first in [binary("sub", &ty, "0", X), binary("add nsw", &ty, X, "1")] {
-            for test in cases.comparisons(X) {
-                selects.iter().for_each(|select| cases.add(&ty, &[&first, &test, select]));
-            }
+        let ty = cases.ty.clone();
+        let arms = cases.with_constants(&[X, Y, "%v0"]);
+        let selects: Vec<_> =
+            iproduct!(&arms, &arms).map(|(one, other)| format!("select i1 %v1, {ty} {one}, {ty} {other}")).collect();
+        let firsts = [binary("sub", &ty, "0", X), binary("add nsw", &ty, X, "1")];
+        for (first, test, select) in iproduct!(&firsts, &cases.comparisons(X), &selects) {
+            cases.add(&ty, &[first, test, select]);
         }
-        let (first, test, users) = (binary("xor", &ty, X, Y), format!("icmp ult {ty} {X}, {Y}"), cases.users("%v2"));
-        for select in &selects {
-            users.iter().for_each(|(result, user)| cases.add(result, &[&first, &test, select, user]));
+        let first = binary("xor", &ty, X, Y);
+        let test = format!("icmp ult {ty} {X}, {Y}");
+        for (select, user) in iproduct!(&selects, &cases.users("%v2")) {
+            cases.add(&user.ty, &[&first, &test, select, &user.text]);
         }
     });
 }
@@ -98,10 +108,14 @@ fn selects_keep_their_value() {
 #[test]
 fn assumptions_keep_values() {
     check(8, |cases| {
-        let (users, comparisons, assume) = (cases.users(X), cases.comparisons(X), "call void @llvm.assume(i1 %v0)");
+        let users = cases.users(X);
+        let comparisons = cases.comparisons(X);
+        let assume = "call void @llvm.assume(i1 %v0)";
         for test in &comparisons {
-            users.iter().for_each(|(result, user)| cases.add(result, &[test, assume, user]));
-            for (other, name) in comparisons.iter().flat_map(|it| ["and", "or", "xor"].map(|name| (it, name))) {
+            for user in &users {
+                cases.add(&user.ty, &[test, assume, &user.text]);
+            }
+            for (other, name) in iproduct!(&comparisons, ["and", "or", "xor"]) {
                 cases.add("i1", &[test, other, &binary(name, "i1", "%v0", "%v1")]);
             }
         }
@@ -111,28 +125,27 @@ fn assumptions_keep_values() {
 #[test]
 fn casts_keep_their_value() {
     check(4, |cases| {
-        let (ty, width) = (cases.ty.clone(), cases.width);
+        let ty = cases.ty.clone();
+        let width = cases.width;
         let widths = if width > 32 { [1, 16, 32, 48] } else { [1, width.max(2) - 1, width + 1, 64] };
         let casts = |from: u32, x: &str, to: u32| {
             let names: &[&str] = if from < to { &["zext", "zext nneg", "sext"] } else { &["trunc"] };
             names.iter().filter(|_| from != to).map(|name| format!("{name} i{from} {x} to i{to}")).collect::<Vec<_>>()
         };
-        for (first, middle) in cases.operations(X).iter().flat_map(|it| widths.map(|middle| (it, middle))) {
+        for (first, middle) in iproduct!(&cases.operations(X), widths) {
             for there in casts(width, "%v0", middle) {
                 for last in widths.into_iter().chain([width]) {
-                    casts(middle, "%v1", last)
-                        .iter()
-                        .for_each(|it| cases.add(&format!("i{last}"), &[first, &there, it]));
+                    for back in casts(middle, "%v1", last) {
+                        cases.add(&format!("i{last}"), &[first, &there, &back]);
+                    }
                 }
             }
         }
         for middle in widths {
-            let (other, others) = (format!("i{middle}"), numbers(middle));
-            let others = others.iter().map(|&bits| signed(bits, middle).to_string()).chain(["%v1".to_owned()]);
-            let others: Vec<_> = others.collect();
-            for (x, y) in
-                casts(width, X, middle).iter().flat_map(|x| casts(width, Y, middle).into_iter().map(move |y| (x, y)))
-            {
+            let other = format!("i{middle}");
+            let mut others: Vec<_> = numbers(middle).iter().map(|&bits| signed(bits, middle).to_string()).collect();
+            others.push("%v1".to_owned());
+            for (x, y) in iproduct!(&casts(width, X, middle), casts(width, Y, middle)) {
                 for operand in &others {
                     for condition in CONDITIONS {
                         cases.add("i1", &[x, &y, &format!("icmp {condition} {other} %v0, {operand}")]);
@@ -152,8 +165,9 @@ fn narrowed_operations_keep_their_value() {
     let mut cases = Cases::new(32, 1);
     let operands: Vec<_> = numbers(64).iter().map(|&bits| signed(bits, 64).to_string()).chain(["%v1".into()]).collect();
     for [one, other] in [["zext"; 2], ["sext"; 2], ["zext", "sext"]] {
-        let (x, y) = (format!("{one} i32 {X} to i64"), format!("{other} i32 {Y} to i64"));
-        for (name, operand) in BINARY.split(',').flat_map(|name| operands.iter().map(move |it| (name, it))) {
+        let x = format!("{one} i32 {X} to i64");
+        let y = format!("{other} i32 {Y} to i64");
+        for (name, operand) in iproduct!(BINARY.split(','), &operands) {
             let wide = binary(name, "i64", "%v0", operand);
             cases.add("i64", &[&x, &y, &wide]);
             cases.add("i32", &[&x, &y, &wide, "trunc i64 %v2 to i32"]);
@@ -170,7 +184,8 @@ fn binary(name: &str, ty: &str, x: &str, y: &str) -> String {
 }
 
 fn unary(ty: &str, x: &str) -> [String; 5] {
-    let (flag, none) = (", i1 false", "");
+    let flag = ", i1 false";
+    let none = "";
     [("abs", flag), ("ctlz", flag), ("cttz", flag), ("ctpop", none), ("bitreverse", none)]
         .map(|(name, rest)| format!("call {ty} @llvm.{name}.{ty}({ty} {x}{rest})"))
 }
@@ -180,7 +195,8 @@ fn numbers(width: u32) -> Vec<u64> {
     if width <= 4 {
         return (0..1 << width).collect();
     }
-    let (half, top) = (1 << (width / 2), 1 << (width - 1));
+    let half = 1 << (width / 2);
+    let top = 1 << (width - 1);
     [0, 1, 3, width.into(), i128::from(width) - 1, half / 2, half - 1, top - 1, top, -half / 2, -1]
         .map(|number| wrap(number, width))
         .into()
@@ -190,7 +206,8 @@ fn numbers(width: u32) -> Vec<u64> {
 fn check(one_in: u32, write: impl Fn(&mut Cases)) {
     let asked = std::env::var("HEDDLE_BITS").ok();
     for width in asked.as_deref().unwrap_or("1,2,3,64").split(',') {
-        let width = width.parse().ok().filter(|it| (1..=64).contains(it)).expect("HEDDLE_BITS takes widths to 64");
+        let width =
+            width.parse().ok().filter(|width| (1..=64).contains(width)).expect("HEDDLE_BITS takes widths to 64");
         let mut cases = Cases::new(width, if asked.is_some() { 1 } else { one_in });
         write(&mut cases);
         cases.flush();
@@ -199,6 +216,13 @@ fn check(one_in: u32, write: impl Fn(&mut Cases)) {
     }
 }
 
+/// An instruction without the name of its result.
+struct Typed {
+    ty: String,
+    text: String,
+}
+
+/// Collects functions, and checks them a batch at a time.
 struct Cases {
     width: u32,
     ty: String,
@@ -212,7 +236,9 @@ struct Cases {
 
 impl Cases {
     fn new(width: u32, one_in: u32) -> Self {
-        let (ty, random, engine) = (format!("i{width}"), Rng::with_seed(1), Engine::with_threads(NonZeroUsize::MIN));
+        let ty = format!("i{width}");
+        let random = Rng::with_seed(1);
+        let engine = Engine::new();
         Self { width, ty, one_in, random, engine, waiting: Vec::new(), checked: 0, rewritten: 0 }
     }
 
@@ -237,10 +263,11 @@ impl Cases {
         self.pairs(value).into_iter().flat_map(of_pair).collect()
     }
 
-    /// Every instruction that can use `value`, with the type of its result.
-    fn users(&self, value: &str) -> Vec<(String, String)> {
-        let operations = self.operations(value).into_iter().map(|it| (self.ty.clone(), it));
-        operations.chain(self.comparisons(value).into_iter().map(|it| ("i1".to_owned(), it))).collect()
+    /// Every instruction that can use `value`.
+    fn users(&self, value: &str) -> Vec<Typed> {
+        let operations = self.operations(value).into_iter().map(|text| Typed { ty: self.ty.clone(), text });
+        let comparisons = self.comparisons(value).into_iter().map(|text| Typed { ty: "i1".to_owned(), text });
+        operations.chain(comparisons).collect()
     }
 
     /// A function that returns the last of `steps`, whose results are `%v0`, `%v1` and so on.
@@ -250,8 +277,8 @@ impl Cases {
         }
         let mut text = format!("define {result} @f{}({1} {X}, {1} {Y}) {{\nb0:\n", self.waiting.len(), self.ty);
         for (index, step) in steps.iter().enumerate() {
-            text +=
-                &if step.starts_with("call void") { format!("  {step}\n") } else { format!("  %v{index} = {step}\n") };
+            let name = if step.starts_with("call void") { String::new() } else { format!("%v{index} = ") };
+            text += &format!("  {name}{step}\n");
         }
         self.waiting.push(text + &format!("  ret {result} %v{}\n}}\n", steps.len() - 1));
         if self.waiting.len() == 1000 {
@@ -267,12 +294,15 @@ impl Cases {
         let output = self.engine.compile(&[Input::new("rules.ll", self.waiting.concat())], &options).unwrap().text;
         let rewritten: Vec<_> = output.split("\ndefine ").skip(1).collect();
         assert_eq!(rewritten.len(), self.waiting.len());
-        let (numbers, mut results) = (numbers(self.width), Vec::new());
+        let numbers = numbers(self.width);
+        let mut results = Vec::new();
         for (before, after) in self.waiting.drain(..).zip(rewritten) {
-            let (source, target) = (Function::parse(&before), Function::parse(after));
+            let source = Function::parse(&before);
+            let target = Function::parse(after);
             let seconds = if before.matches(Y).count() > 1 { &numbers[..] } else { &[0] };
-            for arguments in numbers.iter().flat_map(|&x| seconds.iter().map(move |&y| [x, y])) {
-                let (expected, found) = (source.call(arguments, &mut results), target.call(arguments, &mut results));
+            for arguments in iproduct!(&numbers, seconds).map(|(&x, &y)| [x, y]) {
+                let expected = source.call(arguments, &mut results);
+                let found = target.call(arguments, &mut results);
                 let is_allowed = match expected {
                     Outcome::Bits(_) => found == expected,
                     Outcome::Poison => found != Outcome::Undefined,
@@ -281,7 +311,9 @@ impl Cases {
                 assert!(is_allowed, "for {arguments:?}, {expected:?} became {found:?}\n{before}\ndefine {after}");
             }
             self.checked += 1;
-            self.rewritten += usize::from(source.len() != target.len());
+            if source.len() != target.len() {
+                self.rewritten += 1;
+            }
         }
     }
 }

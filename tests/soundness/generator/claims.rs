@@ -75,14 +75,18 @@ impl Writer {
             Theme::RangeClaims => {
                 let (ty, first, length) = self.pick(&[("i8", 0, 2), ("i8", 0, 64), ("i32", 0, 16), ("i32", -4, 1000)]);
                 let range = self.node(&format!("{ty} {first}, {ty} {}", first + length));
-                (claim.ty, claim.offset, claim.claimed) = (ty, Some(12), format!(", !range {range}{noundef}"));
+                claim.ty = ty;
+                claim.offset = Some(12);
+                claim.claimed = format!(", !range {range}{noundef}");
                 let place = value!(self, "getelementptr inbounds i8, ptr {record}, i64 12");
                 let loaded = value!(self, "load {ty}, ptr {place}");
                 let moved = value!(self, "sub {ty} {loaded}, {first}");
                 value!(self, "icmp ult {ty} {moved}, {length}")
             }
             Theme::AlignmentClaims => {
-                (claim.claimed, claim.plain, claim.may_speculate) = (", align 4".into(), ", align 1".into(), false);
+                claim.claimed = ", align 4".into();
+                claim.plain = ", align 1".into();
+                claim.may_speculate = false;
                 let skew = value!(self, "and i32 %thread, 3");
                 let offset = value!(self, "add i32 {skew}, 16");
                 pointer = value!(self, "getelementptr inbounds i8, ptr {record}, i32 {offset}");
@@ -90,12 +94,15 @@ impl Writer {
             }
             Theme::InvarianceClaims => {
                 let is_always = self.chance(2);
-                (claim.claimed, claim.may_speculate) = (format!(", !invariant.load {empty}"), is_always);
+                claim.claimed = format!(", !invariant.load {empty}");
+                claim.may_speculate = is_always;
                 claim.offset = Some(if is_always { 12 } else { 8 });
                 value!(self, "icmp ult i32 %n, {FROZEN_BELOW}")
             }
             _ => {
-                (claim.ty, claim.offset, claim.claimed) = ("ptr", Some(24), format!(", !nonnull {empty}{noundef}"));
+                claim.ty = "ptr";
+                claim.offset = Some(24);
+                claim.claimed = format!(", !nonnull {empty}{noundef}");
                 let holds = self.condition();
                 let stored = value!(self, "select i1 {holds}, ptr {record}, ptr null");
                 pointer = value!(self, "getelementptr inbounds i8, ptr {record}, i64 {}", RECORD - 8);

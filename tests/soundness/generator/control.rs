@@ -1,12 +1,60 @@
 //! Random statements: assignments, branches, loops that always end, and calls.
 
-use super::{REGION, Type, Writer, put, value};
+use super::{Counter, REGION, Type, Writer, put, value};
 
-pub const STATEMENTS: usize = 17;
-/// How often each arm of `statement` is taken. Each module leaves some out and favours others.
-pub const WEIGHTS: [u32; STATEMENTS] = [8, 6, 3, 2, 2, 1, 2, 1, 4, 1, 6, 2, 2, 3, 1, 2, 6];
+#[derive(Clone, Copy)]
+pub enum Statement {
+    Assignment,
+    Store,
+    Update,
+    Neighbours,
+    BlockOperation,
+    Atomic,
+    ChooseRegion,
+    ScopedArray,
+    Branch,
+    Switch,
+    CountedLoop,
+    Leave,
+    CallHelper,
+    Exchange,
+    Assumption,
+    Guarded,
+    Crowd,
+}
+
+/// How often each kind of statement is written. Each module leaves some out and favours others.
+pub const WEIGHTS: &[(Statement, u32)] = &[
+    (Statement::Assignment, 8),
+    (Statement::Store, 6),
+    (Statement::Update, 3),
+    (Statement::Neighbours, 2),
+    (Statement::BlockOperation, 2),
+    (Statement::Atomic, 1),
+    (Statement::ChooseRegion, 2),
+    (Statement::ScopedArray, 1),
+    (Statement::Branch, 4),
+    (Statement::Switch, 1),
+    (Statement::CountedLoop, 6),
+    (Statement::Leave, 2),
+    (Statement::CallHelper, 2),
+    (Statement::Exchange, 3),
+    (Statement::Assumption, 1),
+    (Statement::Guarded, 2),
+    (Statement::Crowd, 6),
+];
 /// Loops stop nesting where their body would run more often than this.
 const MOST_TRIPS: usize = 48;
+
+/// What a loop's trip count depends on.
+#[derive(Clone, Copy, PartialEq)]
+enum Bound {
+    Constant,
+    /// An argument of the kernel.
+    Uniform,
+    /// Any expression, which may differ between threads.
+    Divergent,
+}
 
 impl Writer {
     pub(super) fn statement(&mut self) {
@@ -14,27 +62,37 @@ impl Writer {
         if !self.themes.is_empty() && self.chance(10) {
             return self.themed_statement();
         }
-        let mut left = self.random.u32(..=self.weights.iter().sum::<u32>());
-        let kind = self.weights.iter().position(|&weight| left.checked_sub(weight).map(|rest| left = rest).is_none());
-        match kind.unwrap_or(0) {
-            1 => self.store(),
-            2 => self.update(),
-            3 => self.neighbours(),
-            4 => self.block_operation(),
-            5 => self.atomic(),
-            6 => self.choose_region(),
-            7 => self.scoped_array(),
-            8 => self.branch(),
-            9 => self.switch(),
-            10 if self.scope.trips * 2 <= MOST_TRIPS => self.counted_loop(),
-            11 if !self.scope.exits.is_empty() => self.leave(),
-            12 if !self.helpers.is_empty() => self.call_helper(),
-            13 if self.scope.is_uniform => self.exchange(),
-            14 => self.assumption(),
-            15 => self.guarded(),
-            16 => self.crowd(),
+        match self.choose_statement() {
+            Statement::Store => self.store(),
+            Statement::Update => self.update(),
+            Statement::Neighbours => self.neighbours(),
+            Statement::BlockOperation => self.block_operation(),
+            Statement::Atomic => self.atomic(),
+            Statement::ChooseRegion => self.choose_region(),
+            Statement::ScopedArray => self.scoped_array(),
+            Statement::Branch => self.branch(),
+            Statement::Switch => self.switch(),
+            Statement::CountedLoop if self.scope.trips * 2 <= MOST_TRIPS => self.counted_loop(),
+            Statement::Leave if !self.scope.exits.is_empty() => self.leave(),
+            Statement::CallHelper if !self.helpers.is_empty() => self.call_helper(),
+            Statement::Exchange if self.scope.is_uniform => self.exchange(),
+            Statement::Assumption => self.assumption(),
+            Statement::Guarded => self.guarded(),
+            Statement::Crowd => self.crowd(),
             _ => self.assignment(),
         }
+    }
+
+    fn choose_statement(&mut self) -> Statement {
+        let total: u32 = self.weights.iter().map(|(_, weight)| weight).sum();
+        let mut left = self.random.u32(..=total);
+        for &(statement, weight) in &self.weights {
+            if left < weight {
+                return statement;
+            }
+            left -= weight;
+        }
+        Statement::Assignment
     }
 
     pub(super) fn block(&mut self) {
@@ -50,7 +108,8 @@ impl Writer {
     }
 
     fn assignment(&mut self) {
-        let ((ty, slot), depth) = (self.pick(&self.variables.clone()), self.random.u32(..4));
+        let (ty, slot) = self.pick(&self.variables.clone());
+        let depth = self.random.u32(..4);
         let new = self.expression(ty, depth);
         put!(self, "store {ty} {new}, ptr {slot}");
         if self.chance(2) {
@@ -122,11 +181,13 @@ impl Writer {
 
     fn switch(&mut self) {
         let ty = Type::int(self.pick(&[5, 8, 16, 32, 32, 64]));
-        let (chosen, count) = (self.expression(ty, 1), self.random.usize(2..5));
+        let chosen = self.expression(ty, 1);
+        let count = self.random.usize(2..5);
         let chosen = value!(self, "{} {ty} {chosen}, 7", self.pick(&["and", "srem"]));
         let labels: Vec<_> = (0..=count).map(|_| self.name("case")).collect();
         let numbers: Vec<_> = (-3..9).filter(|_| self.chance(2)).collect();
-        let cases: String = numbers.iter().map(|it| format!("{ty} {it}, label %{} ", self.pick(&labels))).collect();
+        let cases: String =
+            numbers.iter().map(|number| format!("{ty} {number}, label %{} ", self.pick(&labels))).collect();
         put!(self, "switch {ty} {chosen}, label %{} [ {cases}]", self.pick(&labels));
         for index in 0..count {
             self.start(&labels[index]);
@@ -141,7 +202,9 @@ impl Writer {
 
     /// `continue`, `break` or `return`, from any depth.
     fn leave(&mut self) {
-        let (test, exit, next) = (self.condition(), self.pick(&self.scope.exits.clone()), self.name("stay"));
+        let test = self.condition();
+        let exit = self.pick(&self.scope.exits.clone());
+        let next = self.name("stay");
         put!(self, "br i1 {test}, label %{exit}, label %{next}");
         self.start(&next);
     }
@@ -164,35 +227,46 @@ impl Writer {
 
     /// The counter goes from `base` to `base + limit`, or back. Near the end of its type, it may wrap.
     fn counted_loop(&mut self) {
-        let (bits, most) = (self.pick(&[8, 16, 32, 32, 32, 64, 64]), self.pick(&[2, 3, 4, 7, 8, 11, 19]));
-        let (ty, most) = (Type::int(bits), most.min(MOST_TRIPS / self.scope.trips));
-        let (kind, step) = (self.random.u32(..3), self.pick(&[1, 1, 1, 2, 3]));
-        let limit = match kind {
-            0 => self.pick(&[0, 1, most, most, most, most - 1]).to_string(),
+        let bits = self.pick(&[8, 16, 32, 32, 32, 64, 64]);
+        let most = self.pick(&[2, 3, 4, 7, 8, 11, 19]);
+        let ty = Type::int(bits);
+        let most = most.min(MOST_TRIPS / self.scope.trips);
+        let bound = match self.random.u32(..3) {
+            0 => Bound::Constant,
+            1 => Bound::Uniform,
+            _ => Bound::Divergent,
+        };
+        let step = self.pick(&[1, 1, 1, 2, 3]);
+        let limit = match bound {
+            Bound::Constant => self.pick(&[0, 1, most, most, most, most - 1]).to_string(),
             _ => {
-                let source = if kind == 1 { "%n".to_owned() } else { self.expression(Type::I32, 1) };
+                let source = if bound == Bound::Uniform { "%n".to_owned() } else { self.expression(Type::I32, 1) };
                 let limit = value!(self, "urem i32 {source}, {}", most + 1);
                 self.resize(&limit, 32, bits)
             }
         };
-        let (tests_first, descends, wraps) = (self.chance(2), self.chance(4), self.chance(6));
+        let tests_first = self.chance(2);
+        let descends = self.chance(4);
+        let wraps = self.chance(6);
         // Only a test for equality survives wrapping, and it must not be stepped over.
         let (step, tests_first) = if wraps { (1, true) } else { (step, tests_first) };
         let base = if wraps { self.pick(&[-2, (1i128 << (bits - 1)) - 2]) } else { self.pick(&[0, 0, 0, 3, -4]) };
         let is_unsigned = base >= if descends { step } else { 0 } && self.chance(2);
-        let (far, near) = (value!(self, "add {ty} {limit}, {base}"), base.to_string());
+        let far = value!(self, "add {ty} {limit}, {base}");
+        let near = base.to_string();
         let (first, end) = if descends { (far, near) } else { (near, far) };
         let is_exact = wraps || (step == 1 && tests_first && self.chance(3));
         let includes_end = !is_exact && self.chance(4);
-        let condition = match is_exact {
-            true => "ne".to_owned(),
-            false => {
-                let (sign, direction) = (if is_unsigned { 'u' } else { 's' }, if descends { 'g' } else { 'l' });
-                format!("{sign}{direction}{}", if includes_end { 'e' } else { 't' })
-            }
+        let condition = if is_exact {
+            "ne".to_owned()
+        } else {
+            let sign = if is_unsigned { 'u' } else { 's' };
+            let direction = if descends { 'g' } else { 'l' };
+            format!("{sign}{direction}{}", if includes_end { 'e' } else { 't' })
         };
 
-        let [head, body, middle, latch, exit] = ["head", "body", "middle", "latch", "exit"].map(|it| self.name(it));
+        let [head, body, middle, latch, exit] =
+            ["head", "body", "middle", "latch", "exit"].map(|prefix| self.name(prefix));
         let slot = self.slot(&ty.to_string());
         put!(self, "store {ty} {first}, ptr {slot}");
         let test = |writer: &mut Self, onward: &str| {
@@ -212,23 +286,26 @@ impl Writer {
             test(self, &body);
             self.start(&body);
         }
-        let stays_uniform = self.scope.is_uniform && kind != 2 && !has_second_entry && self.chance(2);
+        let stays_uniform = self.scope.is_uniform && bound != Bound::Divergent && !has_second_entry && self.chance(2);
         for next in if has_second_entry { vec![&middle, &latch] } else { vec![&latch] } {
             self.nested(|writer| {
                 writer.scope.is_uniform = stays_uniform;
                 writer.scope.trips *= most;
-                writer.scope.exits.extend([latch.clone(), exit.clone()].into_iter().filter(|_| !stays_uniform));
+                if !stays_uniform {
+                    writer.scope.exits.extend([latch.clone(), exit.clone()]);
+                }
                 let counter = value!(writer, "load {ty}, ptr {slot}");
                 let index = value!(writer, "sub {} {ty} {counter}, {base}", if wraps { "" } else { "nsw" });
                 let wide = writer.pick(&[32, 64]);
                 let index = writer.resize(&index, bits, wide);
-                writer.scope.counters.push((Type::int(wide), index, most));
+                writer.scope.counters.push(Counter { ty: Type::int(wide), name: index, most });
                 writer.scope.values.push((ty, counter));
                 writer.block();
             });
             self.go_on_at(next);
         }
-        let (counter, flag) = (value!(self, "load {ty}, ptr {slot}"), if wraps || self.chance(3) { "" } else { "nsw" });
+        let counter = value!(self, "load {ty}, ptr {slot}");
+        let flag = if wraps || self.chance(3) { "" } else { "nsw" };
         let next = value!(self, "add {flag} {ty} {counter}, {}", if descends { -step } else { step });
         put!(self, "store {ty} {next}, ptr {slot}");
         if tests_first {

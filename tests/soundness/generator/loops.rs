@@ -1,5 +1,6 @@
 //! Loops at the limits: of their counter's type, of the addresses that they span, and of their objects' lives.
 
+use super::memory::Address;
 use super::{Type, Writer, put, value};
 
 impl Writer {
@@ -23,7 +24,8 @@ impl Writer {
     pub(super) fn loop_to_the_end(&mut self) {
         let bits = self.pick(&[16, 32, 32, 64]);
         let ty = Type::int(bits);
-        let (is_signed, descends) = (self.chance(2), self.chance(3));
+        let is_signed = self.chance(2);
+        let descends = self.chance(3);
         let stride = self.pick(&[1i128, 1, 2, 3]);
         let step = if descends { -stride } else { stride };
         let least = if is_signed { -(1i128 << (bits - 1)) } else { 0 };
@@ -114,7 +116,7 @@ impl Writer {
         };
         for_the_live(self, &|writer, array| {
             writer.mark_lifetime(array, "start");
-            writer.set_bytes((array.to_owned(), 4), "16");
+            writer.set_bytes(Address { pointer: array.to_owned(), align: 4 }, "16");
         });
         self.repeat(|writer, counter| {
             for_the_live(writer, &|writer, array| {

@@ -1,7 +1,7 @@
 //! Random accesses to memory. They stay in bounds, and crowd into a few bytes so that they overlap.
 
 use super::themes::Theme;
-use super::{REGION, THREADS, Type, Writer, put, value};
+use super::{Counter, REGION, THREADS, Type, Writer, put, value};
 
 /// `REGION` bytes that all hold a value.
 #[derive(Clone)]
@@ -11,9 +11,22 @@ pub struct Region {
     pub is_writable: bool,
 }
 
+/// A pointer, and the alignment that it is known to have.
+pub struct Address {
+    pub pointer: String,
+    pub align: usize,
+}
+
+impl Region {
+    fn start(&self) -> Address {
+        Address { pointer: self.pointer.clone(), align: self.align }
+    }
+}
+
 impl Writer {
     pub(super) fn region(&mut self, to_write: bool) -> Region {
-        let fitting: Vec<_> = self.scope.regions.iter().filter(|it| it.is_writable || !to_write).cloned().collect();
+        let fitting: Vec<_> =
+            self.scope.regions.iter().filter(|region| region.is_writable || !to_write).cloned().collect();
         self.pick(&fitting)
     }
 
@@ -29,28 +42,30 @@ impl Writer {
 
     /// Gives a new region its first contents.
     pub(super) fn fill(&mut self, region: &Region) {
-        let (to, length) = ((region.pointer.clone(), region.align), REGION.to_string());
+        let length = REGION.to_string();
         if self.chance(4) {
-            return self.set_bytes(to, &length);
+            return self.set_bytes(region.start(), &length);
         }
         let from = self.region(false);
-        self.copy_bytes("memcpy", to, (from.pointer, from.align), &length);
+        self.copy_bytes("memcpy", region.start(), from.start(), &length);
     }
 
-    /// A pointer to `bytes` bytes of the region, and its alignment.
-    fn address(&mut self, region: &Region, bytes: usize) -> (String, usize) {
+    /// The address of `bytes` bytes somewhere in the region.
+    fn address(&mut self, region: &Region, bytes: usize) -> Address {
         let unit = if self.chance(8) { 1 } else { 1 << bytes.trailing_zeros().min(4) };
-        let (last, flag) = ((REGION - bytes) / unit, self.pick(&["inbounds ", "inbounds ", ""]));
-        let counter = self.random.choice(&self.scope.counters).filter(|(.., most)| *most <= last).cloned();
+        let last = (REGION - bytes) / unit;
+        let flag = self.pick(&["inbounds ", "inbounds ", ""]);
+        let counter = self.random.choice(&self.scope.counters).filter(|counter| counter.most <= last).cloned();
         let (ty, index) = match (counter, self.random.u32(..6)) {
-            (Some((ty, counter, most)), 0..4) => {
+            (Some(Counter { ty, name: counter, most }), 0..4) => {
                 let scale = if 2 * most <= last { self.pick(&[1, 1, 2]) } else { 1 };
                 let offset = self.random.usize(..=(last - scale * most).min(3));
                 let flags = self.pick(&["nsw", "nuw nsw", ""]);
                 let scaled = value!(self, "mul {flags} {ty} {counter}, {scale}");
-                match self.chance(5) {
-                    true => (ty, value!(self, "sub {flags} {ty} {}, {scaled}", scale * most + offset)),
-                    false => (ty, value!(self, "add {flags} {ty} {scaled}, {offset}")),
+                if self.chance(5) {
+                    (ty, value!(self, "sub {flags} {ty} {}, {scaled}", scale * most + offset))
+                } else {
+                    (ty, value!(self, "add {flags} {ty} {scaled}, {offset}"))
                 }
             }
             (_, 4) if last > 4 => (Type::I32, self.varying_index()),
@@ -60,7 +75,7 @@ impl Writer {
             }
         };
         let pointer = value!(self, "getelementptr {flag}[{unit} x i8], ptr {}, {ty} {index}", region.pointer);
-        (pointer, unit.min(region.align))
+        Address { pointer, align: unit.min(region.align) }
     }
 
     /// A number up to 5, at times by way of a narrow sum that wraps.
@@ -78,7 +93,7 @@ impl Writer {
 
     pub(super) fn load(&mut self, ty: Type) -> String {
         let region = self.region(false);
-        let (pointer, align) = self.address(&region, ty.bytes().expect("it fills its bytes"));
+        let Address { pointer, align } = self.address(&region, ty.bytes().expect("it fills its bytes"));
         let volatile = if region.is_writable && self.chance(30) { "volatile " } else { "" };
         value!(self, "load {volatile}{ty}, ptr {pointer}, align {align}")
     }
@@ -94,18 +109,20 @@ impl Writer {
     }
 
     pub(super) fn store(&mut self) {
-        let ((ty, bytes), region) = (self.stored_type(), self.region(true));
+        let (ty, bytes) = self.stored_type();
+        let region = self.region(true);
         for _ in 0..self.pick(&[1, 1, 2]) {
             let stored = self.stored_value(ty, 2);
-            let (pointer, align) = self.address(&region, bytes);
+            let Address { pointer, align } = self.address(&region, bytes);
             put!(self, "store {ty} {stored}, ptr {pointer}, align {align}");
         }
     }
 
     /// Reads one place, changes it and writes it back, as a sum in memory does.
     pub(super) fn update(&mut self) {
-        let (ty, region) = (self.pick(&[Type::I32, Type::I32, Type::I64]), self.region(true));
-        let (pointer, align) = self.address(&region, ty.bytes().expect("it fills its bytes"));
+        let ty = self.pick(&[Type::I32, Type::I32, Type::I64]);
+        let region = self.region(true);
+        let Address { pointer, align } = self.address(&region, ty.bytes().expect("it fills its bytes"));
         let old = value!(self, "load {ty}, ptr {pointer}, align {align}");
         let step = self.expression(ty, 1);
         let new = value!(self, "{} {ty} {old}, {step}", self.pick(&["add", "xor", "sub"]));
@@ -116,15 +133,17 @@ impl Writer {
     pub(super) fn neighbours(&mut self) {
         let ty = Type::int(self.pick(&[8, 16, 32, 32, 64]));
         let bytes = ty.bytes().expect("it fills its bytes");
-        let (from, to) = (self.region(false), self.region(true));
+        let from = self.region(false);
+        let to = self.region(true);
         let ends = [from, to].map(|region| self.address(&region, 4 * bytes));
         let mut order = [0, 1, 2, 3];
         if self.chance(2) {
             self.random.shuffle(&mut order);
         }
-        let (loads_first, mut waiting) = (self.chance(2), Vec::new());
+        let loads_first = self.chance(2);
+        let mut waiting = Vec::new();
         for index in order {
-            let [from, to] = ends.each_ref().map(|(base, align)| {
+            let [from, to] = ends.each_ref().map(|Address { pointer: base, align }| {
                 let pointer = value!(self, "getelementptr inbounds {ty}, ptr {base}, i64 {index}");
                 format!("ptr {pointer}, align {}", 1 << (align | (index * bytes)).trailing_zeros())
             });
@@ -142,34 +161,37 @@ impl Writer {
 
     /// A run of reads and writes of all kinds, at fixed places in a few bytes of one region.
     pub(super) fn crowd(&mut self) {
-        let (region, other, unit) = (self.region(true), self.region(false), self.pick(&[1, 4, 4, 4, 8]));
+        let region = self.region(true);
+        let other = self.region(false);
+        let unit = self.pick(&[1, 4, 4, 4, 8]);
         for _ in 0..self.random.usize(3..7) {
             let [here, there] = [&region, &other].map(|region| {
                 let offset = unit * self.random.usize(..4);
                 let pointer = value!(self, "getelementptr inbounds i8, ptr {}, i64 {offset}", region.pointer);
-                (pointer, 1 << (region.align | offset).trailing_zeros())
+                Address { pointer, align: 1 << (region.align | offset).trailing_zeros() }
             });
-            let (length, ty) =
-                ((unit * self.random.usize(1..5)).to_string(), Type::int(8 * (unit * self.pick(&[1, 1, 1, 2])) as u32));
+            let length = (unit * self.random.usize(1..5)).to_string();
+            let ty = Type::int(8 * (unit * self.pick(&[1, 1, 1, 2])) as u32);
             let copy = if other.is_writable { "memmove" } else { "memcpy" };
             match self.random.u32(..10) {
                 0 => self.set_bytes(here, &length),
                 1 | 2 => self.copy_bytes(copy, here, there, &length),
                 3 if other.is_writable => self.copy_bytes(copy, there, here, &length),
                 3..6 => {
-                    let loaded = value!(self, "load {ty}, ptr {}, align {}", here.0, here.1);
+                    let loaded = value!(self, "load {ty}, ptr {}, align {}", here.pointer, here.align);
                     if self.chance(2) { self.keep(ty, loaded) } else { self.scope.values.push((ty, loaded)) }
                 }
                 _ => {
                     let stored = if self.chance(2) { self.constant(ty) } else { self.expression(ty, 0) };
-                    put!(self, "store {ty} {stored}, ptr {}, align {}", here.0, here.1);
+                    put!(self, "store {ty} {stored}, ptr {}, align {}", here.pointer, here.align);
                 }
             }
         }
     }
 
     pub(super) fn block_operation(&mut self) {
-        let (most, region) = (self.pick(&[1, 3, 4, 7, 8, 12, 16, 24, 32, 40]), self.region(true));
+        let most = self.pick(&[1, 3, 4, 7, 8, 12, 16, 24, 32, 40]);
+        let region = self.region(true);
         let to = self.address(&region, most);
         let length = if self.chance(4) { value!(self, "urem i32 %n, {}", most + 1) } else { most.to_string() };
         if self.chance(2) {
@@ -181,23 +203,26 @@ impl Writer {
         self.copy_bytes(if source.is_writable { "memmove" } else { "memcpy" }, to, from, &length);
     }
 
-    pub(super) fn set_bytes(&mut self, (to, align): (String, usize), length: &str) {
+    pub(super) fn set_bytes(&mut self, Address { pointer: to, align }: Address, length: &str) {
         let byte = if self.chance(3) { self.expression(Type::I8, 0) } else { self.constant(Type::I8) };
         self.declarations.insert("void @llvm.memset.p0.i32(ptr, i8, i32, i1)".to_owned());
         put!(self, "call void @llvm.memset.p0.i32(ptr align {align} {to}, i8 {byte}, i32 {length}, i1 false)");
     }
 
-    fn copy_bytes(&mut self, name: &str, to: (String, usize), from: (String, usize), length: &str) {
+    fn copy_bytes(&mut self, name: &str, to: Address, from: Address, length: &str) {
         self.declarations.insert(format!("void @llvm.{name}.p0.p0.i32(ptr, ptr, i32, i1)"));
-        let [to, from] = [to, from].map(|(pointer, align)| format!("ptr align {align} {pointer}"));
+        let [to, from] = [to, from].map(|Address { pointer, align }| format!("ptr align {align} {pointer}"));
         put!(self, "call void @llvm.{name}.p0.p0.i32({to}, {from}, i32 {length}, i1 false)");
     }
 
     /// An access that would be far out of bounds, but for the test before it.
     pub(super) fn guarded(&mut self) {
-        let (region, x) = (self.region(true), self.pick(&["%n", "%n", "%thread"]));
+        let region = self.region(true);
+        let x = self.pick(&["%n", "%n", "%thread"]);
         let x = if self.scope.values.iter().any(|(_, known)| known == x) { x } else { "%n" };
-        let (limit, inside, after) = (self.random.u32(1..30), self.name("guarded"), self.name("after"));
+        let limit = self.random.u32(1..30);
+        let inside = self.name("guarded");
+        let after = self.name("after");
         let excess = value!(self, "udiv i32 {x}, {limit}");
         let is_safe = value!(self, "icmp ult i32 {x}, {limit}");
         put!(self, "br i1 {is_safe}, label %{inside}, label %{after}");
@@ -263,8 +288,11 @@ impl Writer {
 
     /// Adds a region that is one of two others, or is a pointer that went through memory or an integer.
     pub(super) fn choose_region(&mut self) {
-        let (test, one, other) = (self.condition(), self.region(true), self.region(true));
-        let (pointer, slot) = (self.name("%chosen"), self.slot("ptr"));
+        let test = self.condition();
+        let one = self.region(true);
+        let other = self.region(true);
+        let pointer = self.name("%chosen");
+        let slot = self.slot("ptr");
         match self.random.u32(..4) {
             0 => put!(self, "{pointer} = select i1 {test}, ptr {}, ptr {}", one.pointer, other.pointer),
             1 => {
@@ -272,7 +300,8 @@ impl Writer {
                 put!(self, "{pointer} = inttoptr i64 {number} to ptr");
             }
             _ => {
-                let (arm, join) = (self.name("arm"), self.name("join"));
+                let arm = self.name("arm");
+                let join = self.name("join");
                 put!(self, "store ptr {}, ptr {slot}", one.pointer);
                 put!(self, "br i1 {test}, label %{arm}, label %{join}");
                 self.start(&arm);
@@ -287,7 +316,8 @@ impl Writer {
     /// A block with an array of its own.
     pub(super) fn scoped_array(&mut self) {
         // Arrays of several sizes, whose region is at their end.
-        let (start, align) = (self.pick(&[0, 0, 16, 64]), self.pick(&[4, 16]));
+        let start = self.pick(&[0, 0, 16, 64]);
+        let align = self.pick(&[4, 16]);
         let slot = self.slot(&format!("[{} x i8], align {align}", start + REGION));
         let array = Region { pointer: self.name("%array"), align, is_writable: true };
         self.mark_lifetime(&slot, "start");
@@ -296,7 +326,7 @@ impl Writer {
         self.nested(|writer| {
             writer.scope.regions.extend([array.clone(), array.clone(), array.clone()]);
             writer.block();
-            let (pointer, align) = writer.address(&array, 8);
+            let Address { pointer, align } = writer.address(&array, 8);
             let left = value!(writer, "load i64, ptr {pointer}, align {align}");
             writer.observe(Type::I64, left);
         });
@@ -305,8 +335,10 @@ impl Writer {
 
     /// Takes a value from another thread, through shared memory or a warp operation.
     pub(super) fn exchange(&mut self) {
-        let (distance, mask) = (self.random.usize(1..THREADS), ((1 << THREADS) - 1).to_string());
-        let (other, int) = (value!(self, "xor i32 %thread, {distance}"), Type::I32);
+        let distance = self.random.usize(1..THREADS);
+        let mask = ((1 << THREADS) - 1).to_string();
+        let other = value!(self, "xor i32 %thread, {distance}");
+        let int = Type::I32;
         let taken = match self.random.u32(..5) {
             0 => {
                 let given = self.expression(int, 1);
@@ -321,7 +353,8 @@ impl Writer {
                 self.call(int, "llvm.nvvm.vote.ballot.sync", &[(int, &mask), (Type::I1, &vote)])
             }
             _ => {
-                let (index, given) = (self.random.usize(..3), self.expression(int, 1));
+                let index = self.random.usize(..3);
+                let given = self.expression(int, 1);
                 let [own, theirs] = ["%thread", &other].map(|thread| {
                     let slice = self.shared_slice(thread).pointer;
                     value!(self, "getelementptr inbounds i32, ptr {slice}, i64 {index}")

@@ -49,6 +49,14 @@ macro_rules! put {
 }
 use {put, value};
 
+/// A loop's counter, as an `i32` or an `i64` that starts at 0.
+#[derive(Clone)]
+struct Counter {
+    ty: Type,
+    name: String,
+    most: usize,
+}
+
 /// What the code at one place may use. A nested block works on a copy.
 #[derive(Clone, Default)]
 struct Scope {
@@ -58,8 +66,8 @@ struct Scope {
     shared: Option<Region>,
     /// In the kernel, two pointers to the thread's record.
     record: Option<(String, String)>,
-    /// The counters of the loops around, as `i32` or `i64`, each with the most that it can be.
-    counters: Vec<(Type, String, usize)>,
+    /// Those of the enclosing loops.
+    counters: Vec<Counter>,
     /// Where `continue` and `break` go.
     exits: Vec<String>,
     /// Whether all threads come here together, and so may meet at a barrier.
@@ -74,7 +82,7 @@ struct Writer {
     /// The few types that this module mostly uses, so that its values meet.
     types: Vec<Type>,
     /// How likely each kind of statement is in this module.
-    weights: [u32; control::STATEMENTS],
+    weights: Vec<(control::Statement, u32)>,
     /// The seeds of earlier expressions, to write them again.
     seeds: Vec<u64>,
     declarations: BTreeSet<String>,
@@ -97,7 +105,10 @@ pub fn generate(seed: u64) -> Kernel {
     if themes.contains(&Theme::NarrowLanes) {
         types[1] = Type::with_narrow_lanes(&mut random);
     }
-    let weights = control::WEIGHTS.map(|weight| weight * [0, 1, 1, 1, 4][random.usize(..5)]);
+    let mut weights = control::WEIGHTS.to_vec();
+    for (_, weight) in &mut weights {
+        *weight *= [0, 1, 1, 1, 4][random.usize(..5)];
+    }
     let table: String = (0..REGION).map(|_| format!("\\{:02X}", random.u8(..))).collect();
     let overlap = [0, 4, 8, 16, 24, 32, 128, 128][random.usize(..8)];
     let mut writer = Writer {
@@ -171,7 +182,8 @@ impl Writer {
 
     /// A function of two pointers that may overlap, a copy of a third's bytes, and two values.
     fn helper(&mut self) -> String {
-        let (name, ty) = (self.name("helper"), self.ty());
+        let name = self.name("helper");
+        let ty = self.ty();
         self.scope = Scope { trips: 8, ..Scope::default() };
         self.scope.values.extend([(Type::I32, "%n".to_owned()), (ty, "%x".to_owned())]);
         for pointer in ["%a", "%b", "%copy"] {
@@ -200,13 +212,16 @@ impl Writer {
         }
         for _ in 0..self.random.usize(2..5) {
             let ty = self.ty();
-            let (slot, first) = (self.slot(&ty.to_string()), self.expression(ty, 0));
+            let slot = self.slot(&ty.to_string());
+            let first = self.expression(ty, 0);
             put!(self, "store {ty} {first}, ptr {slot}");
             self.variables.push((ty, slot));
         }
         self.start_checksum();
         let end = self.name("end");
-        self.scope.exits.extend((!self.scope.is_uniform).then(|| end.clone()));
+        if !self.scope.is_uniform {
+            self.scope.exits.push(end.clone());
+        }
         self.budget = statements;
         self.nested(|writer| {
             writer.themed_statement();
@@ -257,7 +272,8 @@ impl Writer {
 
     fn finish(&mut self, header: &str) -> String {
         self.variables.clear();
-        let (slots, body) = (take(&mut self.slots), take(&mut self.body));
+        let slots = take(&mut self.slots);
+        let body = take(&mut self.body);
         format!("\ndefine {header} {{\n{slots}{body}}}\n")
     }
 

@@ -14,7 +14,8 @@ impl Writer {
             0 => return self.compare_strayed(home, &strayed, is_below),
             1 => strayed = self.opaque("ptr", &strayed),
             2 => {
-                let (test, other) = (self.condition(), self.region(true));
+                let test = self.condition();
+                let other = self.region(true);
                 let theirs = value!(self, "getelementptr i8, ptr {}, i64 {distance}", other.pointer);
                 strayed = self.merge("ptr", &test, &strayed, &theirs);
                 align = align.min(other.align);

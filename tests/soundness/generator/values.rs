@@ -51,7 +51,8 @@ impl Type {
         Self { lanes: 1, ..self }
     }
 
-    fn truths(self) -> Self {
+    /// An `i1` for each lane, as a comparison gives.
+    fn mask_type(self) -> Self {
         Self { lanes: self.lanes, ..Self::I1 }
     }
 
@@ -137,12 +138,13 @@ impl Writer {
             return x;
         }
         let is_nan = value!(self, "fcmp uno {ty} {x}, {x}");
-        value!(self, "select {} {is_nan}, {ty} zeroinitializer, {ty} {x}", ty.truths())
+        value!(self, "select {} {is_nan}, {ty} zeroinitializer, {ty} {x}", ty.mask_type())
     }
 
     /// All the bits of a value, folded into 32.
     pub(super) fn low_bits(&mut self, ty: Type, x: String) -> String {
-        let (whole, mut x) = (Type::int(ty.bits * ty.lanes), self.without_nan(ty, x));
+        let whole = Type::int(ty.bits * ty.lanes);
+        let mut x = self.without_nan(ty, x);
         if ty != whole {
             x = value!(self, "bitcast {ty} {x} to {whole}");
         }
@@ -197,7 +199,8 @@ impl Writer {
     }
 
     fn leaf(&mut self, ty: Type) -> String {
-        let (kind, mut known) = (self.random.u32(..10), self.scope.values.clone());
+        let kind = self.random.u32(..10);
+        let mut known = self.scope.values.clone();
         if kind == 0 {
             return self.constant(ty);
         }
@@ -255,7 +258,8 @@ impl Writer {
 
     fn change_lanes(&mut self, from: Type, x: String, to: Type) -> String {
         if from.lanes == 1 {
-            let (lane, others) = (self.convert(from, x, to.lane()), self.constant(to));
+            let lane = self.convert(from, x, to.lane());
+            let others = self.constant(to);
             let index = self.lane_index(to);
             return value!(self, "insertelement {to} {others}, {} {lane}, i32 {index}", to.lane());
         }
@@ -274,9 +278,10 @@ impl Writer {
     }
 
     fn shuffle(&mut self, ty: Type, depth: u32) -> String {
-        let ((x, y), mask_type) = (self.operands(ty, depth), Type { lanes: ty.lanes, ..Type::I32 });
-        let mask = mask_type.lanes_of(|| self.random.u32(..2 * ty.lanes).to_string());
-        value!(self, "shufflevector {ty} {x}, {ty} {y}, {mask_type} {mask}")
+        let (x, y) = self.operands(ty, depth);
+        let index_type = Type { lanes: ty.lanes, ..Type::I32 };
+        let mask = index_type.lanes_of(|| self.random.u32(..2 * ty.lanes).to_string());
+        value!(self, "shufflevector {ty} {x}, {ty} {y}, {index_type} {mask}")
     }
 
     fn comparison(&mut self, result: Type, depth: u32) -> String {
@@ -289,24 +294,28 @@ impl Writer {
     }
 
     fn compare(&mut self, ty: Type, x: &str, y: &str) -> String {
-        match ty.is_float {
-            true => value!(self, "fcmp {} {ty} {x}, {y}", self.pick(&FLOAT_CONDITIONS)),
-            false => value!(self, "icmp {} {ty} {x}, {y}", self.pick(&CONDITIONS)),
+        if ty.is_float {
+            value!(self, "fcmp {} {ty} {x}, {y}", self.pick(&FLOAT_CONDITIONS))
+        } else {
+            value!(self, "icmp {} {ty} {x}, {y}", self.pick(&CONDITIONS))
         }
     }
 
     fn select(&mut self, ty: Type, depth: u32) -> String {
         let (x, y) = self.operands(ty, depth);
-        let test = if self.chance(2) { self.compare(ty, &x, &y) } else { self.comparison(ty.truths(), depth) };
-        value!(self, "select {} {test}, {ty} {x}, {ty} {y}", ty.truths())
+        let test = if self.chance(2) { self.compare(ty, &x, &y) } else { self.comparison(ty.mask_type(), depth) };
+        value!(self, "select {} {test}, {ty} {x}, {ty} {y}", ty.mask_type())
     }
 
     fn phi(&mut self, ty: Type, depth: u32) -> String {
-        let (test, arms, join) = (self.comparison(Type::I1, 0), [0; 2].map(|_| self.name("arm")), self.name("join"));
+        let test = self.comparison(Type::I1, 0);
+        let arms = [0; 2].map(|_| self.name("arm"));
+        let join = self.name("join");
         put!(self, "br i1 {test}, label %{}, label %{}", arms[0], arms[1]);
         let [one, other] = arms.map(|arm| {
             self.start(&arm);
-            let (result, last) = (self.nested(|writer| writer.operand(ty, depth)), self.name("from"));
+            let result = self.nested(|writer| writer.operand(ty, depth));
+            let last = self.name("from");
             self.go_on_at(&last);
             put!(self, "br label %{join}");
             format!("[ {result}, %{last} ]")
@@ -319,18 +328,21 @@ impl Writer {
         let operation = self.pick(&["add", "add", "sub", "mul", "and", "and", "or", "xor", "shl", "lshr", "ashr"]);
         let (x, mut y) = self.operands(ty, depth);
         if matches!(operation, "shl" | "lshr" | "ashr") {
-            y = match ty.bits > 1 && self.chance(3) {
-                true => value!(self, "urem {ty} {y}, {}", ty.number(ty.bits.into())),
-                false => ty.number(self.random.u32(..ty.bits).into()),
+            y = if ty.bits > 1 && self.chance(3) {
+                value!(self, "urem {ty} {y}, {}", ty.number(ty.bits.into()))
+            } else {
+                ty.number(self.random.u32(..ty.bits).into())
             };
         }
         value!(self, "{operation} {ty} {x}, {y}")
     }
 
-    /// An operation with a flag whose promise is kept, or is broken only where the result goes unused.
+    /// An operation with a poison flag that holds, or is violated only where the result goes unused.
     fn exact_operation(&mut self, ty: Type, depth: u32) -> String {
-        let (x, amount) = (self.operand(ty, depth), self.random.i128(1..6));
-        let (operation, step) = (self.pick(&["add", "mul", "shl"]), ty.number(amount));
+        let x = self.operand(ty, depth);
+        let amount = self.random.i128(1..6);
+        let operation = self.pick(&["add", "mul", "shl"]);
+        let step = ty.number(amount);
         let safe = ty.greatest() >> 5;
         if self.chance(2) {
             let small = value!(self, "and {ty} {x}, {}", ty.number(safe >> self.random.u32(..ty.bits.min(128) - 6)));
@@ -339,20 +351,21 @@ impl Writer {
         let flagged = value!(self, "{operation} {} {ty} {x}, {step}", self.pick(&["nsw", "nuw"]));
         let fits = value!(self, "icmp ult {ty} {x}, {}", ty.number(safe));
         let other = if self.chance(2) { value!(self, "{operation} {ty} {x}, {step}") } else { self.leaf(ty) };
-        value!(self, "select {} {fits}, {ty} {flagged}, {ty} {other}", ty.truths())
+        value!(self, "select {} {fits}, {ty} {flagged}, {ty} {other}", ty.mask_type())
     }
 
     /// A value whose range a pass can tell.
     fn bounded(&mut self, ty: Type, depth: u32) -> String {
         let bits = self.pick(&[1, 4, 8, 16, 31, 32, 32]).min(ty.bits - 1);
-        let (x, narrow) = (self.operand(ty, depth), Type { bits, ..ty });
+        let x = self.operand(ty, depth);
+        let narrow = Type { bits, ..ty };
         let low = self.convert(ty, x, narrow);
         self.convert(narrow, low, ty)
     }
 
     fn division(&mut self, ty: Type, depth: u32) -> String {
         let x = if self.chance(2) { self.bounded(ty, depth) } else { self.operand(ty, depth) };
-        let truths = ty.truths();
+        let mask_type = ty.mask_type();
         // The divisor is neither 0 nor -1.
         let y = match self.random.u32(..3) {
             0 => self.constant(ty),
@@ -361,8 +374,11 @@ impl Writer {
         };
         let next = value!(self, "add {ty} {y}, {}", ty.number(1));
         let is_unsafe = value!(self, "icmp ult {ty} {next}, {}", ty.number(2));
-        let y =
-            value!(self, "select {truths} {is_unsafe}, {ty} {}, {ty} {y}", ty.number(if ty.bits > 2 { 3 } else { 1 }));
+        let y = value!(
+            self,
+            "select {mask_type} {is_unsafe}, {ty} {}, {ty} {y}",
+            ty.number(if ty.bits > 2 { 3 } else { 1 })
+        );
         let sign = self.pick(&['u', 's']);
         let result = value!(self, "{sign}{} {ty} {x}, {y}", self.pick(&["div", "rem"]));
         if self.chance(3) {
@@ -373,7 +389,8 @@ impl Writer {
     }
 
     fn integer_intrinsic(&mut self, ty: Type, depth: u32) -> String {
-        let ((x, y), suffix) = (self.operands(ty, depth), ty.suffix());
+        let (x, y) = self.operands(ty, depth);
+        let suffix = ty.suffix();
         let (names, arguments): (&[&str], &[(Type, &str)]) = match self.random.u32(..8) {
             0 => (&["abs", "ctlz", "cttz"], &[(ty, &x), (Type::I1, "false")]),
             1 if ty.bits.is_multiple_of(16) => (&["bswap", "bitreverse"], &[(ty, &x)]),
@@ -382,12 +399,12 @@ impl Writer {
             4 => (&["uadd.sat", "usub.sat", "sadd.sat", "ssub.sat"], &[(ty, &x), (ty, &y)]),
             5 => {
                 let name = self.pick(&["uadd", "sadd", "usub", "ssub", "umul", "smul"]);
-                let (name, pair) =
-                    (format!("llvm.{name}.with.overflow.{suffix}"), format!("{{ {ty}, {} }}", ty.truths()));
+                let name = format!("llvm.{name}.with.overflow.{suffix}");
+                let pair = format!("{{ {ty}, {} }}", ty.mask_type());
                 self.declarations.insert(format!("{pair} @{name}({ty}, {ty})"));
                 let both = value!(self, "call {pair} @{name}({ty} {x}, {ty} {y})");
                 let [result, overflows] = [0, 1].map(|field| value!(self, "extractvalue {pair} {both}, {field}"));
-                return value!(self, "select {} {overflows}, {ty} {x}, {ty} {result}", ty.truths());
+                return value!(self, "select {} {overflows}, {ty} {x}, {ty} {result}", ty.mask_type());
             }
             _ => (&["smin", "smax", "umin", "umax"], &[(ty, &x), (ty, &y)]),
         };

@@ -13,7 +13,7 @@ use super::value::{Scalar, Value};
 pub struct Access<'a> {
     pub memory: &'a mut Memory,
     pub layout: &'a Layout,
-    pub it: &'a Instruction<'a>,
+    pub inst: &'a Instruction<'a>,
     pub values: &'a [&'a [Scalar]],
 }
 
@@ -23,7 +23,7 @@ impl Access<'_> {
     }
 
     fn align(&self, ty: &Type) -> u64 {
-        self.it.align.unwrap_or_else(|| self.layout.align(ty))
+        self.inst.align.unwrap_or_else(|| self.layout.align(ty))
     }
 
     pub fn element_pointer(&self) -> Scalar {
@@ -32,8 +32,8 @@ impl Access<'_> {
         }
         let base = self.values[0][0].bits.to_u64().unwrap();
         let mut address = BigInt::from(base);
-        let mut ty = &self.it.types[0];
-        for (position, (operand, value)) in self.it.operands.iter().zip(self.values).enumerate().skip(1) {
+        let mut ty = &self.inst.types[0];
+        for (position, (operand, value)) in self.inst.operands.iter().zip(self.values).enumerate().skip(1) {
             let index = value[0].signed(operand.ty.width());
             address += match ty {
                 _ if position == 1 => index * self.layout.stride(ty),
@@ -49,7 +49,7 @@ impl Access<'_> {
             };
             let is_inside =
                 address.to_u64().is_some_and(|moved| moved == base || self.memory.are_in_bounds(base, moved));
-            if self.it.has("inbounds") && !is_inside {
+            if self.inst.has("inbounds") && !is_inside {
                 return Scalar::poison();
             }
         }
@@ -66,37 +66,39 @@ impl Access<'_> {
     }
 
     pub fn load(&mut self, module: &Module) -> Result<Value, String> {
-        let (it, address) = (self.it, self.address(0)?);
-        let ty = &it.types[0];
+        let inst = self.inst;
+        let address = self.address(0)?;
+        let ty = &inst.types[0];
         let mut value = self.read(address, ty)?;
-        if it.node("!invariant.load").is_some() {
+        if inst.node("!invariant.load").is_some() {
             self.memory.declare_invariant(address, self.layout.stored_bytes(ty))?;
         }
-        let range = it.node("!range").map(|node| &module.nodes[node]);
-        let is_nonnull = it.node("!nonnull").is_some();
+        let range = inst.node("!range").map(|node| &module.nodes[node]);
+        let is_nonnull = inst.node("!nonnull").is_some();
         for x in value.iter_mut().filter(|_| range.is_some() || is_nonnull) {
             let is_in_range = range.is_none_or(|bounds| bounds.chunks(2).any(|pair| is_between(x, &pair[0], &pair[1])));
             if !x.is_defined() || !is_in_range || (is_nonnull && x.bits.is_zero()) {
                 *x = Scalar::poison();
             }
         }
-        if it.node("!noundef").is_some() && !value.iter().all(Scalar::is_defined) {
+        if inst.node("!noundef").is_some() && !value.iter().all(Scalar::is_defined) {
             return Err("a !noundef load gives undef or poison".to_owned());
         }
         Ok(value)
     }
 
     pub fn store(&mut self) -> Result<Value, String> {
-        self.write(self.address(1)?, &self.it.operands[0].ty, self.values[0])?;
+        self.write(self.address(1)?, &self.inst.operands[0].ty, self.values[0])?;
         Ok(Vec::new())
     }
 
     pub fn atomic(&mut self) -> Result<Value, String> {
-        let (address, ty) = (self.address(0)?, &self.it.operands[1].ty);
+        let address = self.address(0)?;
+        let ty = &self.inst.operands[1].ty;
         let old = self.read(address, ty)?.remove(0);
         let operand = &self.values[1][0];
-        if self.it.opcode == "atomicrmw" {
-            self.write(address, ty, &[compute::combine(self.it.words[0], &old, operand, ty.width())?])?;
+        if self.inst.opcode == "atomicrmw" {
+            self.write(address, ty, &[compute::combine(self.inst.words[0], &old, operand, ty.width())?])?;
             return Ok(vec![old]);
         }
         let is_equal = old.defined("the old value")? == operand.defined("the expected value")?;
@@ -108,8 +110,9 @@ impl Access<'_> {
 
     /// `memset`, `memcpy` or `memmove`.
     pub fn block_operation(&mut self, name: &str) -> Result<Value, String> {
-        let (to, length) = (self.address(0)?, self.values[2][0].defined("the length")?);
-        let [to_align, from_align] = [0, 1].map(|index| self.it.operands[index].attributes.align.unwrap_or(1));
+        let to = self.address(0)?;
+        let length = self.values[2][0].defined("the length")?;
+        let [to_align, from_align] = [0, 1].map(|index| self.inst.operands[index].attributes.align.unwrap_or(1));
         let bytes = if name == "memset" {
             to_bytes(self.layout, &Type::Int(8), self.values[1]).repeat(length as usize)
         } else {
@@ -126,6 +129,7 @@ impl Access<'_> {
 
 /// A range may wrap round.
 fn is_between(x: &Scalar, first: &Scalar, end: &Scalar) -> bool {
-    let (is_from_first, is_before_end) = (x.bits >= first.bits, x.bits < end.bits);
+    let is_from_first = x.bits >= first.bits;
+    let is_before_end = x.bits < end.bits;
     if first.bits < end.bits { is_from_first && is_before_end } else { is_from_first || is_before_end }
 }

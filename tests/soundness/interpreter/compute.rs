@@ -10,38 +10,38 @@ use super::types::{Layout, Type};
 use super::value::{Scalar, Value, ones};
 
 /// The error is undefined behaviour.
-pub fn instruction(it: &Instruction, values: &[&[Scalar]], layout: &Layout, mode: Mode) -> Result<Value, String> {
-    let ty = &it.operands[0].ty;
+pub fn instruction(inst: &Instruction, values: &[&[Scalar]], layout: &Layout, mode: Mode) -> Result<Value, String> {
+    let ty = &inst.operands[0].ty;
     let first = values[0];
     let each = |change: &dyn Fn(&Scalar) -> Scalar| first.iter().map(change).collect();
-    Ok(match it.opcode {
+    Ok(match inst.opcode {
         "add" | "sub" | "mul" | "udiv" | "sdiv" | "urem" | "srem" | "and" | "or" | "xor" | "shl" | "lshr" | "ashr" => {
             let lanes = first.iter().zip(values[1]);
-            lanes.map(|(x, y)| integer::binary(it.opcode, &it.words, x, y, ty.width())).collect::<Result<_, _>>()?
+            lanes.map(|(x, y)| integer::binary(inst.opcode, &inst.words, x, y, ty.width())).collect::<Result<_, _>>()?
         }
         "fneg" | "fadd" | "fsub" | "fmul" | "fdiv" => {
-            lanewise(values, ty.width(), |lanes| mode.operation(it.opcode, lanes, ty.width()))
+            lanewise(values, ty.width(), |lanes| mode.operation(inst.opcode, lanes, ty.width()))
         }
         "icmp" => {
-            lanewise(values, 1, |lanes| Scalar::new(integer::compare(it.words[0], lanes[0], lanes[1], ty.width())))
+            lanewise(values, 1, |lanes| Scalar::new(integer::compare(inst.words[0], lanes[0], lanes[1], ty.width())))
         }
         "fcmp" => lanewise(values, 1, |lanes| {
             let [x, y] = [0, 1].map(|index| mode.operand(lanes[index], ty.width()));
-            Scalar::new(float::compare(it.words[0], x, y))
+            Scalar::new(float::compare(inst.words[0], x, y))
         }),
         "zext" | "addrspacecast" | "inttoptr" => first.to_vec(),
-        "trunc" | "ptrtoint" => each(&|x| x.map_bits(|bits| bits & ones(it.types[0].width()))),
-        "sext" => each(&|x| x.map_bits(|bits| integer::sign_extended(bits, ty.width(), it.types[0].width()))),
+        "trunc" | "ptrtoint" => each(&|x| x.map_bits(|bits| bits & ones(inst.types[0].width()))),
+        "sext" => each(&|x| x.map_bits(|bits| integer::sign_extended(bits, ty.width(), inst.types[0].width()))),
         "fpext" | "fptrunc" | "uitofp" | "sitofp" => {
-            let width = it.types[0].width();
-            lanewise(values, width, |lanes| match it.opcode {
+            let width = inst.types[0].width();
+            lanewise(values, width, |lanes| match inst.opcode {
                 "uitofp" => float::from_integer(&lanes[0].unsigned(), width),
                 "sitofp" => float::from_integer(&lanes[0].signed(ty.width()), width),
                 _ => float::encode(mode.operand(lanes[0], ty.width()), width),
             })
         }
-        "bitcast" => reinterpret(layout, first, ty, &it.types[0]),
-        // The value that it settles on is not known, so its bits stay undefined.
+        "bitcast" => reinterpret(layout, first, ty, &inst.types[0]),
+        // The value that it picks is not known, so its bits stay undefined.
         "freeze" => each(&|x| if x.is_poison { Scalar::undef(ty.width()) } else { x.clone() }),
         "select" => {
             let choose = |index: usize| select(&first[index % first.len()], &values[1][index], &values[2][index]);
@@ -58,11 +58,11 @@ pub fn instruction(it: &Instruction, values: &[&[Scalar]], layout: &Layout, mode
             values[2].iter().map(lane).collect()
         }
         "extractvalue" => {
-            let (member, start) = ty.member(it.indices[0]);
+            let (member, start) = ty.member(inst.indices[0]);
             first[start..start + member.scalars()].to_vec()
         }
         "insertvalue" => {
-            let (member, start) = ty.member(it.indices[0]);
+            let (member, start) = ty.member(inst.indices[0]);
             [&first[..start], values[1], &first[start + member.scalars()..]].concat()
         }
         opcode => panic!("{opcode} is not interpreted"),
@@ -70,8 +70,8 @@ pub fn instruction(it: &Instruction, values: &[&[Scalar]], layout: &Layout, mode
 }
 
 /// `name` is without `llvm.` and without the types.
-pub fn intrinsic(name: &str, it: &Instruction, values: &[&[Scalar]], mode: Mode) -> Result<Value, String> {
-    let ty = &it.operands[0].ty;
+pub fn intrinsic(name: &str, inst: &Instruction, values: &[&[Scalar]], mode: Mode) -> Result<Value, String> {
+    let ty = &inst.operands[0].ty;
     let width = ty.width();
     if let Some(operation) = name.strip_prefix("vector.reduce.") {
         let mut lanes = values[0].iter();
@@ -80,11 +80,13 @@ pub fn intrinsic(name: &str, it: &Instruction, values: &[&[Scalar]], mode: Mode)
     }
     if let Some(operation) = name.strip_suffix(".with.overflow") {
         let part = |index: usize, result_width: u64| {
-            lanewise(values, result_width, |it| integer::with_overflow(operation, it[0], it[1], width)[index].clone())
+            lanewise(values, result_width, |lanes| {
+                integer::with_overflow(operation, lanes[0], lanes[1], width)[index].clone()
+            })
         };
         return Ok([part(0, width), part(1, 1)].concat());
     }
-    let result_width = it.types[0].width();
+    let result_width = inst.types[0].width();
     Ok(lanewise(values, result_width, |lanes| match name {
         "fptosi.sat" | "fptoui.sat" => {
             float::to_integer(mode.operand(lanes[0], width), result_width, name == "fptosi.sat")

@@ -88,31 +88,31 @@ impl<'m> Machine<'m> {
 
     pub fn run(&mut self, frame: &mut Frame<'m>) -> Result<Stop<'m>, String> {
         loop {
-            let it = &frame.function.body[frame.next];
+            let inst = &frame.function.body[frame.next];
             frame.next += 1;
-            if let Some(stop) = self.step(frame, it).map_err(|why| format!("{why}\n  at{}", it.line))? {
+            if let Some(stop) = self.step(frame, inst).map_err(|why| format!("{why}\n  at{}", inst.line))? {
                 return Ok(stop);
             }
         }
     }
 
-    fn step(&mut self, frame: &mut Frame<'m>, it: &'m Instruction<'m>) -> Result<Option<Stop<'m>>, String> {
-        if it.opcode == "label" {
-            self.enter_block(frame, it.labels[0]);
+    fn step(&mut self, frame: &mut Frame<'m>, inst: &'m Instruction<'m>) -> Result<Option<Stop<'m>>, String> {
+        if inst.opcode == "label" {
+            self.enter_block(frame, inst.labels[0]);
             return Ok(None);
         }
-        if it.opcode == "alloca" {
-            let address = self.alloca(frame, it);
+        if inst.opcode == "alloca" {
+            let address = self.alloca(frame, inst);
             frame.resume(address);
             return Ok(None);
         }
         let Self { addresses, memory, layout, .. } = self;
-        let values: Vec<_> = it.operands.iter().map(|operand| value_of(operand, &frame.values, addresses)).collect();
+        let values: Vec<_> = inst.operands.iter().map(|operand| value_of(operand, &frame.values, addresses)).collect();
         let owned = || values.iter().map(|value| value.to_vec()).collect::<Vec<_>>();
-        let mut access = Access { memory, layout, it, values: &values };
-        let result = match it.opcode {
+        let mut access = Access { memory, layout, inst, values: &values };
+        let result = match inst.opcode {
             "br" | "switch" => {
-                frame.next = frame.function.starts[successor(it, &values)?];
+                frame.next = frame.function.starts[successor(inst, &values)?];
                 return Ok(None);
             }
             "ret" => {
@@ -123,13 +123,13 @@ impl<'m> Machine<'m> {
             "load" => access.load(self.module)?,
             "store" => access.store()?,
             "atomicrmw" | "cmpxchg" => access.atomic()?,
-            "call" => match it.callee.strip_prefix("@llvm.").map(without_types) {
+            "call" => match inst.callee.strip_prefix("@llvm.").map(without_types) {
                 None => {
                     let arguments = owned();
-                    self.call(it, arguments, frame.thread)?
+                    self.call(inst, arguments, frame.thread)?
                 }
                 Some("nvvm.read.ptx.sreg.tid.x") => vec![Scalar::new(frame.thread)],
-                Some(name) if name.starts_with("nvvm.") => return Ok(Some(Stop::Waiting(it, owned()))),
+                Some(name) if name.starts_with("nvvm.") => return Ok(Some(Stop::Waiting(inst, owned()))),
                 Some("assume") if values[0][0].defined("the assumption")? == 1 => Vec::new(),
                 Some("assume") => return Err("the assumption is false".to_owned()),
                 Some(name @ ("lifetime.start" | "lifetime.end")) => {
@@ -137,9 +137,9 @@ impl<'m> Machine<'m> {
                     Vec::new()
                 }
                 Some(name @ ("memset" | "memcpy" | "memmove")) => access.block_operation(name)?,
-                Some(name) => compute::intrinsic(name, it, &values, frame.mode)?,
+                Some(name) => compute::intrinsic(name, inst, &values, frame.mode)?,
             },
-            _ => compute::instruction(it, &values, layout, frame.mode)?,
+            _ => compute::instruction(inst, &values, layout, frame.mode)?,
         };
         frame.resume(result);
         Ok(None)
@@ -147,7 +147,7 @@ impl<'m> Machine<'m> {
 
     /// All phis read their operands before any is set.
     fn enter_block(&self, frame: &mut Frame, label: usize) {
-        let phis = frame.function.body[frame.next..].iter().take_while(|it| it.opcode == "phi");
+        let phis = frame.function.body[frame.next..].iter().take_while(|inst| inst.opcode == "phi");
         let incoming = |phi: &Instruction| {
             let edge = phi.labels.iter().position(|&from| Some(from) == frame.block).expect("a phi lacks an edge");
             (phi.result.unwrap(), value_of(&phi.operands[edge], &frame.values, &self.addresses).to_vec())
@@ -166,27 +166,27 @@ impl<'m> Machine<'m> {
     }
 
     /// An object that has a `lifetime.start` is dead until that runs.
-    fn alloca(&mut self, frame: &mut Frame, it: &Instruction) -> Value {
-        let ty = &it.types[0];
+    fn alloca(&mut self, frame: &mut Frame, inst: &Instruction) -> Value {
+        let ty = &inst.types[0];
         let bytes = vec![Byte::UNDEF; self.layout.stride(ty) as usize];
-        let address = self.stack_object(frame, bytes, it.align.unwrap_or_else(|| self.layout.align(ty)));
-        if frame.function.start_dead.contains(&it.result.unwrap()) {
+        let address = self.stack_object(frame, bytes, inst.align.unwrap_or_else(|| self.layout.align(ty)));
+        if frame.function.start_dead.contains(&inst.result.unwrap()) {
             self.memory.set_alive(*frame.stack_objects.last().unwrap(), false);
         }
         address
     }
 
     /// A call through another type passes the same bits. LLVM leaves that to the target.
-    fn call(&mut self, it: &Instruction, arguments: Vec<Value>, thread: usize) -> Result<Value, String> {
-        let header = &self.module.functions[it.callee].header;
-        let types = it.operands.iter().zip(&header.operands);
+    fn call(&mut self, inst: &Instruction, arguments: Vec<Value>, thread: usize) -> Result<Value, String> {
+        let header = &self.module.functions[inst.callee].header;
+        let types = inst.operands.iter().zip(&header.operands);
         let pass = |(value, (given, taken)): (&Value, (&Operand, &Operand))| {
             compute::reinterpret(self.layout, value, &given.ty, &taken.ty)
         };
         let arguments = arguments.iter().zip(types).map(pass).collect();
-        let mut frame = self.enter(it.callee, arguments, thread)?;
+        let mut frame = self.enter(inst.callee, arguments, thread)?;
         match self.run(&mut frame)? {
-            Stop::Returned(value) => Ok(compute::reinterpret(self.layout, &value, &header.types[0], &it.types[0])),
+            Stop::Returned(value) => Ok(compute::reinterpret(self.layout, &value, &header.types[0], &inst.types[0])),
             Stop::Waiting(..) => panic!("threads can meet only in the kernel itself"),
         }
     }
@@ -206,12 +206,13 @@ fn without_types(name: &str) -> &str {
     &name[..name.match_indices('.').find(is_type).map_or(name.len(), |(dot, _)| dot)]
 }
 
-fn successor(it: &Instruction, values: &[&[Scalar]]) -> Result<usize, String> {
-    let Some(chosen) = values.first() else { return Ok(it.labels[0]) };
+fn successor(inst: &Instruction, values: &[&[Scalar]]) -> Result<usize, String> {
+    let Some(chosen) = values.first() else { return Ok(inst.labels[0]) };
     let number = chosen[0].defined("the condition")?;
-    let index = match it.opcode {
-        "br" => usize::from(number == 0),
-        _ => values[1..].iter().position(|case| case == chosen).map_or(0, |case| case + 1),
-    };
-    Ok(it.labels[index])
+    if inst.opcode == "br" {
+        return Ok(if number != 0 { inst.labels[0] } else { inst.labels[1] });
+    }
+    let (&default, case_labels) = inst.labels.split_first().unwrap();
+    let case = values[1..].iter().position(|case| case == chosen);
+    Ok(case.map_or(default, |case| case_labels[case]))
 }

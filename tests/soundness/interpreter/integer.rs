@@ -63,7 +63,7 @@ pub fn binary(opcode: &str, flags: &[&str], x: &Scalar, y: &Scalar, width: u64) 
     if divides && opcode.starts_with('s') && y.bits == ones(width) && may_be_least() {
         return Err("the quotient may overflow".to_owned());
     }
-    // Some choice of the undefined bits may break a flag's promise.
+    // Some choice of the undefined bits may violate a poison flag.
     if x.is_poison || y.is_poison || !(flags.is_empty() || x.is_defined() && y.is_defined()) {
         return Ok(Scalar::poison());
     }

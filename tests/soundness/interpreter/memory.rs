@@ -126,7 +126,7 @@ impl Memory {
         (nearest as usize).checked_sub(1).filter(|&index| index < self.objects.len())
     }
 
-    /// Whether both addresses lie in one object or at its end, as `inbounds` promises.
+    /// Whether both addresses lie in one object or at its end, as `inbounds` requires.
     pub fn are_in_bounds(&self, base: u64, moved: u64) -> bool {
         self.index_of(base).map(|index| &self.objects[index]).is_some_and(|object| {
             [base, moved].iter().all(|address| address.wrapping_sub(object.start) <= object.bytes.len() as u64)

@@ -135,9 +135,9 @@ fn function<'t>(header: &'t str, lines: impl Iterator<Item = &'t str>) -> Functi
             body.push(parser.instruction(line));
         }
     }
-    let markers = body.iter().filter(|it| it.callee.starts_with("@llvm.lifetime.start"));
+    let markers = body.iter().filter(|inst| inst.callee.starts_with("@llvm.lifetime.start"));
     let marked =
-        markers.filter_map(|it| if let Source::Local(name) = it.operands[0].source { Some(name) } else { None });
+        markers.filter_map(|inst| if let Source::Local(name) = inst.operands[0].source { Some(name) } else { None });
     Function { start_dead: marked.collect(), header, body, starts, names: parser.names.len() }
 }
 
@@ -201,55 +201,55 @@ impl<'t> Parser<'t> {
 
     fn instruction(&mut self, line: &'t str) -> Instruction<'t> {
         self.start(line);
-        let mut it = Instruction { line, ..Instruction::default() };
+        let mut inst = Instruction { line, ..Instruction::default() };
         if self.peek(1) == "=" {
             let result = self.next();
-            it.result = Some(self.name(result));
+            inst.result = Some(self.name(result));
             self.next();
         }
-        it.opcode = self.next();
+        inst.opcode = self.next();
         while !self.tokens.is_empty() {
             if let Some(ty) = self.ty() {
-                self.after_type(ty, &mut it);
+                self.after_type(ty, &mut inst);
             } else if self.eat("label") {
                 let label = self.next();
-                it.labels.push(self.name(label));
+                inst.labels.push(self.name(label));
             } else if self.eat("align") {
-                it.align = Some(self.number());
+                inst.align = Some(self.number());
             } else if self.peek(0).starts_with('!') {
-                it.metadata.push((self.next(), self.next()));
-            } else if matches!(it.opcode, "extractvalue" | "insertvalue") {
-                it.indices.push(self.number() as usize);
-            } else if let Some(ty) = it.operands.last().map(|last| last.ty.clone())
+                inst.metadata.push((self.next(), self.next()));
+            } else if matches!(inst.opcode, "extractvalue" | "insertvalue") {
+                inst.indices.push(self.number() as usize);
+            } else if let Some(ty) = inst.operands.last().map(|last| last.ty.clone())
                 && let Some(source) = self.source(&ty)
             {
-                it.operands.push(Operand { ty, source, attributes: Attributes::default() });
+                inst.operands.push(Operand { ty, source, attributes: Attributes::default() });
             } else {
-                it.words.push(self.next());
+                inst.words.push(self.next());
             }
         }
-        it
+        inst
     }
 
-    fn after_type(&mut self, ty: Type, it: &mut Instruction<'t>) {
-        if it.opcode == "phi" {
+    fn after_type(&mut self, ty: Type, inst: &mut Instruction<'t>) {
+        if inst.opcode == "phi" {
             while self.eat("[") {
                 let source = self.source(&ty).unwrap();
-                it.operands.push(Operand { ty: ty.clone(), source, attributes: Attributes::default() });
+                inst.operands.push(Operand { ty: ty.clone(), source, attributes: Attributes::default() });
                 let label = self.next();
-                it.labels.push(self.name(label));
+                inst.labels.push(self.name(label));
                 self.next();
             }
-        } else if matches!(it.opcode, "call" | "define") && it.callee.is_empty() {
-            it.callee = self.next();
-            it.types.push(ty);
-        } else if it.opcode == "alloca" {
-            it.types.push(ty);
+        } else if matches!(inst.opcode, "call" | "define") && inst.callee.is_empty() {
+            inst.callee = self.next();
+            inst.types.push(ty);
+        } else if inst.opcode == "alloca" {
+            inst.types.push(ty);
         } else {
             let attributes = self.attributes();
             match self.source(&ty) {
-                Some(source) => it.operands.push(Operand { ty, source, attributes }),
-                None => it.types.push(ty),
+                Some(source) => inst.operands.push(Operand { ty, source, attributes }),
+                None => inst.types.push(ty),
             }
         }
     }

@@ -1,8 +1,6 @@
 //! The library, as an embedder uses it.
 
-#[path = "api/builder.rs"]
 mod builder;
-#[path = "api/hosting.rs"]
 mod hosting;
 
 use std::num::NonZeroUsize;
@@ -25,7 +23,8 @@ fn kernel(name: &str, stored: u32) -> String {
 /// Large enough to use the pool. Its functions call earlier ones, and a few call later ones, which makes cycles.
 fn call_graph(count: usize) -> String {
     let function = |n: usize| {
-        let (near, far) = (n / 2, if n % 50 == 49 { (n * 2).min(count - 1) } else { n / 7 });
+        let near = n / 2;
+        let far = if n % 50 == 49 { (n * 2).min(count - 1) } else { n / 7 };
         let calls = format!("%a = call i32 @f{near}(i32 %x)\n%b = call i32 @f{far}(i32 %a)");
         let body = if n < 4 { "%b = mul i32 %x, %x" } else { &calls };
         format!(
@@ -46,7 +45,8 @@ define ptx_kernel void @k(ptr %p, float %x) {
 
 #[test]
 fn the_output_is_the_same_on_any_threads_and_on_a_used_engine() {
-    let (inputs, options) = ([Input::new("graph.ll", call_graph(300))], Options::default());
+    let inputs = [Input::new("graph.ll", call_graph(300))];
+    let options = Options::default();
     let expected = engine(1).compile(&inputs, &options).unwrap();
     assert_eq!(expected.kernels.len(), 300);
     let pool = Arc::new(rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap());
@@ -84,7 +84,8 @@ fn a_batch_keeps_its_order_and_outlives_a_bad_module() {
 fn a_library_gives_only_what_is_used() {
     let library = "define float @__nv_twice(float %x) {\n%y = fadd float %x, %x\nret float %y\n}
                    define float @__nv_unused(float %x) {\nret float %x\n}";
-    let (engine, inputs) = (engine(1), [Input::new("user.ll", CALLS_TWICE)]);
+    let engine = engine(1);
+    let inputs = [Input::new("user.ll", CALLS_TWICE)];
     let options =
         Options { libraries: vec![engine.add_library(Input::new("library.ll", library))], ..Options::default() };
     let text = engine.compile(&inputs, &options).unwrap().text;
@@ -137,9 +138,10 @@ fn wrong_options_are_named() {
 
 #[test]
 fn bisection_runs_from_no_optimisation_to_all() {
-    let text = include_str!("../examples/softmax.ll");
+    let text = include_str!("../../examples/softmax.ll");
     let bisect = |limit| compile(text, &Options { bisect: Some(limit), ..Options::default() }).unwrap();
-    let (none, all) = (bisect(0), bisect(u64::MAX));
+    let none = bisect(0);
+    let all = bisect(u64::MAX);
     assert_eq!(none.text, compile(text, &Options { passes: Some(Vec::new()), ..Options::default() }).unwrap().text);
     assert_eq!(all.text, compile(text, &Options::default()).unwrap().text);
     assert_ne!(none.text, all.text);
@@ -153,7 +155,7 @@ fn bisection_runs_from_no_optimisation_to_all() {
 fn the_ir_that_is_emitted_compiles_again_at_every_level() {
     for level in [Level::O0, Level::O1, Level::O2, Level::O3, Level::Os] {
         let options = Options { level, verify_each: true, ..Options::default() };
-        let llvm = compile(include_str!("../examples/softmax.ll"), &Options { emit: Emit::Llvm, ..options.clone() });
+        let llvm = compile(include_str!("../../examples/softmax.ll"), &Options { emit: Emit::Llvm, ..options.clone() });
         assert!(compile(&llvm.unwrap().text, &options).unwrap().text.contains(".entry softmax("));
     }
 }

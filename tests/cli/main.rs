@@ -1,13 +1,15 @@
 //! The `heddle` command, as a user runs it.
 
+#[cfg(unix)]
+mod caching;
+#[path = "../common/mod.rs"]
 mod common;
 #[cfg(target_os = "linux")]
-#[path = "cli/toolchain.rs"]
 mod toolchain;
 
 use common::{Folder, heddle, run};
 
-const SOFTMAX: &str = include_str!("../examples/softmax.ll");
+const SOFTMAX: &str = include_str!("../../examples/softmax.ll");
 const BROKEN: &str = "define void @f(i32 %x) {\n  %y = add i32 %x, %nowhere\n  ret void\n}\n";
 const CALLER: &str = "declare i32 @__nv_helper()
 define ptx_kernel void @k(ptr %p) {\n%v = call i32 @__nv_helper()\nstore i32 %v, ptr %p\nret void\n}";
@@ -80,6 +82,14 @@ fn a_batch_mirrors_its_folder_and_outlives_a_bad_file() {
 }
 
 #[test]
+fn a_batch_does_not_search_its_own_output() {
+    let folder = Folder::with(&[("in/a.ll", HELPER), ("in/out/old.ll", BROKEN), ("in/folder.ll/b.ll", HELPER)]);
+    folder.run("compile in --out-dir in/out", 0);
+    assert_eq!(folder.names("in/out"), ["a.ptx", "folder.ll", "old.ll"]);
+    assert_eq!(folder.names("in/out/folder.ll"), ["b.ptx"]);
+}
+
+#[test]
 fn a_batch_loses_no_file() {
     let folder = Folder::with(&[("one/a.ll", HELPER), ("two/a.ll", HELPER)]);
     assert!(folder.run("compile one two --out-dir out", 2).stderr.contains("would both be written"));
@@ -129,8 +139,13 @@ fn the_pipeline_can_be_listed_printed_and_timed() {
         "{table}"
     );
     let json = folder.run("compile a.ll --time-passes=json", 0).stderr;
-    assert!(json.starts_with("{\"seconds\": ") && json.contains("{\"name\": \"gvn\", \"runs\": "), "{json}");
-    let parallelism = &serde_json::from_str::<serde_json::Value>(&json).unwrap()["parallelism"];
+    let report: serde_json::Value = serde_json::from_str(&json).unwrap();
+    assert!(report["seconds"].as_f64().unwrap() > 0.0, "{json}");
+    let gvn = report["passes"].as_array().unwrap().iter().find(|pass| pass["name"] == "gvn").unwrap();
+    for field in ["runs", "instructions", "instructions_per_second"] {
+        assert!(gvn[field].as_u64().unwrap() > 0, "{json}");
+    }
+    let parallelism = &report["parallelism"];
     let [serial, path, work] =
         ["serial", "critical_path", "work"].map(|name| parallelism[format!("{name}_seconds")].as_f64().unwrap());
     assert!(0.0 < serial && serial < path && path <= work, "{parallelism}");
@@ -139,7 +154,8 @@ fn the_pipeline_can_be_listed_printed_and_timed() {
 #[test]
 fn remarks_say_why_and_leave_the_output_alone() {
     let folder = Folder::with(&[("a.ll", ESCAPE)]);
-    let (plain, text) = (folder.run("compile a.ll", 0), folder.run("compile a.ll --remarks", 0));
+    let plain = folder.run("compile a.ll", 0);
+    let text = folder.run("compile a.ll --remarks", 0);
     assert_eq!((plain.stderr.as_str(), &plain.stdout), ("", &text.stdout));
     assert!(text.stderr.contains("in @f: sroa: a stack object of 16 bytes stays in local memory"), "{}", text.stderr);
     assert!(text.stderr.contains("in @f: infer-spaces: a pointer stays generic"), "{}", text.stderr);
