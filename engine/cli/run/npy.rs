@@ -1,4 +1,6 @@
 //! NumPy's `.npy` files: a header that is a Python dictionary, and then the elements.
+//!
+//! The header is parsed here because `npyz` takes exponential time on nested records: seconds at a depth of eight.
 
 use super::array::{Array, Element, ElementKind};
 
