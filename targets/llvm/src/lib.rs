@@ -1,22 +1,28 @@
 //! LLVM IR in and out. `docs/input.md` lists the dialects and what is refused.
 //!
-//! [`Module::open`] only indexes symbols, and [`link`] only resolves their names. A signature, an initialiser or a
-//! body is read when the compilation reaches it, by `text` or `bitcode`, through the builder that they share.
+//! [`Module::open`] only indexes symbols, and [`link()`] only resolves their names. A signature, an initialiser or a
+//! body is read when the compilation reaches it.
+//!
+//! Each of these parts uses only those above it:
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `model` | What a module holds, in terms that text and bitcode share |
+//! | `build` | Makes Heddle's IR from LLVM's declarations and instructions |
+//! | `text`, `bitcode` | Parse one format each, and drive `build` |
+//! | `module` | One input, indexed |
+//! | `link` | Joins modules into a program, and serves its requests to read |
+//! | `print` | Writes Heddle's IR as LLVM's text |
 
-mod attributes;
 mod bitcode;
 mod build;
-mod constant;
-mod layout;
 mod link;
-mod metadata;
+mod model;
 mod module;
-mod names;
 mod print;
-mod source;
-mod startup;
 mod text;
 
 pub use link::link;
-pub use module::{Bytes, Module};
+pub use model::names::Bytes;
+pub use module::Module;
 pub use print::{print_function, print_module};

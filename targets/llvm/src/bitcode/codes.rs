@@ -55,3 +55,14 @@ codes!(attribute: u64 {
     SIGN_EXTEND = 24, STACK_ALIGN = 25, ZERO_EXTEND = 34, DEREFERENCEABLE = 41, MEMORY = 86, RANGE = 92, INITIALIZES = 94,
     DENORMALS = 106,
 });
+
+codes!(attribute_form: u64 {
+    FLAG = 0, NUMBER = 1, KEY = 3, KEY_AND_VALUE = 4, WITHOUT_TYPE = 5, TYPE = 6, RANGE = 7, RANGE_LIST = 8,
+});
+
+// The positions of operands in the records of functions and variables, after their names.
+codes!(function_field: usize { TYPE = 0, ATTRIBUTES = 4, PROLOGUE = 10, PREFIX = 13 });
+
+codes!(variable_field: usize {
+    TYPE = 0, FLAGS = 1, INITIALIZER = 2, ALIGN = 4, THREAD_LOCAL = 7, EXTERNALLY_INITIALIZED = 9,
+});

@@ -1,80 +1,25 @@
-//! Constants, and the opcodes and flags that constant expressions share with instructions.
+//! The records of constants.
 
 use heddle_components::limits;
 use heddle_components::prelude::*;
 
-use super::Decoder;
 use super::codes::constant as code;
-use super::header::take_range;
-use super::stream::{Record, Records, bytes_of, damaged, signed, string_of};
+use super::decoder::Decoder;
+use super::operators::{address_flags, binary_op, cast_op, comparison, operation_flags};
+use super::records::{Record, RecordList, bytes_of, signed, string_of, take_range};
+use super::stream::damaged;
 use crate::build::Assembly;
-use crate::constant::{Constant, ConstantKind, Operation};
-use crate::metadata::too_deep;
+use crate::model::constant::{Constant, ConstantKind, Operation};
+use crate::model::types::too_deep;
+
+/// Among the flags of an address.
+const INBOUNDS: u64 = 1;
 
 /// The constants of the function being read, and the number of the first.
 #[derive(Clone, Copy)]
 pub struct Constants<'a> {
-    pub local: &'a Records,
+    pub local: &'a RecordList,
     pub first_local: u64,
-}
-
-#[inline]
-pub fn fast_math(stored: u64) -> Flags {
-    // The lowest bit is the old flag that stood for all the others.
-    if stored & 1 != 0 { Flags::FAST } else { Flags::from_bits_retain((stored as u16) << 7) & Flags::FAST }
-}
-
-/// `flags[n]` for each bit `n` that is set.
-#[inline]
-fn flags_of<const N: usize>(stored: u64, flags: [Flags; N]) -> Flags {
-    flags.into_iter().zip(0..).filter(|(_, bit)| stored >> bit & 1 != 0).map(|(flag, _)| flag).collect()
-}
-
-#[inline]
-pub fn address_flags(stored: u64) -> Flags {
-    flags_of(stored, [Flags::INBOUNDS | Flags::NSW, Flags::NSW, Flags::NUW])
-}
-
-#[inline]
-pub fn operation_flags(op: Op, stored: Option<u64>) -> Flags {
-    let Some(stored) = stored else { return Flags::empty() };
-    match op {
-        Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::Trunc => flags_of(stored, [Flags::NUW, Flags::NSW]),
-        Op::UDiv | Op::SDiv | Op::LShr | Op::AShr => flags_of(stored, [Flags::EXACT]),
-        Op::Or => flags_of(stored, [Flags::DISJOINT]),
-        Op::ZExt | Op::UToF => flags_of(stored, [Flags::NNEG]),
-        _ if op.is_float_arithmetic() || matches!(op, Op::FTrunc | Op::FExt | Op::FCmp | Op::Select) => {
-            fast_math(stored)
-        }
-        _ => Flags::empty(),
-    }
-}
-
-#[inline]
-pub fn binary_op(number: u64, ty: Type) -> Result<Op> {
-    use Op::*;
-    let ops: &[Op] = match ty.scalar().is_float() {
-        true => &[FAdd, FSub, FMul, None, FDiv, None, FRem],
-        false => &[Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor],
-    };
-    ops.get(number as usize).copied().filter(|&op| op != None).ok_or_else(|| damaged("an unknown operator"))
-}
-
-#[inline]
-pub fn cast_op(number: u64) -> Result<Op> {
-    use Op::*;
-    const OPS: [Op; 14] =
-        [Trunc, ZExt, SExt, FToU, FToS, UToF, SToF, FTrunc, FExt, PtrToInt, IntToPtr, Bitcast, SpaceCast, PtrToInt];
-    OPS.get(number as usize).copied().ok_or_else(|| damaged("an unknown cast"))
-}
-
-#[inline]
-pub fn comparison(predicate: u64) -> Result<(Op, u8)> {
-    match predicate {
-        0..16 => Ok((Op::FCmp, predicate as u8)),
-        32..42 => Ok((Op::ICmp, predicate as u8 - 32)),
-        _ => Err(damaged("an unknown comparison")),
-    }
 }
 
 /// `None` for any other kind of constant.
@@ -101,7 +46,7 @@ impl<'a> Decoder<'a> {
     {
         match value.checked_sub(constants.first_local) {
             Some(number) => constants.local.get(number),
-            None => self.index.constants.get(value.checked_sub(self.index.globals.count())?),
+            None => self.index.constant(value),
         }
     }
 
@@ -110,25 +55,16 @@ impl<'a> Decoder<'a> {
             return Ok(Constant { ty: self.input.pointer(entry.space), kind: ConstantKind::Global(value as u32) });
         }
         let record = self.constant_record(constants, value).ok_or_else(|| damaged("a constant is missing"))?;
-        let (ty, types) = (self.value_type(record.ty.into())?, &self.input.program.types);
+        let ty = self.value_type(record.ty.into())?;
+        let types = &self.input.program.types;
         let layout = self.input.layout();
         let spent = self.budget.checked_sub(1 + record.operands.len() / 8);
         self.budget = spent.ok_or_else(|| Error::limit("a constant has too many members"))?;
         let kind = match (record.code, record.operands) {
             (code::NULL, _) => ConstantKind::Zero,
             (code::UNDEF | code::POISON, _) => ConstantKind::Undef,
-            (code::INTEGER | code::WIDE_INTEGER, words @ &[first, ..]) if ty.kind() == TypeKind::Int => {
-                let mut words: smallvec::SmallVec<[u64; 2]> = words.iter().map(|&word| signed(word) as u64).collect();
-                let fill = if record.code == code::INTEGER { signed(first) >> 63 } else { 0 };
-                words.resize(ty.bits().div_ceil(64) as usize, fill as u64);
-                splat(
-                    ty,
-                    if let [bits] = words[..] {
-                        ConstantKind::Bits(bits)
-                    } else {
-                        ConstantKind::Words(words.into_vec())
-                    },
-                )
+            (code::INTEGER | code::WIDE_INTEGER, [_, ..]) if ty.kind() == TypeKind::Int => {
+                splat(ty, integer(record, ty))
             }
             (code::FLOAT, &[bits]) if ty.scalar().is_float() => splat(ty, ConstantKind::Bits(bits)),
             (code::FLOAT, &[first, second])
@@ -143,7 +79,7 @@ impl<'a> Decoder<'a> {
             (code::STRING, letters) => return Constant::data(layout, ty, 1, bytes_of(letters)),
             (code::C_STRING, letters) => return Constant::data(layout, ty, 1, [bytes_of(letters), vec![0]].concat()),
             (code::DATA, elements) => {
-                let width = layout.element(ty).map_or(1, |(lane, _)| types.size(lane).clamp(1, 8));
+                let width = layout.element(ty).map_or(1, |element| types.size(element.ty).clamp(1, 8));
                 let bytes = elements.iter().flat_map(|element| element.to_le_bytes().into_iter().take(width as usize));
                 return Constant::data(layout, ty, width, bytes.collect());
             }
@@ -164,45 +100,65 @@ impl<'a> Decoder<'a> {
 
     /// The operation of a constant expression, and the values that it takes.
     fn expression(&mut self, record: Record, ty: Type) -> Result<(Operation, Vec<u64>)> {
-        // Each operand of an address follows its type.
-        let (indexed, flags, pairs) = match (record.code, record.operands) {
-            (code::CAST, &[op, _, value]) => return Ok((Operation::Cast(cast_op(op)?), vec![value])),
+        Ok(match (record.code, record.operands) {
+            (code::CAST, &[op, _type, value]) => (Operation::Cast(cast_op(op)?), vec![value]),
             (code::BINARY, &[op, left, right, ref flags @ ..]) => {
                 let op = binary_op(op, ty)?;
-                return Ok((Operation::Binary(op, operation_flags(op, flags.first().copied())), vec![left, right]));
+                (Operation::Binary(op, operation_flags(op, flags.first().copied())), vec![left, right])
             }
-            (code::COMPARE, &[_, left, right, predicate]) => {
-                let (op, cond) = comparison(predicate)?;
-                return Ok((Operation::Compare(op, cond), vec![left, right]));
+            (code::COMPARE, &[_type, left, right, predicate]) => {
+                let (op, condition) = comparison(predicate)?;
+                (Operation::Compare(op, condition), vec![left, right])
             }
-            (code::EXTRACT_LANE, &[_, vector, _, index]) => return Ok((Operation::ExtractLane, vec![vector, index])),
-            (code::INSERT_LANE, &[vector, lane, _, index]) => {
-                return Ok((Operation::InsertLane, vec![vector, lane, index]));
+            (code::EXTRACT_LANE, &[_, vector, _, index]) => (Operation::ExtractLane, vec![vector, index]),
+            (code::INSERT_LANE, &[vector, lane, _, index]) => (Operation::InsertLane, vec![vector, lane, index]),
+            (code::SHUFFLE, values) | (code::RESIZING_SHUFFLE, [_, values @ ..]) => {
+                (Operation::Shuffle, values.to_vec())
             }
-            (code::SHUFFLE, operands) | (code::RESIZING_SHUFFLE, [_, operands @ ..]) => {
-                return Ok((Operation::Shuffle, operands.to_vec()));
+            (code::SELECT, values) => (Operation::Select, values.to_vec()),
+            (code::OLD_ADDRESS | code::OLD_INBOUNDS_ADDRESS, operands @ &[first, ref rest @ ..]) => {
+                let flags = if record.code == code::OLD_INBOUNDS_ADDRESS { INBOUNDS } else { 0 };
+                // The oldest form leaves the indexed type to the pointer's.
+                if operands.len() % 2 == 1 {
+                    self.address(first, flags, rest)?
+                } else {
+                    self.address(self.pointee(first)?, flags, operands)?
+                }
             }
-            (code::SELECT, operands) => return Ok((Operation::Select, operands.to_vec())),
-            (code::OLD_ADDRESS | code::OLD_INBOUNDS_ADDRESS, operands @ &[first, ..]) => {
-                let indexed = if operands.len() % 2 == 1 { first } else { self.pointee(first)? };
-                (indexed, (record.code == code::OLD_INBOUNDS_ADDRESS).into(), &operands[operands.len() % 2..])
+            (code::OLD_RANGED_ADDRESS, &[indexed, flags, ref pairs @ ..]) => {
+                self.address(indexed, flags & INBOUNDS, pairs)?
             }
-            (code::OLD_RANGED_ADDRESS, &[indexed, flags, ref pairs @ ..]) => (indexed, flags & 1, pairs),
-            (code::ADDRESS, &[indexed, flags, ref pairs @ ..]) => (indexed, flags, pairs),
+            (code::ADDRESS, &[indexed, flags, ref pairs @ ..]) => self.address(indexed, flags, pairs)?,
             (code::RANGED_ADDRESS, &[indexed, flags, bits, ref rest @ ..]) => {
                 let mut pairs = rest;
                 take_range(&mut pairs, bits).ok_or_else(|| damaged("a range is malformed"))?;
-                (indexed, flags, pairs)
+                self.address(indexed, flags, pairs)?
             }
             (code::BLOCK_ADDRESS, _) => return Err(Error::unsupported("`blockaddress` is not supported")),
             (code, _) => return Err(Error::unsupported(format!("a constant of kind {code} is not supported here"))),
-        };
+        })
+    }
+
+    /// A `getelementptr`. `pairs` has the type and then the value of each operand.
+    fn address(&mut self, indexed: u64, flags: u64, pairs: &[u64]) -> Result<(Operation, Vec<u64>)> {
         let operation = Operation::Address(self.value_type(indexed)?, address_flags(flags));
-        Ok((operation, pairs.iter().copied().skip(1).step_by(2).collect()))
+        Ok((operation, pairs.as_chunks().0.iter().map(|&[_type, value]| value).collect()))
     }
 }
 
 /// A number of a vector type stands for that number in each lane.
 fn splat(ty: Type, kind: ConstantKind) -> ConstantKind {
     if ty.is_vector() { ConstantKind::Splat(Box::new(Constant { ty: ty.scalar(), kind })) } else { kind }
+}
+
+/// A record of one word is extended by its sign, and a wide one by zeros.
+fn integer(record: Record, ty: Type) -> ConstantKind {
+    let lowest = signed(record.field(0));
+    if ty.bits() <= 64 {
+        return ConstantKind::Bits(lowest as u64);
+    }
+    let mut words: Vec<u64> = record.operands.iter().map(|&word| signed(word) as u64).collect();
+    let fill = if record.code == code::INTEGER && lowest < 0 { u64::MAX } else { 0 };
+    words.resize(ty.bits().div_ceil(64) as usize, fill);
+    ConstantKind::Words(words)
 }

@@ -2,15 +2,16 @@
 
 use heddle_components::prelude::*;
 
-use super::Index;
 use super::codes::{constant, metadata as code, ty};
-use super::stream::{Bits, BlockReader, Extent, Record, Records, damaged, signed, string_of};
-use crate::metadata::{Described, Node, NodeId, Nodes, Operand, SourcePlace};
+use super::index::Index;
+use super::records::{Record, RecordList, signed, string_of};
+use super::stream::{Bits, BlockExtent, BlockReader, damaged};
+use crate::model::metadata::{Described, Node, NodeId, Nodes, Operand, SourceLocation};
 
 pub struct BitcodeNodes<'a> {
     pub data: &'a [u8],
     pub index: &'a Index,
-    pub local: &'a Records,
+    pub local: &'a RecordList,
 }
 
 /// Most references are one more than the node's number, so that 0 can be null.
@@ -18,14 +19,26 @@ pub fn optional(reference: u64) -> Option<NodeId> {
     reference.checked_sub(1).map(|number| NodeId(number as u32))
 }
 
+fn makes_no_node(code: u32) -> bool {
+    matches!(
+        code,
+        code::NAME | code::KIND | code::NAMED_NODE | code::GLOBAL_ATTACHMENT | code::INDEX_OFFSET | code::INDEX
+    )
+}
+
+/// Whether anything reads the operands of this kind of node.
+fn is_interpreted(code: u32) -> bool {
+    matches!(code, code::OLD_STRING..=code::LOCATION | code::SUBRANGE..=code::LEXICAL_BLOCK_FILE | code::LOCAL_VARIABLE | code::EXPRESSION)
+}
+
 impl Index {
     /// Adds a record to `nodes` for each node of a block, and gives `other` the records that make none.
     pub(super) fn read_metadata(
         &self,
         data: &[u8],
-        extent: Extent,
+        extent: BlockExtent,
         operands: &mut Vec<u64>,
-        nodes: &mut Records,
+        nodes: &mut RecordList,
         mut other: impl FnMut(u32, &[u64]),
     ) -> Result<()> {
         let mut reader = BlockReader::new(data, extent);
@@ -42,26 +55,8 @@ impl Index {
                     }
                 }
                 (code::STRINGS, _) => return Err(damaged("its metadata strings are malformed")),
-                (
-                    code::NAME
-                    | code::KIND
-                    | code::NAMED_NODE
-                    | code::GLOBAL_ATTACHMENT
-                    | code::INDEX_OFFSET
-                    | code::INDEX,
-                    _,
-                ) => {
-                    other(code, operands);
-                }
-                (
-                    code::OLD_STRING..=code::LOCATION
-                    | code::SUBRANGE..=code::LEXICAL_BLOCK_FILE
-                    | code::LOCAL_VARIABLE
-                    | code::EXPRESSION,
-                    _,
-                ) => {
-                    nodes.push(code, 0, operands);
-                }
+                _ if makes_no_node(code) => other(code, operands),
+                _ if is_interpreted(code) => nodes.push(code, 0, operands),
                 _ => nodes.push(code, 0, &[]),
             }
         }
@@ -71,7 +66,8 @@ impl Index {
 
 impl BitcodeNodes<'_> {
     pub(super) fn record(&self, NodeId(number): NodeId) -> Result<Record<'_>> {
-        let (module, number) = (&self.index.metadata, u64::from(number));
+        let module = &self.index.metadata;
+        let number = u64::from(number);
         let record = module.get(number).or_else(|| self.local.get(number - module.count()));
         record.ok_or_else(|| damaged("a metadata node is missing"))
     }
@@ -95,7 +91,7 @@ impl BitcodeNodes<'_> {
         if let Some(entry) = self.index.entry_under_casts(value) {
             return Some(Operand::Global(entry));
         }
-        let record = self.index.constants.get(value.checked_sub(self.index.globals.count())?)?;
+        let record = self.index.constant(value)?;
         match (record.code, record.operands) {
             (constant::INTEGER, &[number]) => Some(Operand::Int(signed(number))),
             (constant::NULL, _) if self.index.types.get(record.ty.into())?.code == ty::INTEGER => Some(Operand::Int(0)),
@@ -119,7 +115,7 @@ impl Nodes for BitcodeNodes<'_> {
             (code::NODE | code::DISTINCT_NODE, _) => {
                 Node::Tuple(operands.iter().map(|&reference| self.operand(reference)).collect::<Result<_>>()?)
             }
-            (code::LOCATION, &[_, line, column, scope, inlined_at, ..]) => Node::Location(SourcePlace {
+            (code::LOCATION, &[_, line, column, scope, inlined_at, ..]) => Node::Location(SourceLocation {
                 line: line as u32,
                 column: column as u32,
                 scope: Some(NodeId(scope as u32)),

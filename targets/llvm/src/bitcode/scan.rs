@@ -4,32 +4,64 @@ use std::ops::Range;
 
 use heddle_components::prelude::*;
 
-use super::Index;
-use super::codes::{block, constant, metadata, module, name, ty};
+use super::codes::{block, metadata, module, name, ty};
+use super::index::Index;
 use super::metadata::BitcodeNodes;
-use super::stream::{Bits, BlockInfo, BlockReader, Extent, Item, Records, bytes_of, damaged, signed};
-use crate::metadata::{Attachment, NodeId};
-use crate::module::{Contents, Entry, EntryKind, address_space, offset_alias};
-use crate::startup::{Phase, Routine};
+use super::records::{Record, RecordList, bytes_of, signed};
+use super::stream::{Bits, BlockExtent, BlockInfo, BlockReader, Item, damaged};
+use crate::model::contents::{Contents, Entry, EntryKind, Phase, Routine, offset_alias};
+use crate::model::metadata::{Attachment, NodeId};
+use crate::model::types::address_space;
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
 const WRAPPER: &[u8] = b"\xde\xc0\x17\x0b";
+/// The calling convention.
 const PTX_KERNEL: u64 = 71;
+/// The linkage.
 const PRIVATE: u64 = 9;
+/// From this version of a module on, names are in the string table.
+const STRING_TABLE_VERSION: u64 = 2;
+/// LLVM numbers the kinds of attachment densely, so a higher number is passed over.
+const MAX_ATTACHMENT_KIND: u64 = 4095;
 
 pub fn is_bitcode(data: &[u8]) -> bool {
     data.starts_with(MAGIC) || data.starts_with(WRAPPER)
 }
 
+/// Where the bitcode lies in a file.
 fn unwrapped(data: &[u8]) -> Option<Range<usize>> {
     if !data.starts_with(WRAPPER) {
         return Some(0..data.len());
     }
-    let field = |at: usize| Some(u32::from_le_bytes(*data.get(at..)?.first_chunk()?) as usize);
-    let span = field(8)?..field(8)?.checked_add(field(12)?)?;
+    let &[_magic, _version, offset, size, ..] = data.as_chunks().0 else { return None };
+    let start = u32::from_le_bytes(offset) as usize;
+    let span = start..start.checked_add(u32::from_le_bytes(size) as usize)?;
     data.get(span.clone())?.starts_with(MAGIC).then_some(span)
 }
 
+/// The module's block, and the string table if there is one.
+fn top_level(data: &[u8]) -> Result<(BlockExtent, &[u8])> {
+    let mut bits = Bits { data, at: MAGIC.len() * 8 };
+    let mut module = None;
+    let mut strings = &[][..];
+    while let Some(extent) = bits.top_level_block()? {
+        match extent.id {
+            block::MODULE if module.is_some() => {
+                return Err(Error::unsupported("the bitcode holds several modules; give each as a file of its own"));
+            }
+            block::MODULE => module = Some(extent),
+            block::STRING_TABLE => {
+                let mut reader = BlockReader::new(data, extent);
+                reader.record(&BlockInfo::default(), &mut Vec::new())?;
+                strings = &data[reader.blob];
+            }
+            _ => {}
+        }
+    }
+    Ok((module.ok_or_else(|| damaged("it ends before a module"))?, strings))
+}
+
+/// Most kinds have an old number and a new one.
 fn linkage(number: u64) -> Linkage {
     match number {
         3 | 9 | 13 | 14 => Linkage::Internal,
@@ -49,33 +81,26 @@ struct Scanner<'a> {
     index: Index,
     contents: &'a mut Contents,
     operands: Vec<u64>,
-    /// From version 2 on, names are in the string table.
+
     version: u64,
     /// By entry: where its name is, in the string table or before that in `old_names`.
     names: Vec<Range<usize>>,
     old_names: Vec<u8>,
-    functions: Vec<Extent>,
-    /// The members of named metadata lists.
-    lists: Vec<(Vec<u8>, Vec<u64>)>,
+    functions: Vec<BlockExtent>,
+    lists: Vec<NamedList>,
+}
+
+/// Named metadata.
+struct NamedList {
+    name: Vec<u8>,
+    members: Vec<u64>,
 }
 
 impl Index {
     pub fn scan(file: &[u8], contents: &mut Contents) -> Result<Self> {
         let span = unwrapped(file).ok_or_else(|| damaged("its wrapper holds no bitcode"))?;
         let data = &file[span.clone()];
-        let (mut bits, mut module, mut strings) = (Bits { data, at: 32 }, None, &[][..]);
-        // Padding may follow the last block.
-        while bits.fixed(2) == 1 {
-            let extent = bits.block_header(data.len() * 8)?;
-            if extent.id == block::MODULE && module.replace(extent).is_some() {
-                return Err(Error::unsupported("the bitcode holds several modules; give each as a file of its own"));
-            }
-            if extent.id == block::STRING_TABLE {
-                let mut reader = BlockReader::new(data, extent);
-                reader.record(&BlockInfo::default(), &mut Vec::new())?;
-                strings = &data[reader.blob];
-            }
-        }
+        let (module, strings) = top_level(data)?;
         let mut scanner = Scanner {
             data,
             index: Self { span, ..Self::default() },
@@ -87,51 +112,47 @@ impl Index {
             functions: Vec::new(),
             lists: Vec::new(),
         };
-        scanner.module(module.ok_or_else(|| damaged("it ends before a module"))?)?;
+        scanner.module(module)?;
         scanner.add_entries(strings)?;
-        scanner.resolve_references()?;
+        scanner.read_reserved_variables();
+        scanner.read_named_lists()?;
         Ok(scanner.index)
-    }
-
-    /// The entry that a constant is, or is a cast of.
-    pub(super) fn entry_under_casts(&self, mut value: u64) -> Option<u32> {
-        for _ in 0..heddle_components::limits::NESTING {
-            let Some(number) = value.checked_sub(self.globals.count()) else { return Some(value as u32) };
-            value = *self.constants.get(number).filter(|record| record.code == constant::CAST)?.operands.get(2)?;
-        }
-        None
     }
 
     /// The constructor or destructor that a member of their list stands for, unless its function is null.
     fn routine(&self, phase: Phase, member: u64) -> Option<Routine> {
-        let record = |value: u64| self.constants.get(value.checked_sub(self.globals.count())?);
-        let member = record(member).filter(|member| member.code == constant::AGGREGATE)?;
-        let &[priority, function, ..] = member.operands else { return None };
-        let priority = record(priority)?.operands.first().map_or(0, |&stored| signed(stored) as u32);
+        let &[priority, function, ..] = self.members(member) else { return None };
+        let priority = signed(self.constant(priority)?.field(0)) as u32;
         Some(Routine { phase, priority, entry: self.entry_under_casts(function)? })
     }
 
-    /// Adds the records of a block of constants to `constants`, each with its type.
-    pub(super) fn read_constants(
-        &self,
-        data: &[u8],
-        extent: Extent,
-        operands: &mut Vec<u64>,
-        constants: &mut Records,
-    ) -> Result<()> {
-        let (mut reader, mut ty) = (BlockReader::new(data, extent), u32::MAX);
-        while let Some(code) = reader.record(&self.info, operands)? {
-            match (code, &operands[..]) {
-                (constant::SET_TYPE, &[number]) => ty = number as u32,
-                _ => constants.push(code, ty, operands),
+    /// The entry that a record of `globals` stands for.
+    fn entry(&self, record: Record) -> Result<Entry> {
+        const HAS_EXPLICIT_TYPE: u64 = 1 << 1;
+        let new_entry = |kind, stored_linkage, space, defined| {
+            let entry = Entry::new(kind, linkage(stored_linkage), address_space(space)?, defined);
+            Ok(Entry { private: stored_linkage == PRIVATE, ..entry })
+        };
+        match (record.code, record.operands) {
+            (module::FUNCTION, &[_type, convention, is_declaration, linkage, _attributes, ..]) => {
+                let kind = if convention == PTX_KERNEL { EntryKind::Kernel } else { EntryKind::Function };
+                new_entry(kind, linkage, 0, is_declaration == 0)
             }
+            (module::VARIABLE, &[_type, flags, initializer, linkage, _align, ..]) if flags & HAS_EXPLICIT_TYPE != 0 => {
+                let space = flags >> 2;
+                new_entry(EntryKind::Variable, linkage, space, initializer != 0)
+            }
+            (module::ALIAS, &[_type, space, target, linkage, ..]) => {
+                let target = self.entry_under_casts(target).ok_or_else(offset_alias)?;
+                new_entry(EntryKind::Alias(target), linkage, space, true)
+            }
+            _ => Err(damaged("a symbol's record is malformed, or older than LLVM 3.8")),
         }
-        Ok(())
     }
 }
 
 impl Scanner<'_> {
-    fn module(&mut self, extent: Extent) -> Result<()> {
+    fn module(&mut self, extent: BlockExtent) -> Result<()> {
         let mut reader = BlockReader::new(self.data, extent);
         loop {
             self.operands.clear();
@@ -146,7 +167,7 @@ impl Scanner<'_> {
 
     fn record(&mut self, code: u32) -> Result<()> {
         match (code, &self.operands[..]) {
-            (module::VERSION, &[version @ ..=2]) => self.version = version,
+            (module::VERSION, &[version @ ..=STRING_TABLE_VERSION]) => self.version = version,
             (module::VERSION, _) => return Err(Error::unsupported("the bitcode has a newer format than Heddle knows")),
             (module::TRIPLE, triple) => self.contents.set_triple(&bytes_of(triple))?,
             (module::DATA_LAYOUT, layout) => self.contents.set_layout(&bytes_of(layout))?,
@@ -154,7 +175,7 @@ impl Scanner<'_> {
             (module::IFUNC, _) => return Err(Error::unsupported("`ifunc` is not supported")),
             (module::VARIABLE | module::FUNCTION | module::ALIAS | module::OLD_ALIAS, operands) => {
                 let (name, rest) = match operands {
-                    &[start, length, ref rest @ ..] if self.version == 2 => {
+                    &[start, length, ref rest @ ..] if self.version == STRING_TABLE_VERSION => {
                         (start as usize..start.saturating_add(length) as usize, rest)
                     }
                     _ => (0..0, operands),
@@ -167,8 +188,9 @@ impl Scanner<'_> {
         Ok(())
     }
 
-    fn block(&mut self, extent: Extent) -> Result<()> {
-        let (index, operands) = (&mut self.index, &mut self.operands);
+    fn block(&mut self, extent: BlockExtent) -> Result<()> {
+        let index = &mut self.index;
+        let operands = &mut self.operands;
         match extent.id {
             block::FUNCTION => self.functions.push(extent),
             block::INFO => index.info = BlockInfo::read(self.data, extent)?,
@@ -177,25 +199,8 @@ impl Scanner<'_> {
                 index.read_constants(self.data, extent, operands, &mut constants)?;
                 index.constants = constants;
             }
-            block::METADATA | block::METADATA_KINDS => {
-                let (mut records, mut kinds, mut name) = (std::mem::take(&mut index.metadata), Vec::new(), Vec::new());
-                index.read_metadata(self.data, extent, operands, &mut records, |code, operands| {
-                    match (code, operands) {
-                        (metadata::KIND, &[kind @ ..4096, ref name @ ..]) => {
-                            kinds.push((kind as usize, bytes_of(name)))
-                        }
-                        (metadata::NAME, _) => name = bytes_of(operands),
-                        (metadata::NAMED_NODE, _) => self.lists.push((std::mem::take(&mut name), operands.to_vec())),
-                        _ => {}
-                    }
-                })?;
-                index.metadata = records;
-                for (kind, name) in kinds {
-                    index.attachments.resize(index.attachments.len().max(kind + 1), None);
-                    index.attachments[kind] = Attachment::named(&name);
-                }
-            }
-            block::VALUE_NAMES if self.version == 2 => {}
+            block::METADATA | block::METADATA_KINDS => self.metadata_block(extent)?,
+            block::VALUE_NAMES if self.version == STRING_TABLE_VERSION => {}
             block::TYPES
             | block::ATTRIBUTE_LISTS
             | block::ATTRIBUTE_GROUPS
@@ -211,6 +216,28 @@ impl Scanner<'_> {
         Ok(())
     }
 
+    fn metadata_block(&mut self, extent: BlockExtent) -> Result<()> {
+        let mut nodes = std::mem::take(&mut self.index.metadata);
+        let mut attachments = std::mem::take(&mut self.index.attachments);
+        let mut list_name = Vec::new();
+        let take_other = |code: u32, operands: &[u64]| match (code, operands) {
+            (metadata::KIND, &[kind @ ..=MAX_ATTACHMENT_KIND, ref name @ ..]) => {
+                attachments.resize(attachments.len().max(kind as usize + 1), None);
+                attachments[kind as usize] = Attachment::named(&bytes_of(name));
+            }
+            (metadata::NAME, name) => list_name = bytes_of(name),
+            (metadata::NAMED_NODE, members) => {
+                self.lists.push(NamedList { name: std::mem::take(&mut list_name), members: members.to_vec() });
+            }
+            _ => {}
+        };
+        self.index.read_metadata(self.data, extent, &mut self.operands, &mut nodes, take_other)?;
+        self.index.metadata = nodes;
+        self.index.attachments = attachments;
+        Ok(())
+    }
+
+    /// Takes in a record of one of the blocks that are plain tables.
     fn table_row(&mut self, table: u64, code: u32) -> Result<()> {
         let index = &mut self.index;
         match (table, code, &self.operands[..]) {
@@ -233,60 +260,56 @@ impl Scanner<'_> {
         Ok(())
     }
 
-    fn add_entries(&mut self, strings: &[u8]) -> Result<()> {
-        let strings = if self.version == 2 { strings } else { &self.old_names };
-        let (mut functions, mut unnamed) = (self.functions.iter().copied(), 0..);
-        self.contents.names.reset(self.names.len());
-        for (name, record) in self.names.iter().zip((0..).map_while(|value| self.index.globals.get(value))) {
-            let (kind, space, defined, number) = match (record.code, record.operands) {
-                (module::FUNCTION, &[_, convention, is_declaration, linkage, _, ..]) => {
-                    let kind = if convention == PTX_KERNEL { EntryKind::Kernel } else { EntryKind::Function };
-                    (kind, 0, is_declaration == 0, linkage)
-                }
-                (module::VARIABLE, &[_, flags, initializer, linkage, _, ..]) if flags & 2 != 0 => {
-                    (EntryKind::Variable, flags >> 2, initializer != 0, linkage)
-                }
-                (module::ALIAS, &[_, space, target, linkage, ..]) => (
-                    EntryKind::Alias(self.index.entry_under_casts(target).ok_or_else(offset_alias)?),
-                    space,
-                    true,
-                    linkage,
-                ),
-                _ => return Err(damaged("a symbol's record is malformed, or older than LLVM 3.8")),
-            };
-            let mut entry = Entry::new(kind, linkage(number), address_space(space)?, defined);
-            entry.private = number == PRIVATE;
-            match strings.get(name.clone()).ok_or_else(|| damaged("it ends before its symbols' names"))? {
-                b"" => self.contents.add(format!("@{}", unnamed.next().unwrap_or(0)).as_bytes(), entry)?,
-                name => self.contents.add(name, entry)?,
-            };
-            self.index.bodies.push(match defined && record.code == module::FUNCTION {
-                true => Some(functions.next().ok_or_else(|| damaged("a function's body is missing"))?),
-                false => None,
-            });
+    fn add_entries(&mut self, string_table: &[u8]) -> Result<()> {
+        let strings = if self.version == STRING_TABLE_VERSION { string_table } else { &self.old_names };
+        let mut function_blocks = self.functions.iter().copied();
+        let mut unnamed = 0;
+        let mut bodies = Vec::with_capacity(self.names.len());
+        self.contents.names.reserve(self.names.len());
+        self.contents.entries.reserve(self.names.len());
+        for (name, record) in self.names.iter().zip(self.index.globals.iter()) {
+            let entry = self.index.entry(record)?;
+            let name = strings.get(name.clone()).ok_or_else(|| damaged("it ends before its symbols' names"))?;
+            if name.is_empty() {
+                self.contents.add(format!("@{unnamed}").as_bytes(), entry)?;
+                unnamed += 1;
+            } else {
+                self.contents.add(name, entry)?;
+            }
+            let mut body = None;
+            if entry.defined && record.code == module::FUNCTION {
+                body = Some(function_blocks.next().ok_or_else(|| damaged("a function's body is missing"))?);
+            }
+            bodies.push(body);
         }
+        self.index.bodies = bodies;
         Ok(())
     }
 
-    fn resolve_references(&mut self) -> Result<()> {
+    /// Takes in `llvm.used`, `llvm.global_ctors` and their kin.
+    fn read_reserved_variables(&mut self) {
         let index = &self.index;
-        for (record, entry) in (0..).map_while(|value| index.globals.get(value)).zip(0u32..) {
-            if record.code == module::VARIABLE && self.contents.entries[entry as usize].kind == EntryKind::Reserved {
-                let list =
-                    record.operands[2].checked_sub(1 + index.globals.count()).and_then(|it| index.constants.get(it));
-                let members =
-                    list.filter(|list| list.code == constant::AGGREGATE).map_or(&[][..], |list| list.operands);
-                if let Some(phase) = Phase::of_list(self.contents.names.get(entry)) {
-                    self.contents.startup.extend(members.iter().filter_map(|&member| index.routine(phase, member)));
-                } else {
-                    let members: Vec<_> = members.iter().filter_map(|&it| index.entry_under_casts(it)).collect();
-                    self.contents.add_list(entry, &members);
-                }
+        for (entry, record) in (0..).zip(index.globals.iter()) {
+            if record.code != module::VARIABLE || self.contents.entries[entry as usize].kind != EntryKind::Reserved {
+                continue;
+            }
+            let &[_type, _flags, initializer @ (1..), ..] = record.operands else { continue };
+            let members = index.members(initializer - 1).iter().copied();
+            if let Some(phase) = Phase::of_list(self.contents.names.get(entry)) {
+                self.contents.startup.extend(members.filter_map(|member| index.routine(phase, member)));
+            } else {
+                let entries: Vec<_> = members.filter_map(|member| index.entry_under_casts(member)).collect();
+                self.contents.add_list(entry, &entries);
             }
         }
-        let nodes = BitcodeNodes { data: self.data, index, local: &Records::default() };
-        for (name, members) in &self.lists {
-            members.iter().try_for_each(|&member| self.contents.add_named_node(name, NodeId(member as u32), &nodes))?;
+    }
+
+    fn read_named_lists(&mut self) -> Result<()> {
+        let nodes = BitcodeNodes { data: self.data, index: &self.index, local: &RecordList::default() };
+        for list in &self.lists {
+            for &member in &list.members {
+                self.contents.add_named_node(&list.name, NodeId(member as u32), &nodes)?;
+            }
         }
         Ok(())
     }

@@ -19,6 +19,16 @@ fn malformed_abbreviation() -> Error {
     damaged("an abbreviation is malformed")
 }
 
+/// What is left of a 64-bit load that starts at any bit.
+const PEEKED_BITS: u8 = 57;
+
+// What a block's next item is. The higher ids are those of abbreviations.
+const END_BLOCK: u64 = 0;
+const ENTER_BLOCK: u64 = 1;
+const DEFINE_ABBREVIATION: u64 = 2;
+const PLAIN_RECORD: u64 = 3;
+const FIRST_ABBREVIATION: u64 = 4;
+
 /// Reads zeros past its end; [`BlockReader`] checks the position after each record.
 #[derive(Clone, Copy)]
 pub struct Bits<'a> {
@@ -27,7 +37,7 @@ pub struct Bits<'a> {
 }
 
 impl Bits<'_> {
-    /// At least the next 57 bits.
+    /// At least the next `PEEKED_BITS`.
     #[inline(always)]
     fn peek(&self) -> u64 {
         let rest = self.data.get(self.at / 8..).unwrap_or_default();
@@ -50,13 +60,22 @@ impl Bits<'_> {
     #[inline(always)]
     pub fn variable(&mut self, width: u8) -> u64 {
         let more = 1 << (width - 1);
-        let mut chunk = self.fixed(width);
-        let (mut value, mut shift) = (chunk & (more - 1), width - 1);
-        while chunk & more != 0 && shift < 64 {
-            chunk = self.fixed(width);
-            value |= (chunk & (more - 1)) << shift;
+        let mut window = self.peek();
+        let mut value = window & (more - 1);
+        let mut used = width;
+        let mut shift = width - 1;
+        while window & more != 0 && shift < 64 {
+            window >>= width;
+            if used + width > PEEKED_BITS {
+                self.at += usize::from(used);
+                window = self.peek();
+                used = 0;
+            }
+            value |= (window & (more - 1)) << shift;
+            used += width;
             shift += width - 1;
         }
+        self.at += usize::from(used);
         value
     }
 
@@ -75,15 +94,35 @@ impl Bits<'_> {
         }
     }
 
+    /// The next block at the top level of a file, which padding may follow.
+    pub fn top_level_block(&mut self) -> Result<Option<BlockExtent>> {
+        if self.fixed(2) == ENTER_BLOCK { self.block_header(self.data.len() * 8).map(Some) } else { Ok(None) }
+    }
+
+    /// Adds `count` operands of one encoding.
+    #[inline(always)]
+    fn array(&mut self, encoding: Encoding, count: usize, operands: &mut Vec<u64>) {
+        let start = operands.len();
+        operands.resize(start + count, 0);
+        // A copy stays in registers.
+        let mut bits = *self;
+        for operand in &mut operands[start..] {
+            *operand = bits.scalar(encoding);
+        }
+        self.at = bits.at;
+    }
+
     /// What follows the id that enters a block.
-    pub fn block_header(&mut self, limit: usize) -> Result<Extent> {
-        let (id, width) = (self.variable(8), self.variable(4));
+    fn block_header(&mut self, limit: usize) -> Result<BlockExtent> {
+        let id = self.variable(8);
+        let width = self.variable(4);
         self.align();
-        let (words, start) = (self.fixed(32), self.at);
+        let words = self.fixed(32);
+        let start = self.at;
         self.at = self.at.saturating_add((words as usize).saturating_mul(32));
         match width {
             _ if self.at > limit => Err(truncated()),
-            2..=32 => Ok(Extent { id, width: width as u8, start, end: self.at }),
+            2..=32 => Ok(BlockExtent { id, width: width as u8, start, end: self.at }),
             _ => Err(damaged("a block has no proper header")),
         }
     }
@@ -114,7 +153,7 @@ pub struct Abbreviation {
 
 /// Where a block is, in bits.
 #[derive(Clone, Copy, Default)]
-pub struct Extent {
+pub struct BlockExtent {
     pub id: u64,
     width: u8,
     start: usize,
@@ -126,9 +165,11 @@ pub struct Extent {
 pub struct BlockInfo([Vec<Abbreviation>; 32]);
 
 impl BlockInfo {
-    pub fn read(data: &[u8], extent: Extent) -> Result<Self> {
+    pub fn read(data: &[u8], extent: BlockExtent) -> Result<Self> {
         const SET_BLOCK: u32 = 1;
-        let (mut info, mut operands, mut target) = (Self::default(), Vec::new(), None);
+        let mut info = Self::default();
+        let mut operands = Vec::new();
+        let mut target = None;
         let mut reader = BlockReader::new(data, extent);
         loop {
             operands.clear();
@@ -149,20 +190,20 @@ impl BlockInfo {
 pub enum Item {
     End,
     /// A block within this one, which the reader has moved past.
-    Block(Extent),
+    Block(BlockExtent),
     Record(u32),
 }
 
 pub struct BlockReader<'a> {
     bits: Bits<'a>,
-    extent: Extent,
+    extent: BlockExtent,
     own: Vec<Abbreviation>,
     /// The bytes of the last record that had a blob.
     pub blob: Range<usize>,
 }
 
 impl<'a> BlockReader<'a> {
-    pub fn new(data: &'a [u8], extent: Extent) -> Self {
+    pub fn new(data: &'a [u8], extent: BlockExtent) -> Self {
         Self { bits: Bits { data, at: extent.start }, extent, own: Vec::new(), blob: 0..0 }
     }
 
@@ -170,53 +211,66 @@ impl<'a> BlockReader<'a> {
     #[inline]
     pub fn next(&mut self, info: &BlockInfo, operands: &mut Vec<u64>) -> Result<Item> {
         loop {
+            // A copy stays in registers.
             let mut bits = self.bits;
             let code = match bits.fixed(self.extent.width) {
-                0 if bits.at.next_multiple_of(32) == self.extent.end => return Ok(Item::End),
-                0 => return Err(damaged("a block ends before its stated length")),
-                1 => {
+                END_BLOCK if bits.at.next_multiple_of(32) == self.extent.end => return Ok(Item::End),
+                END_BLOCK => return Err(damaged("a block ends before its stated length")),
+                ENTER_BLOCK => {
                     self.bits = bits;
                     return self.bits.block_header(self.extent.end).map(Item::Block);
                 }
-                2 => {
+                DEFINE_ABBREVIATION => {
                     self.bits = bits;
                     self.define_abbreviation()?;
                     continue;
                 }
-                3 => {
-                    let (code, count) = (bits.variable(6), self.length(&mut bits)?);
-                    operands.extend((0..count).map(|_| bits.variable(6)));
+                PLAIN_RECORD => {
+                    let code = bits.variable(6);
+                    let count = self.length(&mut bits)?;
+                    bits.array(Encoding::Variable(6), count, operands);
                     code
                 }
-                id => {
-                    let (inherited, at) =
-                        (info.0.get(self.extent.id as usize).map_or(&[][..], |it| it), id as usize - 4);
-                    let abbreviation = inherited.get(at).or_else(|| self.own.get(at - inherited.len()));
-                    let Abbreviation { scalars, tail } =
-                        abbreviation.ok_or_else(|| damaged("an unknown abbreviation"))?;
-                    let Some((&code, scalars)) = scalars.split_first() else { return Err(malformed_abbreviation()) };
-                    let code = bits.scalar(code);
-                    operands.extend(scalars.iter().map(|&encoding| bits.scalar(encoding)));
-                    match *tail {
-                        Tail::None => {}
-                        Tail::Misplaced => return Err(malformed_abbreviation()),
-                        Tail::Array(encoding) => {
-                            let count = self.length(&mut bits)?;
-                            operands.extend((0..count).map(|_| bits.scalar(encoding)));
-                        }
-                        Tail::Blob => {
-                            let count = self.length(&mut bits)?;
-                            bits.align();
-                            self.blob = bits.at / 8..bits.at / 8 + count;
-                            bits.at += count.next_multiple_of(4) * 8;
-                        }
-                    }
-                    code
-                }
+                id => self.abbreviated_record(id, info, &mut bits, operands)?,
             };
             self.bits = bits;
             return if bits.at <= self.extent.end { Ok(Item::Record(code as u32)) } else { Err(truncated()) };
         }
+    }
+
+    /// Returns its code.
+    #[inline(always)]
+    fn abbreviated_record(
+        &mut self,
+        id: u64,
+        info: &BlockInfo,
+        bits: &mut Bits,
+        operands: &mut Vec<u64>,
+    ) -> Result<u64> {
+        let inherited = info.0.get(self.extent.id as usize).map_or(&[][..], Vec::as_slice);
+        let index = (id - FIRST_ABBREVIATION) as usize;
+        let abbreviation = inherited.get(index).or_else(|| self.own.get(index - inherited.len()));
+        let abbreviation = abbreviation.ok_or_else(|| damaged("an unknown abbreviation"))?;
+        let (&code, scalars) = abbreviation.scalars.split_first().ok_or_else(malformed_abbreviation)?;
+        let code = bits.scalar(code);
+        for &encoding in scalars {
+            operands.push(bits.scalar(encoding));
+        }
+        match abbreviation.tail {
+            Tail::None => {}
+            Tail::Misplaced => return Err(malformed_abbreviation()),
+            Tail::Array(encoding) => {
+                let count = self.length(bits)?;
+                bits.array(encoding, count, operands);
+            }
+            Tail::Blob => {
+                let bytes = self.length(bits)?;
+                bits.align();
+                self.blob = bits.at / 8..bits.at / 8 + bytes;
+                bits.at += bytes.next_multiple_of(4) * 8;
+            }
+        }
+        Ok(code)
     }
 
     /// The next record's code, with `operands` replaced by its own; `None` at the end. Inner blocks are skipped.
@@ -245,14 +299,19 @@ impl<'a> BlockReader<'a> {
         const LETTER: u64 = 4;
         const BLOB: u64 = 5;
         let bits = &mut self.bits;
-        let (count, mut scalars, mut tail) = (bits.variable(5), Vec::new(), Tail::None);
-        let (mut in_array, mut is_misplaced) = (false, false);
+        let count = bits.variable(5);
+        let mut scalars = Vec::new();
+        let mut tail = Tail::None;
+        let mut in_array = false;
+        let mut is_misplaced = false;
         // A literal takes no bits in a record, so this bounds the operands that a few bits can stand for.
         if count > 64 {
             return Err(malformed_abbreviation());
         }
         for left in (0..count).rev() {
-            let encoding = match if bits.fixed(1) == 1 { None } else { Some(bits.fixed(3)) } {
+            let is_literal = bits.fixed(1) == 1;
+            let kind = if is_literal { None } else { Some(bits.fixed(3)) };
+            let encoding = match kind {
                 None => Encoding::Literal(bits.variable(8)),
                 Some(kind @ (FIXED | VARIABLE)) => match (kind, bits.variable(5)) {
                     (_, 0) => Encoding::Literal(0),
@@ -280,65 +339,6 @@ impl<'a> BlockReader<'a> {
     }
 }
 
-/// Records that are kept to be interpreted on demand.
-#[derive(Default)]
-pub struct Records {
-    /// The code, the type of a constant, and the end in `operands`.
-    heads: Vec<(u32, u32, usize)>,
-    operands: Vec<u64>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Record<'a> {
-    pub code: u32,
-    pub ty: u32,
-    pub operands: &'a [u64],
-}
-
-impl Records {
-    pub fn clear(&mut self) {
-        self.heads.clear();
-        self.operands.clear();
-    }
-
-    #[inline]
-    pub fn count(&self) -> u64 {
-        self.heads.len() as u64
-    }
-
-    #[inline]
-    pub fn push(&mut self, code: u32, ty: u32, operands: &[u64]) {
-        self.operands.extend_from_slice(operands);
-        self.heads.push((code, ty, self.operands.len()));
-    }
-
-    #[inline]
-    pub fn get(&self, number: u64) -> Option<Record<'_>> {
-        let number = usize::try_from(number).ok()?;
-        let &(code, ty, end) = self.heads.get(number)?;
-        let start = number.checked_sub(1).map_or(0, |before| self.heads[before].2);
-        Some(Record { code, ty, operands: &self.operands[start..end] })
-    }
-}
-
-/// A number whose sign is in its lowest bit.
-#[inline]
-pub fn signed(operand: u64) -> i64 {
-    match operand {
-        1 => i64::MIN,
-        _ if operand & 1 == 0 => (operand >> 1) as i64,
-        _ => -((operand >> 1) as i64),
-    }
-}
-
-pub fn bytes_of(operands: &[u64]) -> Vec<u8> {
-    operands.iter().map(|&operand| operand as u8).collect()
-}
-
-pub fn string_of(operands: &[u64]) -> String {
-    String::from_utf8(bytes_of(operands)).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -347,15 +347,20 @@ mod tests {
     fn first_record(fields: &[(u64, usize)]) -> Result<(Option<u32>, Vec<u64>)> {
         let bits = fields.iter().flat_map(|&(value, width)| (0..width).map(move |bit| value >> bit & 1));
         let mut data = [0u8; 16];
-        bits.enumerate().for_each(|(at, bit)| data[at / 8] |= (bit as u8) << (at % 8));
-        let (extent, mut operands) = (Extent { id: 31, width: 3, start: 0, end: 128 }, Vec::new());
+        for (at, bit) in bits.enumerate() {
+            data[at / 8] |= (bit as u8) << (at % 8);
+        }
+        let extent = BlockExtent { id: 31, width: 3, start: 0, end: 128 };
+        let mut operands = Vec::new();
         Ok((BlockReader::new(&data, extent).record(&BlockInfo::default(), &mut operands)?, operands))
     }
 
     /// Zig defines such abbreviations in every module.
     #[test]
     fn a_misplaced_array_is_a_fault_only_where_it_is_used() {
-        let (literal, array, letter) = ((7 << 1 | 1, 9), (3 << 1, 4), (4 << 1, 4));
+        let literal = (7 << 1 | 1, 9);
+        let array = (3 << 1, 4);
+        let letter = (4 << 1, 4);
         let definition = [(2, 3), (4, 5), literal, array, letter, letter];
         let plain_record = [(3, 3), (9, 6), (1, 6), (5, 6)];
         assert_eq!(first_record(&[&definition[..], &plain_record].concat()).unwrap(), (Some(9), vec![5]));

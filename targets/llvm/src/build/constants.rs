@@ -5,7 +5,8 @@ use heddle_components::prelude::*;
 use smallvec::SmallVec;
 
 use super::{Builder, RECENT};
-use crate::constant::{Constant, ConstantKind, Operation, little_endian};
+use crate::model::constant::{Constant, ConstantKind, Operation, little_endian};
+use crate::model::layout::Element;
 
 impl Builder<'_> {
     /// Reuses an equal value if it is still in the cache.
@@ -20,23 +21,28 @@ impl Builder<'_> {
         if self.body.insts.get(known.index()) == Some(&inst) {
             return known;
         }
-        let value = self.float(inst);
+        let value = self.add_floating(inst);
         self.buffers.recent[slot] = value;
         value
     }
 
-    /// A constant of a simple type.
+    /// The bits of `value`, if it is a constant that fits a register.
+    pub(super) fn constant_bits(&self, value: Value) -> Option<u64> {
+        (self.body[value].op == Op::Const).then(|| self.body[value].bits())
+    }
+
+    /// A constant that fits a register.
     #[inline]
     pub fn number(&mut self, ty: Type, bits: u64) -> Value {
         self.shared(Inst::constant(ty, bits))
     }
 
     pub fn undef(&mut self, ty: Type) -> Value {
-        self.float(Inst::undef(ty))
+        self.add_floating(Inst::undef(ty))
     }
 
     pub fn zero(&mut self, ty: Type) -> Value {
-        if ty.fits_register() { self.number(ty, 0) } else { self.float(Inst::new(Op::Zero, ty, [])) }
+        if ty.fits_register() { self.number(ty, 0) } else { self.add_floating(Inst::new(Op::Zero, ty, [])) }
     }
 
     #[inline]
@@ -49,7 +55,8 @@ impl Builder<'_> {
         Ok(self.address(ty, self.input.address_of(entry, ty)?))
     }
 
-    fn hoisted<T>(&mut self, make: impl FnOnce(&mut Self) -> T) -> T {
+    /// Puts the instructions that `make` emits at the start of the entry block.
+    pub(super) fn hoisted<T>(&mut self, make: impl FnOnce(&mut Self) -> T) -> T {
         let before = std::mem::replace(&mut self.hoisting, true);
         let made = make(self);
         self.hoisting = before;
@@ -58,10 +65,15 @@ impl Builder<'_> {
 
     /// An integer of any width, or a vector of it, from its 64-bit words.
     fn words(&mut self, ty: Type, word: impl Fn(u32) -> u64) -> Value {
-        let (scalar, bits) = (ty.scalar(), ty.bits());
-        let parts: SmallVec<[Value; 4]> =
-            (0..bits.div_ceil(64)).map(|at| self.number(Type::int((bits - at * 64).min(64)), word(at))).collect();
-        let lane = if bits <= 64 { parts[0] } else { self.hoisted(|this| this.emit_list(Op::Pack, scalar, &parts)) };
+        let mut parts = SmallVec::<[Value; 4]>::new();
+        for index in 0..ty.bits().div_ceil(64) {
+            let width = (ty.bits() - index * 64).min(64);
+            parts.push(self.number(Type::int(width), word(index)));
+        }
+        let lane = match parts[..] {
+            [only] => only,
+            _ => self.hoisted(|this| this.emit_list(Op::Pack, ty.scalar(), &parts)),
+        };
         if ty.is_vector() { self.splat(ty, lane) } else { lane }
     }
 
@@ -71,13 +83,14 @@ impl Builder<'_> {
 
     /// `value` in any integer type or vector of such.
     pub(super) fn integer(&mut self, ty: Type, value: i64) -> Value {
-        self.words(ty, |at| if at == 0 { value } else { value >> 63 } as u64)
+        let extension = if value < 0 { u64::MAX } else { 0 };
+        self.words(ty, |index| if index == 0 { value as u64 } else { extension })
     }
 
     /// The least signed number of an integer type or vector of such.
     pub(super) fn sign_bit(&mut self, ty: Type) -> Value {
         let top = ty.bits() - 1;
-        self.words(ty, |at| u64::from(at == top / 64) << (top % 64))
+        self.words(ty, |index| if index == top / 64 { 1 << (top % 64) } else { 0 })
     }
 
     fn aggregate(&mut self, ty: Type, members: &[Value]) -> Value {
@@ -93,7 +106,7 @@ impl Builder<'_> {
             return Err(Error::limit(format!("a value takes more than {} registers", limits::VALUE_PARTS)));
         }
         self.check_size()?;
-        let mut all = |constants: &[Constant]| constants.iter().map(|it| self.constant(it)).collect::<Result<Vec<_>>>();
+
         Ok(match &constant.kind {
             ConstantKind::Zero => self.zero(ty),
             ConstantKind::Undef => self.undef(ty),
@@ -101,13 +114,13 @@ impl Builder<'_> {
             ConstantKind::Words(words) => self.words(ty, |at| words.get(at as usize).copied().unwrap_or(0)),
             ConstantKind::Global(entry) => self.global(*entry, ty)?,
             ConstantKind::Data(bytes) => {
-                let (lane, size) = self.layout().element(ty).unwrap_or((Type::I8, 1));
-                let members: Vec<_> =
-                    bytes.chunks(size as usize).map(|it| self.number(lane, little_endian(it))).collect();
+                let element = self.layout().element(ty).unwrap_or(Element { ty: Type::I8, stride: 1 });
+                let chunks = bytes.chunks(element.stride as usize);
+                let members: Vec<_> = chunks.map(|chunk| self.number(element.ty, little_endian(chunk))).collect();
                 self.aggregate(ty, &members)
             }
             ConstantKind::Members(members) => {
-                let members = all(members)?;
+                let members = self.constants(members)?;
                 self.aggregate(ty, &members)
             }
             ConstantKind::Splat(lane) => {
@@ -115,16 +128,20 @@ impl Builder<'_> {
                 self.splat(ty, lane)
             }
             ConstantKind::Expression(operation, operands) => {
-                let operands = all(operands)?;
+                let operands = self.constants(operands)?;
                 self.hoisted(|this| this.expression(*operation, ty, &operands))?
             }
         })
     }
 
+    fn constants(&mut self, constants: &[Constant]) -> Result<Vec<Value>> {
+        constants.iter().map(|constant| self.constant(constant)).collect()
+    }
+
     fn expression(&mut self, operation: Operation, ty: Type, operands: &[Value]) -> Result<Value> {
         let value = match (operation, operands) {
             (Operation::Cast(op), &[value]) => self.cast(op, Flags::empty(), value, ty)?,
-            (Operation::Binary(op, flags), &[left, right]) => self.flagged(op, flags, left, right),
+            (Operation::Binary(op, flags), &[left, right]) => self.binary_with_flags(op, flags, left, right),
             (Operation::Address(indexed, flags), [base, indices @ ..]) => self.index(indexed, flags, *base, indices)?,
             (Operation::Compare(op, cond), &[left, right]) => self.compare(op, cond, Flags::empty(), left, right),
             (Operation::Select, &[condition, one, other]) => self.select(Flags::empty(), condition, one, other),
@@ -134,7 +151,8 @@ impl Builder<'_> {
             _ => return Err(Error::invalid("a constant expression has the wrong number of operands")),
         };
         if self.ty(value) != ty {
-            let (given, wanted) = (self.types().name(self.ty(value)), self.types().name(ty));
+            let given = self.types().name(self.ty(value));
+            let wanted = self.types().name(ty);
             return Err(Error::invalid(format!("a constant expression has type {given}, but is used as {wanted}")));
         }
         Ok(value)

@@ -5,7 +5,8 @@ use heddle_components::prelude::*;
 use smallvec::SmallVec;
 
 use super::Builder;
-use crate::attributes::object_alignment;
+use crate::model::attributes::object_alignment;
+use crate::model::layout::Element;
 
 pub fn sync_scope(name: &[u8]) -> Result<Scope> {
     let unknown = || Error::unsupported(format!("NVPTX has no `syncscope(\"{}\")`", name.escape_ascii()));
@@ -23,7 +24,10 @@ pub fn merged_order(success: MemoryOrder, failure: MemoryOrder) -> MemoryOrder {
 impl Builder<'_> {
     /// `getelementptr`. `flags` has `NSW` for `nusw`, which `inbounds` implies.
     pub fn index(&mut self, indexed: Type, flags: Flags, base: Value, indices: &[Value]) -> Result<Value> {
-        let lanes = indices.iter().fold(self.ty(base).lanes(), |lanes, &index| lanes.max(self.ty(index).lanes()));
+        let mut lanes = self.ty(base).lanes();
+        for &index in indices {
+            lanes = lanes.max(self.ty(index).lanes());
+        }
         if lanes == 0 {
             return self.index_scalar(indexed, flags, base, indices);
         }
@@ -38,12 +42,16 @@ impl Builder<'_> {
     }
 
     fn index_scalar(&mut self, mut ty: Type, flags: Flags, mut address: Value, indices: &[Value]) -> Result<Value> {
-        let (types, layout, pointer) = (self.types(), self.layout(), self.ty(address));
+        let types = self.types();
+        let layout = self.layout();
+        let pointer = self.ty(address);
         if !pointer.is_ptr() || ty == Type::VOID {
             return Err(Error::invalid("`getelementptr` needs a sized type and a pointer"));
         }
         // The steps keep their order, since `inbounds` speaks of each address on the way.
-        let (width, step_flags) = (pointer.as_int(), flags & (Flags::INBOUNDS | Flags::NUW));
+        let width = pointer.as_int();
+        let step_flags = flags & (Flags::INBOUNDS | Flags::NUW);
+        // The constant bytes that are not added to `address` yet.
         let mut pending = 0u64;
         for (at, &index) in indices.iter().enumerate() {
             let inst = self.body[index];
@@ -51,10 +59,11 @@ impl Builder<'_> {
                 return Err(Error::invalid("an index of `getelementptr` is not an integer"));
             }
             let known = (inst.op == Op::Const).then(|| inst.ty.signed(inst.bits()) as u64);
-            let Some((element, size)) = (if at == 0 { Some((ty, layout.size(ty))) } else { layout.element(ty) }) else {
+            let Some(Element { ty: element, stride: size }) = layout.indexed_element(ty, at) else {
                 let no_field = || Error::invalid(format!("an index does not select a field of {}", types.name(ty)));
                 let field = known.and_then(|index| types.field(ty, index)).ok_or_else(no_field)?;
-                (ty, pending) = (field.ty, pending.wrapping_add(field.offset));
+                ty = field.ty;
+                pending = pending.wrapping_add(field.offset);
                 continue;
             };
             ty = element;
@@ -65,9 +74,9 @@ impl Builder<'_> {
                 let mut bytes = self.resize(Op::SExt, index, width);
                 if size != 1 {
                     let size = self.number(width, size);
-                    bytes = self.flagged(Op::Mul, flags & (Flags::NSW | Flags::NUW), bytes, size);
+                    bytes = self.binary_with_flags(Op::Mul, flags & (Flags::NSW | Flags::NUW), bytes, size);
                 }
-                address = self.flagged(Op::PtrAdd, step_flags, address, bytes);
+                address = self.binary_with_flags(Op::PtrAdd, step_flags, address, bytes);
             }
         }
         Ok(self.offset(address, pending, step_flags))
@@ -79,7 +88,7 @@ impl Builder<'_> {
             return pointer;
         }
         let bytes = self.number(self.ty(pointer).as_int(), bytes);
-        self.flagged(Op::PtrAdd, flags, pointer, bytes)
+        self.binary_with_flags(Op::PtrAdd, flags, pointer, bytes)
     }
 
     /// `count` is none for a single object.
@@ -88,14 +97,16 @@ impl Builder<'_> {
         if ty == Type::VOID || !matches!(space, Space::GENERIC | Space::LOCAL) {
             return Err(Error::invalid("`alloca` needs a sized type, in the generic or the local address space"));
         }
-        let (size, align) = (self.layout().size(ty), object_alignment(self.layout(), ty, align)?);
+        let size = self.layout().size(ty);
+        let align = object_alignment(self.layout(), ty, align)?;
         let pointer = self.input.pointer(space);
         let bytes = match self.body[count] {
             Inst { op: Op::None, .. } => size,
             inst if !inst.ty.is_int() => return Err(Error::invalid("the count of an `alloca` is not an integer")),
             inst @ Inst { op: Op::Const, .. } => size.saturating_mul(inst.bits()),
             _ => {
-                let (count, size) = (self.resize(Op::ZExt, count, Type::I64), self.number(Type::I64, size));
+                let count = self.resize(Op::ZExt, count, Type::I64);
+                let size = self.number(Type::I64, size);
                 let bytes = self.binary(Op::Mul, count, size);
                 return Ok(self.emit(Inst::new(Op::DynAlloca, pointer, [bytes]).with_aux(align)));
             }
@@ -104,12 +115,34 @@ impl Builder<'_> {
             return Err(Error::limit(format!("a stack object is larger than {} bytes", limits::ALLOCA_BYTES)));
         }
         if self.body.blocks.len() == 1 {
-            return Ok(self.float(Inst::alloca(pointer, bytes as u32, align)));
+            return Ok(self.add_floating(Inst::alloca(pointer, bytes as u32, align)));
         }
+        // Whether it can run twice is known only at the end.
         let bytes = self.number(Type::I64, bytes);
         let value = self.emit(Inst::new(Op::DynAlloca, pointer, [bytes]).with_aux(align));
         self.buffers.late_allocas.push((value, Block::new(self.body.blocks.len() - 1)));
         Ok(value)
+    }
+
+    /// A stack object that the input does not have.
+    pub(super) fn stack_object(&mut self, bytes: u32, align: u8) -> Value {
+        self.add_floating(Inst::alloca(Type::PTR, bytes, align))
+    }
+
+    /// A stack object for a value of type `ty`.
+    pub(super) fn stack_slot(&mut self, ty: Type) -> Value {
+        let align = self.types().align(ty).max(self.layout().align(ty));
+        self.stack_object(self.types().size(ty) as u32, align)
+    }
+
+    pub(super) fn copy_object(&mut self, ty: Type, target: Value, target_align: u8, source: Value, source_align: u8) {
+        let length = self.number(Type::I64, self.types().size(ty));
+        let copy = Inst::new(Op::Memcpy, Type::VOID, [target, source, length]);
+        self.emit(copy.with_aux(target_align).with_imm(source_align.into()));
+    }
+
+    pub(super) fn generic_pointer(&mut self, pointer: Value) -> Value {
+        if self.ty(pointer) == Type::PTR { pointer } else { self.convert(Op::SpaceCast, pointer, Type::PTR) }
     }
 
     #[inline(always)]
@@ -165,16 +198,15 @@ impl Builder<'_> {
 
     /// A `va_list` is a pointer into the caller's buffer, where each argument has its natural alignment.
     pub fn va_arg(&mut self, list: Value, ty: Type) -> Value {
-        let none = Flags::empty();
-        let next = self.load(Type::PTR, list, None, none);
+        let next = self.load(Type::PTR, list, None, Flags::empty());
         let mask = self.number(Type::I64, (1 << self.layout().align(ty)) - 1);
         let address = self.emit(Inst::new(Op::PtrToInt, Type::I64, [next]));
         let zero = self.number(Type::I64, 0);
         let negated = self.binary(Op::Sub, zero, address);
         let padding = self.binary(Op::And, negated, mask);
         let argument = self.binary(Op::PtrAdd, next, padding);
-        let after = self.offset(argument, self.layout().size(ty), none);
-        self.store(list, after, None, none);
-        self.load(ty, argument, None, none)
+        let after = self.offset(argument, self.layout().size(ty), Flags::empty());
+        self.store(list, after, None, Flags::empty());
+        self.load(ty, argument, None, Flags::empty())
     }
 }

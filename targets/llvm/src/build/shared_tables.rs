@@ -6,9 +6,10 @@
 use heddle_components::prelude::*;
 
 use super::Builder;
+use crate::model::constant::little_endian;
 
 /// A larger constant is not copied.
-const MOST_BYTES: u64 = 1 << 16;
+const MAX_BYTES: u64 = 1 << 16;
 
 /// The variable behind an address, if it is such a constant.
 fn table<'p>(program: &'p Program, address: &Inst) -> Option<(&'p VariableInfo, &'p Initializer)> {
@@ -18,7 +19,7 @@ fn table<'p>(program: &'p Program, address: &Inst) -> Option<(&'p VariableInfo, 
     }
     let info = program.variable(address.symbol())?;
     let data = info.initializer.as_ref()?;
-    let is_fixed = info.constant && !info.externally_initialized && info.size <= MOST_BYTES;
+    let is_fixed = info.constant && !info.externally_initialized && info.size <= MAX_BYTES;
     let is_shared = |relocation: &Relocation| program.symbols[relocation.symbol].space == Space::SHARED;
     (is_fixed && data.relocations.iter().any(is_shared)).then_some((info, data))
 }
@@ -29,15 +30,15 @@ impl Builder<'_> {
         if !self.body.insts.iter().any(|inst| inst.op == Op::Global && table(program, inst).is_some()) {
             return Ok(());
         }
-        for (index, root) in self.pointers_into_tables().into_iter().enumerate().filter(|(_, root)| root.is_some()) {
+        for (index, root) in self.pointers_into_tables().into_iter().enumerate() {
+            if root.is_none() {
+                continue;
+            }
             let inst = self.body.insts[index];
             self.body.insts[index] = match inst.op {
                 Op::Global => {
                     let Some((info, data)) = table(program, &inst) else { continue };
-                    self.hoisting = true;
-                    let filled = self.fill(root, info, data);
-                    self.hoisting = false;
-                    filled?;
+                    self.hoisted(|this| this.fill(root, info, data))?;
                     Inst::alloca(Type::PTR, info.size as u32, info.align)
                 }
                 Op::SpaceCast => Inst::new(Op::PtrAdd, Type::PTR, [inst.args[0], self.number(Type::I64, 0)]),
@@ -73,29 +74,35 @@ impl Builder<'_> {
                 }
             }
         }
-        loads.into_iter().for_each(|(load, root)| roots[load] = root);
+        for (load, root) in loads {
+            roots[load] = root;
+        }
         roots.into_iter().map(|root| if escapes[root.index()] { Value::NONE } else { root }).collect()
+    }
+
+    fn relocated_address(&mut self, relocation: &Relocation) -> Value {
+        let own_type = self.input.pointer(self.input.program.symbols[relocation.symbol].space);
+        let mut address = self.address(own_type, relocation.symbol);
+        if own_type != relocation.ty {
+            address = self.convert(Op::SpaceCast, address, relocation.ty);
+        }
+        self.offset(address, relocation.addend as u64, Flags::empty())
     }
 
     /// Stores the contents of a table to `copy`.
     fn fill(&mut self, copy: Value, info: &VariableInfo, data: &Initializer) -> Result<()> {
-        let program = self.input.program;
         let mut relocations = data.relocations.iter().peekable();
         let mut offset = 0;
         while offset < info.size {
             self.check_size()?;
-            let value = if let Some(relocation) = relocations.next_if(|it| it.offset == offset) {
-                let own_type = self.input.pointer(program.symbols[relocation.symbol].space);
-                let mut address = self.address(own_type, relocation.symbol);
-                if own_type != relocation.ty {
-                    address = self.emit(Inst::new(Op::SpaceCast, relocation.ty, [address]));
-                }
-                self.offset(address, relocation.addend as u64, Flags::empty())
+            let value = if let Some(relocation) = relocations.next_if(|next| next.offset == offset) {
+                self.relocated_address(relocation)
             } else {
-                let room = relocations.peek().map_or(info.size, |it| it.offset) - offset;
-                let bytes = 1 << room.ilog2().min(align_at(2, offset as i64).into());
-                let held = data.bytes.iter().skip(offset as usize).take(bytes);
-                self.number(Type::int(bytes as u32 * 8), held.rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+                // The widest aligned piece, of up to four bytes, that ends before the next address.
+                let room = relocations.peek().map_or(info.size, |next| next.offset) - offset;
+                let length = 1 << room.ilog2().min(align_at(2, offset as i64).into());
+                let stored = data.bytes.get(offset as usize..).unwrap_or_default();
+                self.number(Type::int(length as u32 * 8), little_endian(&stored[..stored.len().min(length)]))
             };
             let step = self.number(Type::I64, offset);
             let place = self.emit(Inst::new(Op::PtrAdd, Type::PTR, [copy, step]).with_flags(Flags::INBOUNDS));

@@ -3,7 +3,7 @@
 use heddle_components::prelude::*;
 
 use super::function::Writer;
-use crate::constant::member_count;
+use crate::model::types::member_count;
 
 /// The literal for a wide integer that is packed from constants.
 pub(super) fn wide_constant(body: &Body, value: Value) -> Option<String> {
@@ -36,14 +36,16 @@ fn path(types: &Types, mut ty: Type, mut at: u64, goal: Type, count: impl Fn(Typ
     let mut indices = String::new();
     while let Some((index, member, within)) = member_at(types, ty, at, &count).filter(|_| ty != goal) {
         indices += &format!(", {index}");
-        (ty, at) = (member, within);
+        ty = member;
+        at = within;
     }
     (indices, ty, at)
 }
 
 impl Writer<'_, '_> {
     pub(super) fn aggregate(&mut self, inst: &Inst) {
-        let (body, types) = (self.body, &self.module.program.types);
+        let body = self.body;
+        let types = &self.module.program.types;
         let operands = inst.operands(&body.pool);
         let leaf_path = |goal| path(types, body[operands[0]].ty, inst.imm.into(), goal, |ty| types.leaf_count(ty)).0;
         match inst.op {
@@ -54,7 +56,8 @@ impl Writer<'_, '_> {
             }
             Op::ExtractValue => self.step(format!("extractvalue {}{}", self.typed(operands[0]), leaf_path(inst.ty))),
             Op::InsertValue => {
-                let (whole, member) = (self.typed(operands[0]), body[operands[1]].ty);
+                let whole = self.typed(operands[0]);
+                let member = body[operands[1]].ty;
                 match types.leaf_count(member) {
                     0 => self.step(format!("select i1 true, {whole}, {whole}")),
                     _ => self.step(format!("insertvalue {whole}, {}{}", self.typed(operands[1]), leaf_path(member))),
@@ -84,7 +87,8 @@ impl Writer<'_, '_> {
         if leaf == part {
             return name;
         }
-        let (vector, lane) = (self.module.ty(leaf), leaf.scalar());
+        let vector = self.module.ty(leaf);
+        let lane = leaf.scalar();
         if part.is_packed() {
             let mask = format!("<2 x i32> <i32 {}, i32 {}>", at * 2, at * 2 + 1);
             return self.step(format!("shufflevector {vector} {name}, {vector} undef, {mask}"));

@@ -104,7 +104,8 @@ impl Writer<'_, '_> {
 
     /// Makes the debug nodes of the body's locations, and gives the attachment for the function itself.
     fn describe_locations(&mut self, name: &str) -> String {
-        let (module, strings) = (&mut *self.module, &self.body.locations);
+        let module = &mut *self.module;
+        let strings = &self.body.locations;
         let Some(outermost) = strings.iter().skip(1).find(|location| location.inlined_at == Loc(0)) else {
             return String::new();
         };
@@ -189,7 +190,8 @@ impl Writer<'_, '_> {
         for (at, param) in self.signature.params.iter().enumerate() {
             let ty = self.body[Value::param(at)].ty;
             if ty != param.ty {
-                let (from, to) = (self.module.ty(param.ty), self.module.ty(ty));
+                let from = self.module.ty(param.ty);
+                let to = self.module.ty(ty);
                 self.text += &format!("  %p{at} = addrspacecast {from} %p{at}.in to {to}\n");
             }
         }
@@ -232,7 +234,8 @@ impl Writer<'_, '_> {
     }
 
     fn flush(&mut self) {
-        let (inst, loc) = (&self.body[self.current], self.body.loc(self.current));
+        let inst = &self.body[self.current];
+        let loc = self.body.loc(self.current);
         let location = self.locations.get(loc.index()).filter(|_| loc != Loc(0) || inst.op == Op::Call);
         let mut attachment = location.map_or(String::new(), |node| format!(", !dbg {node}"));
         let live = self.pressure.get(self.current.index()).filter(|_| !inst.op.is_floating());
@@ -261,7 +264,8 @@ impl Writer<'_, '_> {
 
     /// An argument or a result in its declared type, which a narrowed pointer is cast back to.
     fn declared(&mut self, value: Value, param: &AbiParam) -> String {
-        let (ty, attributes) = (self.module.ty(param.ty), self.module.abi_attributes(param));
+        let ty = self.module.ty(param.ty);
+        let attributes = self.module.abi_attributes(param);
         let name = match self.body[value].ty == param.ty {
             true => self.name(value).to_owned(),
             false => self.step(format!("addrspacecast {} to {ty}", self.typed(value))),
@@ -310,9 +314,14 @@ impl Writer<'_, '_> {
     }
 
     fn instruction(&mut self, inst: &Inst, block: Block) {
-        let (body, program) = (self.body, self.module.program);
-        let (operands, blocks, [first, second, _]) = (inst.operands(&body.pool), inst.blocks(&body.pool), inst.args);
-        let (name, flags, ty) = (inst.op.name(), flag_words(inst), self.module.ty(inst.ty));
+        let body = self.body;
+        let program = self.module.program;
+        let operands = inst.operands(&body.pool);
+        let blocks = inst.blocks(&body.pool);
+        let [first, second, _] = inst.args;
+        let name = inst.op.name();
+        let flags = flag_words(inst);
+        let ty = self.module.ty(inst.ty);
         let text = match inst.op {
             Op::MulHiU | Op::MulHiS => self.high_product(inst),
             Op::Abs | Op::Ctlz | Op::Cttz => self.intrinsic(inst, name, &[inst.ty], Some(false)),
@@ -350,8 +359,8 @@ impl Writer<'_, '_> {
             Op::DynAlloca => return self.alloca(&format!("i8, {}", self.typed(first)), inst),
             Op::Call => {
                 let signature = &program.signatures[inst.signature()];
-                let (result, arguments) =
-                    (self.module.abi_attributes(&signature.result), self.arguments(&operands[1..], signature));
+                let result = self.module.abi_attributes(&signature.result);
+                let arguments = self.arguments(&operands[1..], signature);
                 let inlining = when(inst.effects().contains(Effects::NO_INLINE), " noinline");
                 format!("call {result}{ty} {}({arguments}){inlining}", self.name(operands[0]))
             }
@@ -386,7 +395,8 @@ impl Writer<'_, '_> {
         if let Some(size) = [(Type::I16, "s"), (Type::I32, "i"), (Type::I64, "ll")].iter().find(|it| it.0 == inst.ty) {
             return self.intrinsic(inst, &format!("nvvm.mulhi.{}{}", when(!signed, "u"), size.1), &[], None);
         }
-        let (bits, extend) = (inst.ty.bits(), if signed { "sext" } else { "zext" });
+        let bits = inst.ty.bits();
+        let extend = if signed { "sext" } else { "zext" };
         let wide = Type::int(bits * 2).vector(inst.ty.lanes());
         let [left, right] = [0, 1].map(|at| self.step(format!("{extend} {} to {wide}", self.typed(inst.args[at]))));
         let product = self.step(format!("mul {wide} {left}, {right}"));
@@ -397,7 +407,8 @@ impl Writer<'_, '_> {
     fn primitive(&mut self, inst: &Inst) -> String {
         let program = self.module.program;
         let primitive = &program.intrinsics[inst.intrinsic()];
-        let (signature, operands) = (&program.signatures[primitive.signature], inst.operands(&self.body.pool));
+        let signature = &program.signatures[primitive.signature];
+        let operands = inst.operands(&self.body.pool);
         if inst.op == Op::Intrinsic {
             let callee = self.declare(inst.ty, &primitive.text, signature.params.iter().map(|param| param.ty));
             // Without the flag, the reader would call libdevice in its place.
@@ -416,9 +427,11 @@ impl Writer<'_, '_> {
     }
 
     fn access(&mut self, inst: &Inst) -> String {
-        let (volatile, order, ty) =
-            (when(inst.has(Flags::VOLATILE), "volatile "), atomicity(inst), self.module.ty(inst.ty));
-        let (atomic, align) = (when(!order.is_empty(), "atomic "), 1u64 << inst.aux);
+        let volatile = when(inst.has(Flags::VOLATILE), "volatile ");
+        let order = atomicity(inst);
+        let ty = self.module.ty(inst.ty);
+        let atomic = when(!order.is_empty(), "atomic ");
+        let align = 1u64 << inst.aux;
         let operands = self.typed_list(inst.operands(&self.body.pool));
         let mut text = match inst.op {
             Op::Fence => return format!("fence{order}"),

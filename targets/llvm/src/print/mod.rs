@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 
 use heddle_components::prelude::*;
 
-use super::layout::TARGET_ALIGNMENTS;
-use super::source::OTHER_WIDTH;
+use crate::model::layout::TARGET_ALIGNMENTS;
+use crate::model::types::OTHER_WIDTH;
 
 /// A struct whose spelling has more bytes than this gets a name. Shared members can make it exponentially long.
 const LONGEST_TYPE: usize = 4096;
@@ -45,7 +45,8 @@ pub fn print_module(program: &Program, functions: &[(SymbolId, &Body)], variable
     let used = listed.iter().filter(|&&symbol| program.symbols[symbol].used);
     let used: Vec<_> = used.map(|&symbol| format!("ptr {}", printer.address(symbol, Type::PTR))).collect();
     if !used.is_empty() {
-        let (count, members) = (used.len(), used.join(", "));
+        let count = used.len();
+        let members = used.join(", ");
         globals += &format!("@llvm.used = appending global [{count} x ptr] [{members}], section \"llvm.metadata\"\n");
     }
 
@@ -220,7 +221,8 @@ impl<'a> Printer<'a> {
     fn address(&mut self, symbol: SymbolId, ty: Type) -> String {
         self.references.insert(symbol);
         let Symbol { name, space, .. } = &self.program.symbols[symbol];
-        let (name, own) = (global_name(name), self.pointer(*space));
+        let name = global_name(name);
+        let own = self.pointer(*space);
         if own == ty { name } else { format!("addrspacecast ({} {name} to {})", self.ty(own), self.ty(ty)) }
     }
 
@@ -278,7 +280,8 @@ impl<'a> Printer<'a> {
 
     /// What follows `define` and the linkage, or `declare`.
     fn header(&self, symbol: SymbolId, info: &FunctionInfo, param_names: Option<&[String]>) -> String {
-        let (symbol, signature) = (&self.program.symbols[symbol], &self.program.signatures[info.signature]);
+        let symbol = &self.program.symbols[symbol];
+        let signature = &self.program.signatures[info.signature];
         let params = signature.params.iter().zip(&info.params).enumerate().map(|(at, (param, facts))| {
             let mut text = format!("{} {}", self.ty(param.ty), self.abi_attributes(param));
             text += when(facts.noalias, "noalias ");
@@ -310,7 +313,8 @@ impl<'a> Printer<'a> {
     fn variable(&mut self, symbol: SymbolId, define: bool) -> Result<String> {
         let Detail::Variable(info) = self.program.detail(symbol)? else { return Ok(String::new()) };
         let Symbol { name, space, defined, linkage: kind, .. } = &self.program.symbols[symbol];
-        let (name, defined) = (global_name(name), define && *defined);
+        let name = global_name(name);
+        let defined = define && *defined;
         let value = match &info.initializer {
             _ if !defined => format!("[{} x i8]", info.size),
             Some(initializer) => self.initializer(initializer, info.size),
@@ -352,7 +356,8 @@ impl<'a> Printer<'a> {
         let mut done = 0;
         for &Relocation { offset, symbol, addend, ty } in &initializer.relocations {
             add_bytes(&mut pieces, done, offset);
-            let (pointer, mut address) = (self.ty(ty), self.address(symbol, ty));
+            let pointer = self.ty(ty);
+            let mut address = self.address(symbol, ty);
             if addend != 0 {
                 address = format!("getelementptr (i8, {pointer} {address}, {} {addend})", ty.as_int());
             }

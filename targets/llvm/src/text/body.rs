@@ -2,13 +2,12 @@
 
 use heddle_components::prelude::*;
 
-use super::Parser;
-use super::cursor::{is_name_byte, unescape};
-use super::locals::{Local, Locals, Slot};
+use super::characters::{is_name_byte, unescape};
+use super::locals::{Definition, LocalId, Locals};
 use super::metadata::TextNodes;
-use crate::build::{Arguments, Builder};
-use crate::metadata::Attachment;
-use crate::source::Trace;
+use super::parser::Parser;
+use crate::build::{Arguments, Builder, Trace};
+use crate::model::metadata::Attachment;
 
 /// Kept from one function to the next for their capacity.
 #[derive(Default)]
@@ -31,24 +30,23 @@ pub(super) struct BodyReader<'a> {
     /// What the next value or block without a name is called.
     next_number: u64,
     /// How many names are used but not yet defined.
-    awaited: usize,
+    forward_references: usize,
 }
 
 pub fn read_body<'a>(
     parser: Parser<'a>,
-    entry: u32,
     builder: Builder<'a>,
     buffers: &'a mut Buffers,
     trace: Option<&'a mut Trace>,
 ) -> Result<()> {
-    let extent = parser.index.extents[entry as usize];
-    buffers.locals.reset((extent.end - extent.params) as usize);
+    let span = parser.span;
+    buffers.locals.reset((span.end - span.params) as usize);
     buffers.block_numbers.clear();
     let nodes = TextNodes { text: parser.text, index: parser.index, names: &parser.input.contents().names };
-    let mut reader = BodyReader { parser, builder, buffers, nodes, trace, next_number: 0, awaited: 0 };
-    reader.parser.seek(extent.params as usize + 1);
+    let mut reader = BodyReader { parser, builder, buffers, nodes, trace, next_number: 0, forward_references: 0 };
+    reader.parser.seek(span.params as usize + 1);
     reader.parameters()?;
-    reader.parser.seek(extent.body as usize + 1);
+    reader.parser.seek(span.body as usize + 1);
     while reader.parser.peek() != b'}' {
         let start = reader.parser.at;
         reader.statement().map_err(|error| reader.parser.place(start, error))?;
@@ -70,6 +68,7 @@ impl BodyReader<'_> {
         Ok(())
     }
 
+    /// An instruction, a label, or something that is skipped.
     #[inline(always)]
     fn statement(&mut self) -> Result<()> {
         let start = self.parser.at;
@@ -79,23 +78,17 @@ impl BodyReader<'_> {
             self.parser.expect(b'=')?;
         }
         let word = self.parser.peek_word();
-        match self.parser.peek() {
-            _ if result.is_some() => {}
-            // A debug record.
-            b'#' => {
+        if result.is_none() {
+            if self.parser.peek() == b'#' {
                 self.parser.name()?;
-                return if self.builder.describes { self.debug_operands(start) } else { self.parser.skip_group() };
+                return self.debug_record(start);
             }
-            b'"' => return self.label(),
-            _ if self.parser.byte(start + word.len()) == b':' => return self.label(),
-            _ if word.starts_with(b"uselistorder") => {
-                // The indices follow the last comma, in braces.
-                while !(self.parser.eat(b',') && self.parser.peek() == b'{') {
-                    self.parser.skip_token()?;
-                }
-                return self.parser.skip_group();
+            if self.parser.peek() == b'"' || self.parser.byte(start + word.len()) == b':' {
+                return self.label();
             }
-            _ => {}
+            if matches!(word, b"uselistorder" | b"uselistorder_bb") {
+                return self.skip_use_list_order();
+            }
         }
         if !self.builder.in_block() {
             let unnamed = self.buffers.locals.numbered(self.next_number);
@@ -107,24 +100,33 @@ impl BodyReader<'_> {
             self.attachment(first)?;
         }
         if let Some(trace) = &mut self.trace {
-            trace.places.push((first, start));
+            trace.add_instruction(first, start);
         }
         if value.is_some() {
             self.define(result, start, value)?;
         } else if result.is_some() {
-            return Err(Error::invalid(format!(
-                "{} names an instruction that has no result",
-                self.parser.token_at(start)
-            )));
+            let name = self.parser.token_at(start);
+            return Err(Error::invalid(format!("{name} names an instruction that has no result")));
         }
         self.builder.check_size()
     }
 
+    #[cold]
+    fn skip_use_list_order(&mut self) -> Result<()> {
+        // The indices follow the last comma, in braces.
+        while !(self.parser.eat(b',') && self.parser.peek() == b'{') {
+            self.parser.skip_token()?;
+        }
+        self.parser.skip_group()
+    }
+
+    /// `!kind !node`, for the instruction whose first value is `first`.
     #[inline]
     fn attachment(&mut self, first: Value) -> Result<()> {
         if self.parser.peek() != b'!' {
             return Err(self.parser.expected("a metadata attachment"));
         }
+        // By far the commonest.
         if self.parser.eat_word(b"!tbaa") {
             let node = self.nodes.reference(&mut self.parser)?;
             return self.builder.attach(self.builder.last_since(first), Attachment::Tbaa, node, &self.nodes);
@@ -157,54 +159,66 @@ impl BodyReader<'_> {
         self.start_block(local, start)
     }
 
-    fn start_block(&mut self, local: Local, start: usize) -> Result<()> {
-        self.count(local);
-        let slot = *self.slot(local);
-        if slot.value.is_some() || slot.block != 0 && slot.awaited_at == 0 {
+    fn start_block(&mut self, local: LocalId, start: usize) -> Result<()> {
+        self.continue_numbering(local);
+        let known = *self.definition(local);
+        if known.value.is_some() || (known.is_block() && !known.is_forward_reference()) {
             return Err(self.defined_twice(start));
         }
-        let block = self.builder.start_block();
-        match slot.block {
-            0 => self.buffers.block_numbers.push(block),
-            mention => {
-                self.buffers.block_numbers[mention as usize - 1] = block;
-                self.awaited -= 1;
-            }
-        }
-        let block = if slot.block == 0 { self.buffers.block_numbers.len() as u32 } else { slot.block };
-        *self.slot(local) = Slot { block, ..Slot::default() };
+        let mention = if known.is_block() {
+            self.forward_references -= 1;
+            known.block
+        } else {
+            self.mention_block()
+        };
+        self.buffers.block_numbers[mention.index()] = self.builder.start_block();
+        *self.definition(local) = Definition { block: mention, ..Definition::UNKNOWN };
         Ok(())
+    }
+
+    /// The number of a block that is mentioned for the first time.
+    #[inline]
+    fn mention_block(&mut self) -> Block {
+        self.buffers.block_numbers.push(Block::NONE);
+        Block::new(self.buffers.block_numbers.len() - 1)
     }
 
     /// Keeps the numbering of unnamed things going past a definition.
     #[inline(always)]
-    fn count(&mut self, local: Local) {
+    fn continue_numbering(&mut self, local: LocalId) {
         if let Some(number) = self.buffers.locals.number_of(local) {
             self.next_number = number.saturating_add(1);
         }
     }
 
+    /// `name` is none for a value that takes the next number.
     #[inline(always)]
-    fn define(&mut self, local: Option<Local>, start: usize, mut value: Value) -> Result<()> {
-        let (named, local) = (local.is_some(), local.unwrap_or_else(|| self.buffers.locals.numbered(self.next_number)));
-        self.count(local);
-        let slot = *self.slot(local);
-        if slot.value.is_some() || slot.block != 0 {
-            if slot.awaited_at == 0 || slot.block != 0 {
-                return Err(self.defined_twice(start));
-            }
-            if self.builder.ty(slot.value) != self.builder.ty(value) {
-                return Err(self.wrong_type(slot.awaited_at as usize, value, self.builder.ty(slot.value)));
-            }
-            value = self.builder.fulfil(slot.value, value);
-            self.awaited -= 1;
+    fn define(&mut self, name: Option<LocalId>, start: usize, mut value: Value) -> Result<()> {
+        let local = name.unwrap_or_else(|| self.buffers.locals.numbered(self.next_number));
+        self.continue_numbering(local);
+        let known = *self.definition(local);
+        if known.is_mentioned() {
+            value = self.resolve_forward_reference(known, start, value)?;
         }
-        *self.slot(local) = Slot { value, ..Slot::default() };
+        *self.definition(local) = Definition { value, ..Definition::UNKNOWN };
         if let Some(trace) = &mut self.trace {
-            let name = if named { self.parser.token_at(start) } else { format!("%{}", self.next_number - 1) };
-            trace.names.push((value, name));
+            let text = if name.is_some() { self.parser.token_at(start) } else { format!("%{}", self.next_number - 1) };
+            trace.add_name(value, text);
         }
         Ok(())
+    }
+
+    /// Defines a name that was mentioned before. Returns the value that it stands for from here on.
+    fn resolve_forward_reference(&mut self, known: Definition, start: usize, value: Value) -> Result<Value> {
+        if !known.is_forward_reference() || known.is_block() {
+            return Err(self.defined_twice(start));
+        }
+        let used_as = self.builder.ty(known.value);
+        if used_as != self.builder.ty(value) {
+            return Err(self.wrong_type(known.forward_use as usize, value, used_as));
+        }
+        self.forward_references -= 1;
+        Ok(self.builder.define_placeholder(known.value, value))
     }
 
     #[cold]
@@ -221,23 +235,28 @@ impl BodyReader<'_> {
     }
 
     #[inline(always)]
-    fn slot(&mut self, local: Local) -> &mut Slot {
-        self.buffers.locals.slot(local)
+    fn definition(&mut self, local: LocalId) -> &mut Definition {
+        self.buffers.locals.definition(local)
     }
 
     /// The local whose `%` is at the cursor.
     #[inline(always)]
-    fn local(&mut self) -> Result<Local> {
+    fn local(&mut self) -> Result<LocalId> {
         self.local_at(self.parser.at + 1)
     }
 
-    fn local_at(&mut self, start: usize) -> Result<Local> {
+    #[inline(always)]
+    fn local_at(&mut self, start: usize) -> Result<LocalId> {
         if let Some((number, end)) = self.parser.digits_at(start)
             && !is_name_byte(self.parser.byte(end))
         {
             self.parser.seek(end);
             return Ok(self.buffers.locals.numbered(number));
         }
+        self.named_local(start)
+    }
+
+    fn named_local(&mut self, start: usize) -> Result<LocalId> {
         let length = self.parser.word_at(start).len();
         if length == 0 {
             return self.quoted_local(start);
@@ -246,7 +265,7 @@ impl BodyReader<'_> {
         Ok(self.buffers.locals.named(&self.parser.text[start..], length))
     }
 
-    fn quoted_local(&mut self, start: usize) -> Result<Local> {
+    fn quoted_local(&mut self, start: usize) -> Result<LocalId> {
         self.parser.at = start;
         if self.parser.peek() != b'"' {
             return Err(self.parser.expected("a name"));
@@ -260,19 +279,21 @@ impl BodyReader<'_> {
         if self.parser.peek() != b'%' {
             return self.constant(ty);
         }
-        let (start, local) = (self.parser.at, self.local()?);
-        let value = self.slot(local).value;
-        if self.builder.ty(value) == ty { Ok(value) } else { self.unknown_value(local, ty, start) }
+        let start = self.parser.at;
+        let local = self.local()?;
+        let value = self.definition(local).value;
+        if self.builder.ty(value) == ty { Ok(value) } else { self.forward_reference(local, ty, start) }
     }
 
-    fn unknown_value(&mut self, local: Local, ty: Type, start: usize) -> Result<Value> {
-        let slot = *self.slot(local);
-        if slot.value.is_some() || slot.block != 0 {
-            return Err(self.wrong_type(start, slot.value, ty));
+    /// A placeholder for a name that has no value of type `ty` yet.
+    fn forward_reference(&mut self, local: LocalId, ty: Type, start: usize) -> Result<Value> {
+        let known = *self.definition(local);
+        if known.is_mentioned() {
+            return Err(self.wrong_type(start, known.value, ty));
         }
         let value = self.builder.placeholder(ty);
-        *self.slot(local) = Slot { value, block: 0, awaited_at: start as u32 };
-        self.awaited += 1;
+        *self.definition(local) = Definition { value, block: Block::NONE, forward_use: start as u32 };
+        self.forward_references += 1;
         Ok(value)
     }
 
@@ -283,7 +304,8 @@ impl BodyReader<'_> {
         {
             return Ok(self.builder.number(ty, bits));
         }
-        let (start, constant) = (self.parser.at, self.parser.constant(ty)?);
+        let start = self.parser.at;
+        let constant = self.parser.constant(ty)?;
         self.builder.constant(&constant).map_err(|error| self.parser.place(start, error))
     }
 
@@ -305,31 +327,38 @@ impl BodyReader<'_> {
         if self.parser.peek() != b'%' {
             return Err(self.parser.expected("the name of a block"));
         }
-        let (start, local) = (self.parser.at, self.local()?);
-        let mut slot = *self.slot(local);
-        if slot.value.is_some() {
-            return Err(self.wrong_type(start, slot.value, Type::VOID));
+        let start = self.parser.at;
+        let local = self.local()?;
+        let known = *self.definition(local);
+        if known.value.is_some() {
+            return Err(self.wrong_type(start, known.value, Type::VOID));
         }
-        if slot.block == 0 {
-            self.buffers.block_numbers.push(Block::NONE);
-            (slot.block, slot.awaited_at) = (self.buffers.block_numbers.len() as u32, start as u32);
-            *self.slot(local) = slot;
-            self.awaited += 1;
+        if known.is_block() {
+            return Ok(known.block);
         }
-        Ok(Block(slot.block - 1))
+        let block = self.mention_block();
+        *self.definition(local) = Definition { value: Value::NONE, block, forward_use: start as u32 };
+        self.forward_references += 1;
+        Ok(block)
+    }
+
+    /// `label %name`.
+    #[inline]
+    pub fn target(&mut self) -> Result<Block> {
+        self.parser.expect_word(b"label")?;
+        self.block()
     }
 
     fn finish(&mut self) -> Result<()> {
-        if self.awaited != 0 {
-            let slots = self.buffers.locals.slots().filter(|slot| slot.awaited_at != 0);
-            if let Some(slot) = slots.min_by_key(|slot| slot.awaited_at) {
-                let (at, kind) = (slot.awaited_at as usize, if slot.block == 0 { "value" } else { "block" });
-                return Err(self
-                    .parser
-                    .error_at(at, format!("the {kind} {} is not defined", self.parser.token_at(at))));
-            }
+        if self.forward_references != 0
+            && let Some(undefined) = self.buffers.locals.first_undefined()
+        {
+            let at = undefined.forward_use as usize;
+            let kind = if undefined.is_block() { "block" } else { "value" };
+            return Err(self.parser.error_at(at, format!("the {kind} {} is not defined", self.parser.token_at(at))));
         }
-        let numbers = Some(&self.buffers.block_numbers[..]).filter(|numbers| !numbers.is_sorted());
-        self.builder.finish(numbers).map_err(|error| self.parser.here(error))
+        let numbers = &self.buffers.block_numbers[..];
+        let renumbering = if numbers.is_sorted() { None } else { Some(numbers) };
+        self.builder.finish(renumbering).map_err(|error| self.parser.here(error))
     }
 }

@@ -1,53 +1,12 @@
-//! Literals, aggregates and constant expressions.
+//! Constants: keywords, aggregates and expressions, and the flags that expressions share with instructions.
 
 use heddle_components::prelude::*;
 
-use super::Parser;
-use super::cursor::{Cursor, unescape};
-use crate::constant::{Constant, ConstantKind, Operation};
-
-pub fn cast_op(word: &[u8]) -> Option<Op> {
-    Some(match word {
-        b"sext" => Op::SExt,
-        b"zext" => Op::ZExt,
-        b"trunc" => Op::Trunc,
-        b"bitcast" => Op::Bitcast,
-        b"addrspacecast" => Op::SpaceCast,
-        b"ptrtoint" | b"ptrtoaddr" => Op::PtrToInt,
-        b"inttoptr" => Op::IntToPtr,
-        b"fptrunc" => Op::FTrunc,
-        b"fpext" => Op::FExt,
-        b"fptoui" => Op::FToU,
-        b"fptosi" => Op::FToS,
-        b"uitofp" => Op::UToF,
-        b"sitofp" => Op::SToF,
-        _ => return None,
-    })
-}
-
-pub fn binary_op(word: &[u8]) -> Option<Op> {
-    Some(match word {
-        b"add" => Op::Add,
-        b"sub" => Op::Sub,
-        b"mul" => Op::Mul,
-        b"udiv" => Op::UDiv,
-        b"sdiv" => Op::SDiv,
-        b"urem" => Op::URem,
-        b"srem" => Op::SRem,
-        b"shl" => Op::Shl,
-        b"lshr" => Op::LShr,
-        b"ashr" => Op::AShr,
-        b"and" => Op::And,
-        b"or" => Op::Or,
-        b"xor" => Op::Xor,
-        b"fadd" => Op::FAdd,
-        b"fsub" => Op::FSub,
-        b"fmul" => Op::FMul,
-        b"fdiv" => Op::FDiv,
-        b"frem" => Op::FRem,
-        _ => return None,
-    })
-}
+use super::characters::unescape;
+use super::cursor::Cursor;
+use super::parser::Parser;
+use crate::model::constant::{Constant, ConstantKind, Operation};
+use crate::model::opcodes::{binary_op, cast_op};
 
 /// Whether a constant can start with this word.
 pub fn is_constant_word(word: &[u8]) -> bool {
@@ -64,6 +23,7 @@ impl Cursor<'_> {
     /// Any run of flags such as `nsw` and `fast`.
     #[inline(always)]
     pub fn flags(&mut self) -> Flags {
+        // A type or an operand usually comes next, and its first letters rule out every flag.
         match (self.peek(), self.byte(self.at + 1)) {
             (b'n' | b'e' | b'a' | b'r' | b'c', _) | (b'i', b'n') | (b'f' | b's', b'a') | (b'd', b'i') => {
                 self.some_flags()
@@ -109,125 +69,6 @@ impl Cursor<'_> {
         self.advance(word.len());
         Ok(cond)
     }
-
-    /// A decimal integer of up to 19 digits, in two's complement.
-    #[inline(always)]
-    pub fn small_integer(&mut self) -> Option<u64> {
-        let negative = self.peek() == b'-';
-        let (number, end) = self.digits_at(self.at + usize::from(negative))?;
-        if matches!(self.byte(end), b'.' | b'x') {
-            return None;
-        }
-        self.seek(end);
-        Some(if negative { number.wrapping_neg() } else { number })
-    }
-
-    /// An integer of any size, as `count` words from the lowest.
-    pub fn integer_words(&mut self, count: usize) -> Option<Vec<u64>> {
-        let word = self.peek_word();
-        let (digits, radix, negative) = match word {
-            [b'-', digits @ ..] => (digits, 10, true),
-            [b'u' | b's', b'0', b'x', digits @ ..] => (digits, 16, false),
-            digits => (digits, 10, false),
-        };
-        let mut words = vec![0u64; count];
-        for &digit in digits {
-            let mut carry = u128::from(char::from(digit).to_digit(radix)?);
-            for word in &mut words {
-                carry += u128::from(*word) * u128::from(radix);
-                (*word, carry) = (carry as u64, carry >> 64);
-            }
-        }
-        if negative {
-            let mut carry = true;
-            words.iter_mut().for_each(|word| (*word, carry) = (!*word).overflowing_add(carry.into()));
-        }
-        // LLVM takes the highest bit that is set in `s0x...` for the sign.
-        if let (Some(b's'), Some(top)) = (word.first(), words.iter().rposition(|&word| word != 0)) {
-            words[top] |= u64::MAX << words[top].ilog2();
-            words[top + 1..].fill(u64::MAX);
-        }
-        self.advance(word.len());
-        (!digits.is_empty()).then_some(words)
-    }
-
-    /// The low and the high word of a literal of `x86_fp80`, `fp128` or `ppc_fp128`.
-    fn foreign_float_words(&mut self) -> Option<(u64, u64)> {
-        let word = self.peek_word();
-        let (prefix, digits) = word.split_at_checked(3)?;
-        let number = u128::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;
-        let words = match prefix {
-            b"0xK" | b"f0x" => (number as u64, (number >> 64) as u64),
-            // These have their low word first.
-            b"0xL" | b"0xM" if digits.len() == 32 => ((number >> 64) as u64, number as u64),
-            b"0xL" | b"0xM" if digits.len() < 16 => (0, number as u64),
-            _ => return None,
-        };
-        self.advance(word.len());
-        Some(words)
-    }
-
-    /// The bits of a floating-point literal of type `ty`.
-    pub fn float_bits(&mut self, ty: Type) -> Option<u64> {
-        let in_token = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
-        let length = self.rest().iter().take_while(in_token).count();
-        let token = str::from_utf8(&self.rest()[..length]).ok()?;
-        let hex = |digits: &str| u64::from_str_radix(digits, 16).ok();
-        let (sign, magnitude) =
-            (u64::from(token.starts_with('-')) << (ty.bits() - 1), token.trim_start_matches(['+', '-']));
-        let infinity = narrow(ty, f64::INFINITY);
-        let quiet = (infinity & infinity.wrapping_neg()) >> 1;
-        let bits = match (token.as_bytes(), magnitude) {
-            ([b'f', b'0', b'x', ..], _) => hex(&token[3..]).filter(|bits| bits & !ty.mask() == 0)?,
-            ([b'0', b'x', b'H', ..], _) if ty == Type::F16 => hex(&token[3..])?,
-            ([b'0', b'x', b'R', ..], _) if ty == Type::BF16 => hex(&token[3..])?,
-            (_, "inf") => sign | infinity,
-            (_, "qnan" | "nan" | "snan") => {
-                let bits = sign | infinity | if magnitude == "snan" { 0 } else { quiet };
-                self.advance(length);
-                if !self.eat(b'(') {
-                    return Some(bits | u64::from(magnitude == "snan"));
-                }
-                let payload = hex(str::from_utf8(self.word()).ok()?.strip_prefix("0x")?)?;
-                return self.eat(b')').then_some(bits | payload & (quiet - 1));
-            }
-            _ if magnitude.starts_with("0x") && magnitude.contains(['p', 'P']) => {
-                sign | narrow(ty, hexadecimal_float(&magnitude[2..])?)
-            }
-            ([b'0', b'x', ..], _) => narrow(ty, f64::from_bits(hex(&token[2..])?)),
-            _ if !magnitude.starts_with(|first: char| first.is_ascii_digit()) => return None,
-            _ if ty == Type::F32 => token.parse::<f32>().ok()?.to_bits().into(),
-            _ => narrow(ty, token.parse().ok()?),
-        };
-        self.advance(length);
-        Some(bits)
-    }
-}
-
-/// What follows `0x` in a literal such as `0x1.8p3`.
-fn hexadecimal_float(text: &str) -> Option<f64> {
-    let (digits, exponent) = text.split_once(['p', 'P'])?;
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let mantissa = u128::from_str_radix(&[whole, fraction].concat(), 16).ok()?;
-    let exponent = i32::from(exponent.parse::<i16>().ok()?) - 4 * fraction.len().min(4096) as i32;
-    let power = |exponent: i32| f64::from_bits(((exponent.clamp(-1022, 1023) + 1023) as u64) << 52);
-    Some(mantissa as f64 * power(exponent / 2) * power(exponent - exponent / 2))
-}
-
-/// The bits of `value` in a floating-point type. A NaN keeps its payload, and stays signalling if it was.
-fn narrow(ty: Type, value: f64) -> u64 {
-    let bits = value.to_bits();
-    match ty {
-        Type::F64 => bits,
-        _ if value.is_nan() => {
-            let infinity = narrow(ty, f64::INFINITY);
-            let fraction = infinity.trailing_zeros();
-            bits >> 63 << (ty.bits() - 1) | infinity | (bits << 12 >> (64 - fraction)).max(1)
-        }
-        Type::F32 => (value as f32).to_bits().into(),
-        Type::F16 => half::f16::from_f64(value).to_bits().into(),
-        _ => half::bf16::from_f64(value).to_bits().into(),
-    }
 }
 
 impl Parser<'_> {
@@ -237,7 +78,8 @@ impl Parser<'_> {
     }
 
     pub fn constant(&mut self, ty: Type) -> Result<Constant> {
-        let (start, types) = (self.at, &self.input.program.types);
+        let start = self.at;
+        let types = &self.input.program.types;
         let word = self.peek_word();
         let keyword = match word {
             b"zeroinitializer" => Some(ConstantKind::Zero),
@@ -252,7 +94,7 @@ impl Parser<'_> {
             return Ok(Constant { ty, kind });
         }
         let kind = match self.peek() {
-            b'@' => Some(ConstantKind::Global(self.cursor.entry(self.input.contents())?)),
+            b'@' => Some(ConstantKind::Global(self.cursor.entry(&self.input.contents().names)?)),
             b'{' | b'[' | b'<' => {
                 let members = self.nested(Self::members)?;
                 return Constant::members(types, ty, members).map_err(|error| self.place(start, error));
@@ -267,25 +109,29 @@ impl Parser<'_> {
                 literal => literal,
             },
         };
-        kind.map(|kind| Constant { ty, kind }).ok_or_else(|| {
+        let Some(kind) = kind else {
             self.at = start;
-            self.expected(&format!("a value of type {}", types.name(ty)))
-        })
+            return Err(self.expected(&format!("a value of type {}", types.name(ty))));
+        };
+        Ok(Constant { ty, kind })
     }
 
     fn literal(&mut self, ty: Type) -> Option<ConstantKind> {
-        match ty.is_int().then(|| ty.bits()) {
-            Some(..=64) => self.small_integer().or_else(|| Some(self.integer_words(1)?[0])).map(ConstantKind::Bits),
-            Some(bits) => self.integer_words(bits.div_ceil(64) as usize).map(ConstantKind::Words),
-            None if ty.is_float() => self.float_bits(ty).map(ConstantKind::Bits),
-            None => {
-                let bits = self.input.layout().foreign_bits(ty).filter(|bits| bits.is_int())?;
-                let (low, high) = self.foreign_float_words()?;
-                Some(Constant::foreign_float(bits, low, high))
-            }
+        if ty.is_int() && ty.bits() <= 64 {
+            let bits = self.small_integer().or_else(|| Some(self.integer_words(1)?[0]));
+            bits.map(ConstantKind::Bits)
+        } else if ty.is_int() {
+            self.integer_words(ty.bits().div_ceil(64) as usize).map(ConstantKind::Words)
+        } else if ty.is_float() {
+            self.float_bits(ty).map(ConstantKind::Bits)
+        } else {
+            let bits_type = self.input.layout().foreign_bits(ty).filter(|bits| bits.is_int())?;
+            let bits = self.foreign_float_bits()?;
+            Some(Constant::foreign_float(bits_type, bits as u64, (bits >> 64) as u64))
         }
     }
 
+    /// Of the struct, array or vector whose bracket is at the cursor.
     fn members(&mut self) -> Result<Vec<Constant>> {
         let open = self.peek();
         self.advance(1);
@@ -347,18 +193,16 @@ impl Parser<'_> {
             b"extractelement" => Operation::ExtractLane,
             b"insertelement" => Operation::InsertLane,
             b"shufflevector" => Operation::Shuffle,
-            _ => match (cast_op(word), binary_op(word)) {
-                (Some(op), _) => {
-                    self.expect(b'(')?;
-                    let operand = self.typed_constant()?;
-                    self.expect_word(b"to")?;
-                    let fits = self.ty()? == ty;
-                    self.expect(b')')?;
-                    return Ok(fits.then(|| ConstantKind::Expression(Operation::Cast(op), vec![operand])));
-                }
-                (_, Some(op)) => Operation::Binary(op, flags),
-                _ => return Ok(None),
-            },
+            _ if let Some(op) = binary_op(word) => Operation::Binary(op, flags),
+            _ if let Some(op) = cast_op(word) => {
+                self.expect(b'(')?;
+                let operand = self.typed_constant()?;
+                self.expect_word(b"to")?;
+                let fits = self.ty()? == ty;
+                self.expect(b')')?;
+                return Ok(fits.then(|| ConstantKind::Expression(Operation::Cast(op), vec![operand])));
+            }
+            _ => return Ok(None),
         };
         self.expect(b'(')?;
         Ok(Some(ConstantKind::Expression(operation, self.constants_until(b')')?)))

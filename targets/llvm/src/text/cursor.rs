@@ -3,84 +3,15 @@
 use std::borrow::Cow;
 
 use heddle_components::prelude::*;
-use memchr::{memchr, memchr3};
+use memchr::{memchr, memchr2, memchr3};
+
+use super::characters::{CHUNK, is_name_byte, leading_name_bytes, starts_token, unescape};
+use crate::model::names::Names;
 
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     pub text: &'a [u8],
     pub at: usize,
-}
-
-#[inline(always)]
-pub fn is_name_byte(byte: u8) -> bool {
-    const TABLE: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 0u8);
-        while byte < 128 {
-            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'$' | b'.' | b'_');
-            byte += 1;
-        }
-        table
-    };
-    TABLE[usize::from(byte)]
-}
-
-/// How many of the bytes, from the first, can be part of a name. It takes no branch, where a loop over the bytes
-/// would be mispredicted once for every name.
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn name_bytes(chunk: &[u8; CHUNK]) -> usize {
-    use std::arch::x86_64::*;
-    // SAFETY: every x86-64 processor has SSE2, and the load reads just the 16 bytes of `chunk`.
-    // Against the portable form below, this reads text 4% faster.
-    unsafe {
-        let bytes = _mm_loadu_si128(chunk.as_ptr().cast());
-        let equal = |byte: u8| _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte as i8));
-        let within = |bytes, from: u8, to: u8| {
-            let shifted = _mm_add_epi8(bytes, _mm_set1_epi8((0x7f - to) as i8));
-            _mm_cmpgt_epi8(shifted, _mm_set1_epi8((0x7e - to + from) as i8))
-        };
-        let letters = within(_mm_or_si128(bytes, _mm_set1_epi8(0x20)), b'a', b'z');
-        let ranges = _mm_or_si128(within(bytes, b'0', b'9'), within(bytes, b'-', b'.'));
-        let all = _mm_or_si128(_mm_or_si128(letters, ranges), _mm_or_si128(equal(b'_'), equal(b'$')));
-        _mm_movemask_epi8(all).trailing_ones() as usize
-    }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-#[inline(always)]
-fn name_bytes(chunk: &[u8; CHUNK]) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    let bytes = u64::from_le_bytes(*chunk);
-    let low = bytes & (ONES * 0x7f);
-    let within =
-        |bytes: u64, from: u8, to: u8| (bytes + ONES * u64::from(0x80 - from)) & !(bytes + ONES * u64::from(0x7f - to));
-    let letters = within(low | (ONES * 0x20), b'a', b'z');
-    let others = within(low, b'0', b'9') | within(low, b'-', b'.') | within(low, b'_', b'_') | within(low, b'$', b'$');
-    ((!(letters | others) | bytes) & (ONES * 0x80)).trailing_zeros() as usize / 8
-}
-
-const CHUNK: usize = if cfg!(target_arch = "x86_64") { 16 } else { 8 };
-
-/// Undoes `\\` and `\XX`.
-#[inline]
-pub fn unescape(raw: &[u8]) -> Cow<'_, [u8]> {
-    if memchr(b'\\', raw).is_none() {
-        return raw.into();
-    }
-    let (mut bytes, mut rest) = (Vec::with_capacity(raw.len()), raw);
-    let digit = |byte: &u8| char::from(*byte).to_digit(16).unwrap_or(0) as u8;
-    loop {
-        let byte;
-        (byte, rest) = match rest {
-            [b'\\', b'\\', rest @ ..] => (b'\\', rest),
-            [b'\\', high, low, rest @ ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
-                (digit(high) << 4 | digit(low), rest)
-            }
-            [byte, rest @ ..] => (*byte, rest),
-            [] => return bytes.into(),
-        };
-        bytes.push(byte);
-    }
 }
 
 impl<'a> Cursor<'a> {
@@ -113,15 +44,7 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn skip_space(&mut self) {
         // Nearly always there is one space or none, or a line ends and the next is indented by two.
-        const STARTS_TOKEN: [bool; 256] = {
-            let (mut table, mut byte) = ([false; 256], b'!');
-            while byte != 0 {
-                table[byte as usize] = byte != b';' && byte != b'/';
-                byte = byte.wrapping_add(1);
-            }
-            table
-        };
-        let starts_token = |byte: u8| STARTS_TOKEN[usize::from(byte)];
+
         match self.text.get(self.at..self.at.wrapping_add(4)) {
             Some(&[next, ..]) if starts_token(next) => {}
             Some(&[b' ', next, ..]) if starts_token(next) => self.at += 1,
@@ -133,6 +56,7 @@ impl<'a> Cursor<'a> {
     fn skip_more_space(&mut self) {
         loop {
             match self.peek() {
+                // Up to eight spaces at once.
                 b' ' => {
                     let chunk = self.rest().first_chunk().map_or(0, |&chunk| u64::from_le_bytes(chunk));
                     self.at += ((chunk ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() as usize / 8).max(1);
@@ -175,12 +99,17 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline(always)]
-    pub fn is_word(&self, word: &[u8]) -> bool {
-        self.rest().starts_with(word) && !is_name_byte(self.byte(self.at + word.len()))
+    pub fn has_bytes_at<const N: usize>(&self, at: usize, bytes: &[u8; N]) -> bool {
+        self.text.get(at..).and_then(<[u8]>::first_chunk) == Some(bytes)
     }
 
     #[inline(always)]
-    pub fn eat_word(&mut self, word: &[u8]) -> bool {
+    pub fn is_word<const N: usize>(&self, word: &[u8; N]) -> bool {
+        self.has_bytes_at(self.at, word) && !is_name_byte(self.byte(self.at + N))
+    }
+
+    #[inline(always)]
+    pub fn eat_word<const N: usize>(&mut self, word: &[u8; N]) -> bool {
         let found = self.is_word(word);
         if found {
             self.advance(word.len());
@@ -189,7 +118,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline(always)]
-    pub fn expect_word(&mut self, word: &[u8]) -> Result<()> {
+    pub fn expect_word<const N: usize>(&mut self, word: &[u8; N]) -> Result<()> {
         if self.eat_word(word) { Ok(()) } else { Err(self.expected_word(word)) }
     }
 
@@ -199,13 +128,14 @@ impl<'a> Cursor<'a> {
         let rest = self.text.get(start..).unwrap_or_default();
         let mut length = 0;
         while let Some(chunk) = rest[length..].first_chunk() {
-            let count = name_bytes(chunk);
+            let count = leading_name_bytes(chunk);
             length += count;
             if count < CHUNK {
                 return &rest[..length];
             }
         }
-        &rest[..length + rest[length..].iter().take_while(|&&byte| is_name_byte(byte)).count()]
+        length += rest[length..].iter().take_while(|&&byte| is_name_byte(byte)).count();
+        &rest[..length]
     }
 
     #[inline(always)]
@@ -223,7 +153,8 @@ impl<'a> Cursor<'a> {
     /// The decimal number at `start` and where it ends, if there is one of at most 19 digits.
     #[inline(always)]
     pub fn digits_at(&self, start: usize) -> Option<(u64, usize)> {
-        let (mut number, mut end) = (0u64, start);
+        let mut number = 0u64;
+        let mut end = start;
         while let digit @ b'0'..=b'9' = self.byte(end) {
             number = number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
             end += 1;
@@ -267,7 +198,8 @@ impl<'a> Cursor<'a> {
         if self.peek() != b'"' {
             return Err(self.expected("a string"));
         }
-        let (start, end) = (self.at, self.string_end(self.at)?);
+        let start = self.at;
+        let end = self.string_end(self.at)?;
         self.seek(end);
         Ok(&self.text[start + 1..end - 1])
     }
@@ -282,20 +214,42 @@ impl<'a> Cursor<'a> {
     pub fn name(&mut self) -> Result<Cow<'a, [u8]>> {
         let start = self.at;
         if self.byte(start + 1) == b'"' {
-            self.at += 1;
-            return Ok(unescape(self.raw_string()?));
+            return self.quoted_name();
         }
         let word = self.word_at(start + 1);
-        if word.is_empty() {
-            return Err(self.expected("a name"));
-        }
+        let name = match word {
+            [] => return Err(self.expected("a name")),
+            [b'0'..=b'9', ..] => &self.text[start..=start + word.len()],
+            _ => word,
+        };
         self.advance(word.len() + 1);
-        Ok(if word[0].is_ascii_digit() { &self.text[start..=start + word.len()] } else { word }.into())
+        Ok(name.into())
+    }
+
+    fn quoted_name(&mut self) -> Result<Cow<'a, [u8]>> {
+        // Few names have an escape, so one search usually does.
+        let inside = &self.text[self.at + 2..];
+        if let Some(length) = memchr2(b'"', b'\\', inside)
+            && inside[length] == b'"'
+        {
+            self.advance(length + 3);
+            return Ok(inside[..length].into());
+        }
+        self.at += 1;
+        Ok(unescape(self.raw_string()?))
+    }
+
+    /// The entry that the `@name` at the cursor means.
+    #[inline]
+    pub fn entry(&mut self, names: &Names) -> Result<u32> {
+        let start = self.at;
+        names.find(&self.name()?).ok_or_else(|| self.undeclared(start))
     }
 
     /// The offset just past the bracket that closes the one at the cursor.
     pub fn group_end(&self) -> Result<usize> {
-        let (mut at, mut depth) = (self.at, 0usize);
+        let mut at = self.at;
+        let mut depth = 0usize;
         loop {
             match self.text.get(at) {
                 Some(b'(' | b'[' | b'{' | b'<') => depth += 1,
@@ -311,7 +265,13 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn skip_group(&mut self) -> Result<()> {
-        self.group_end().map(|end| self.seek(end))
+        self.seek(self.group_end()?);
+        Ok(())
+    }
+
+    /// Moves past a word, or else one byte.
+    pub fn skip_word_or_mark(&mut self) {
+        self.advance(self.peek_word().len().max(1));
     }
 
     /// Moves past a word, a string, a mark, or a pair of brackets with all that is in them.
@@ -348,19 +308,22 @@ impl<'a> Cursor<'a> {
 
     /// The token at `at`, for a message.
     pub fn token_at(&self, at: usize) -> String {
-        let start = at + usize::from(matches!(self.byte(at), b'%' | b'@' | b'!' | b'#'));
+        const LONGEST_TOKEN: usize = 400;
+        let text_up_to = |end: usize| String::from_utf8_lossy(self.text.get(at..end).unwrap_or_default());
+        let has_sigil = matches!(self.byte(at), b'%' | b'@' | b'!' | b'#');
+        let start = if has_sigil { at + 1 } else { at };
         let end = match self.byte(start) {
             b'"' => self.string_end(start).unwrap_or(start + 1),
-            0..b' ' | 0x7f.. if start == at => {
-                let letters =
-                    String::from_utf8_lossy(self.text.get(at..self.text.len().min(at + 4)).unwrap_or_default());
+            0..b' ' | 0x7f.. if !has_sigil => {
+                let letters = text_up_to(self.text.len().min(at + char::MAX.len_utf8()));
                 return letters.chars().take(1).flat_map(char::escape_debug).collect();
             }
             _ => (start + self.word_at(start).len()).max(at + 1),
         };
-        String::from_utf8_lossy(self.text.get(at..end.min(at + 400)).unwrap_or_default()).into_owned()
+        text_up_to(end.min(at + LONGEST_TOKEN)).into_owned()
     }
 
+    /// Gives `error` the position of the offset `at`, unless it has one.
     #[cold]
     pub fn place(&self, at: usize, error: Error) -> Error {
         if error.0.position.is_some() || error.0.file.is_some() {
@@ -382,30 +345,20 @@ impl<'a> Cursor<'a> {
 
     #[cold]
     pub fn expected(&self, what: &str) -> Error {
-        match self.at_end() {
-            true => {
-                self.error_at(self.text.trim_ascii_end().len(), format!("expected {what}, but met the end of the file"))
-            }
-            false => self.error_at(self.at, format!("expected {what}, but found `{}`", self.token_at(self.at))),
+        if self.at_end() {
+            let end = self.text.trim_ascii_end().len();
+            return self.error_at(end, format!("expected {what}, but met the end of the file"));
         }
+        self.error_at(self.at, format!("expected {what}, but found `{}`", self.token_at(self.at)))
+    }
+
+    #[cold]
+    pub fn undeclared(&self, at: usize) -> Error {
+        self.error_at(at, format!("{} is neither declared nor defined", self.token_at(at)))
     }
 
     #[cold]
     fn expected_word(&self, word: &[u8]) -> Error {
         self.expected(&format!("`{}`", word.escape_ascii()))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn both_tests_of_name_bytes_agree() {
-        for byte in 0..=255 {
-            let mut chunk = [b' '; CHUNK];
-            chunk[..3].copy_from_slice(&[b'a', b'0', byte]);
-            assert_eq!(name_bytes(&chunk), 2 + usize::from(is_name_byte(byte)), "{byte}");
-        }
     }
 }

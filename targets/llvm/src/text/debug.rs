@@ -6,8 +6,8 @@ use heddle_components::prelude::*;
 use super::body::BodyReader;
 use super::cursor::Cursor;
 use super::metadata::{TextNodes, skip_item};
-use crate::build::Binding;
-use crate::metadata::{Described, Expression, NodeId};
+use crate::build::{Binding, DebugRecord};
+use crate::model::metadata::{Described, Expression, NodeId, member_nodes};
 
 const TAGS: &[(&str, u16)] = &[
     ("array_type", tag::ARRAY),
@@ -29,7 +29,7 @@ const TAGS: &[(&str, u16)] = &[
     ("atomic_type", tag::ATOMIC),
 ];
 
-/// From 1 on.
+/// DWARF's names for the encodings and the languages, in the order of their numbers from 1.
 const ENCODINGS: &str = "address boolean complex_float float signed signed_char unsigned unsigned_char imaginary_float \
     packed_decimal numeric_string edited signed_fixed unsigned_fixed decimal_float UTF UCS ASCII";
 const LANGUAGES: &str = "C89 C Ada83 C_plus_plus Cobol74 Cobol85 Fortran77 Fortran90 Pascal83 Modula2 Java C99 Ada95 \
@@ -53,12 +53,25 @@ fn code(cursor: &mut Cursor, prefix: &str, names: &str) -> Option<i64> {
     })
 }
 
+/// `DIFlagA | DIFlagB`.
+fn flags(cursor: &mut Cursor) -> DebugFlags {
+    let mut flags = DebugFlags::empty();
+    loop {
+        let word = cursor.word();
+        if let Some(&(_, flag)) = FLAGS.iter().find(|(name, _)| name.as_bytes() == word) {
+            flags |= flag;
+        }
+        if !cursor.eat(b'|') {
+            return flags;
+        }
+    }
+}
+
 impl TextNodes<'_> {
     pub(super) fn description(&self, id: NodeId) -> Result<Described> {
-        let (mut cursor, mut it) = (Cursor::new(self.text, id.0 as usize), Described::default());
-        cursor.eat_word(b"distinct");
-        cursor.expect(b'!')?;
-        it.tag = match cursor.word() {
+        let mut cursor = self.open(id)?;
+        let mut node = Described::default();
+        node.tag = match cursor.word() {
             b"DICompileUnit" => tag::UNIT,
             b"DISubprogram" => tag::FUNCTION,
             b"DILexicalBlock" | b"DILexicalBlockFile" => tag::BLOCK,
@@ -67,55 +80,51 @@ impl TextNodes<'_> {
             b"DISubroutineType" => tag::FUNCTION_TYPE,
             b"DISubrange" => tag::SUBRANGE,
             b"DIEnumerator" => tag::ENUMERATOR,
-            _ => return Ok(it),
+            _ => return Ok(node),
         };
         cursor.expect(b'(')?;
         while !cursor.eat(b')') {
             let label = cursor.word();
             cursor.expect(b':')?;
             if !cursor.eat_word(b"null") {
-                self.field(label, &mut cursor, &mut it)?;
+                self.field(label, &mut cursor, &mut node)?;
             }
             skip_item(&mut cursor)?;
             cursor.eat(b',');
         }
-        Ok(it)
+        Ok(node)
     }
 
-    fn field(&self, label: &[u8], cursor: &mut Cursor, it: &mut Described) -> Result<()> {
+    fn field(&self, label: &[u8], cursor: &mut Cursor, node: &mut Described) -> Result<()> {
         match label {
             b"tag" => {
                 let number = cursor.signed_number();
                 let name = cursor.word().strip_prefix(b"DW_TAG_");
                 let known =
-                    TAGS.iter().find(|known| Some(known.0.as_bytes()) == name || Some(known.1.into()) == number);
-                it.tag = known.map_or(tag::UNSPECIFIED, |known| known.1);
+                    TAGS.iter().find(|&&(word, tag)| name == Some(word.as_bytes()) || number == Some(tag.into()));
+                node.tag = known.map_or(tag::UNSPECIFIED, |&(_, tag)| tag);
             }
-            b"name" | b"producer" => it.name = cursor.string()?,
-            b"linkageName" => it.linkage_name = cursor.string()?,
-            b"file" => it.file = Some(self.reference(cursor)?),
-            b"line" => it.line = cursor.number()? as u32,
-            b"scope" if matches!(it.tag, tag::BLOCK | tag::VARIABLE) => it.parent = Some(self.reference(cursor)?),
-            b"unit" | b"discriminator" if cursor.peek() == b'!' => it.parent = Some(self.reference(cursor)?),
-            b"type" | b"baseType" => it.ty = Some(self.reference(cursor)?),
-            b"elements" | b"types" => it.elements = crate::metadata::links(self, Some(self.reference(cursor)?))?,
-            b"size" => it.size = cursor.signed_number().unwrap_or(0) as u64,
-            b"offset" => it.offset = cursor.signed_number().unwrap_or(0) as u64,
-            b"arg" | b"count" | b"dwarfAddressSpace" => it.number = cursor.signed_number(),
-            b"value" => it.number = cursor.signed_number().or_else(|| cursor.number().ok().map(|it| it as i64)),
-            b"extraData" if cursor.peek() == b'i' => it.number = self.operand(cursor)?.int(),
-            b"encoding" => it.number = code(cursor, "DW_ATE_", ENCODINGS),
-            b"language" => it.number = code(cursor, "DW_LANG_", LANGUAGES),
-            b"emissionKind" => it.flags.set(DebugFlags::FULL, code(cursor, "", "FullDebug") == Some(1)),
-            b"isLocal" => it.flags.set(DebugFlags::LOCAL, cursor.eat_word(b"true")),
-            b"isUnsigned" => it.flags.set(DebugFlags::UNSIGNED, cursor.eat_word(b"true")),
-            b"flags" | b"spFlags" if it.tag != tag::UNIT => loop {
-                let word = cursor.word();
-                it.flags.extend(FLAGS.iter().filter(|known| known.0.as_bytes() == word).map(|known| known.1));
-                if !cursor.eat(b'|') {
-                    break;
-                }
-            },
+            b"name" | b"producer" => node.name = cursor.string()?,
+            b"linkageName" => node.linkage_name = cursor.string()?,
+            b"file" => node.file = Some(self.reference(cursor)?),
+            b"line" => node.line = cursor.number()? as u32,
+            b"scope" if matches!(node.tag, tag::BLOCK | tag::VARIABLE) => node.parent = Some(self.reference(cursor)?),
+            b"unit" | b"discriminator" if cursor.peek() == b'!' => node.parent = Some(self.reference(cursor)?),
+            b"type" | b"baseType" => node.ty = Some(self.reference(cursor)?),
+            b"elements" | b"types" => node.elements = member_nodes(self, Some(self.reference(cursor)?))?,
+            b"size" => node.size = cursor.signed_number().unwrap_or(0) as u64,
+            b"offset" => node.offset = cursor.signed_number().unwrap_or(0) as u64,
+            b"arg" | b"count" | b"dwarfAddressSpace" => node.number = cursor.signed_number(),
+            b"value" => {
+                node.number = cursor.signed_number().or_else(|| cursor.number().ok().map(|unsigned| unsigned as i64))
+            }
+            b"extraData" if cursor.peek() == b'i' => node.number = self.operand(cursor)?.int(),
+            b"encoding" => node.number = code(cursor, "DW_ATE_", ENCODINGS),
+            b"language" => node.number = code(cursor, "DW_LANG_", LANGUAGES),
+            b"emissionKind" => node.flags.set(DebugFlags::FULL, code(cursor, "", "FullDebug") == Some(1)),
+            b"isLocal" => node.flags.set(DebugFlags::LOCAL, cursor.eat_word(b"true")),
+            b"isUnsigned" => node.flags.set(DebugFlags::UNSIGNED, cursor.eat_word(b"true")),
+            b"flags" | b"spFlags" if node.tag != tag::UNIT => node.flags |= flags(cursor),
             _ => {}
         }
         Ok(())
@@ -123,19 +132,23 @@ impl TextNodes<'_> {
 
     fn expression(&self, id: NodeId) -> Expression {
         let mut cursor = Cursor::new(self.text, id.0 as usize);
-        let opened = cursor.eat(b'!') && cursor.eat_word(b"DIExpression") && cursor.eat(b'(');
-        match (cursor.eat_word(b"DW_OP_deref"), opened && cursor.eat(b')')) {
-            (false, true) => Expression::Empty,
-            (true, true) => Expression::Dereference,
-            _ => Expression::Other,
+        if !(cursor.eat(b'!') && cursor.eat_word(b"DIExpression") && cursor.eat(b'(')) {
+            return Expression::Other;
         }
+        let expression = if cursor.eat_word(b"DW_OP_deref") { Expression::Dereference } else { Expression::Empty };
+        if cursor.eat(b')') { expression } else { Expression::Other }
     }
 }
 
 impl BodyReader<'_> {
     /// The bracketed operands of `#dbg_KIND` or of a call of `llvm.dbg.KIND`, whose name starts at `name`.
+    #[inline]
+    pub(super) fn debug_record(&mut self, name: usize) -> Result<()> {
+        if self.builder.keeps_variables { self.debug_operands(name) } else { self.parser.skip_group() }
+    }
+
     #[cold]
-    pub(super) fn debug_operands(&mut self, name: usize) -> Result<()> {
+    fn debug_operands(&mut self, name: usize) -> Result<()> {
         let name = Cursor::new(self.parser.text, name).name()?;
         let (Some(binding), b'(') = (Binding::named(&name), self.parser.peek()) else {
             return self.parser.skip_group();
@@ -161,8 +174,8 @@ impl BodyReader<'_> {
         let [variable, expression, ref location @ ..] = nodes[..] else {
             return Err(self.parser.expected("a variable and an expression"));
         };
-        let (position, expression) = (self.builder.body.order.len(), self.nodes.expression(expression));
-        let marker = self.builder.bind(position, (binding, expression), value, variable, &self.nodes)?;
+        let record = DebugRecord { binding, expression: self.nodes.expression(expression), operand: value, variable };
+        let marker = self.builder.add_debug_record(self.builder.body.order.len(), record, &self.nodes)?;
         if let &[location] = location {
             let loc = self.builder.location_of(location, &self.nodes)?;
             self.builder.set_location(marker, loc);

@@ -1,14 +1,12 @@
-//! The syntax of each instruction.
+//! The syntax of each instruction but calls.
 
 use heddle_components::prelude::*;
 
 use super::body::BodyReader;
-use super::constants::{binary_op, cast_op};
 use super::cursor::Cursor;
-use crate::attributes::{FunctionAttributes, Traits};
-use crate::build::{Assembly, CallSite, Callee, is_ignored, merged_order, sync_scope, unsupported_instruction};
-use crate::metadata::Operand;
-use crate::module::address_space;
+use crate::build::{merged_order, sync_scope};
+use crate::model::opcodes::{binary_op, cast_op, unsupported_instruction};
+use crate::model::types::address_space;
 
 impl Cursor<'_> {
     /// Moves past a comma, unless metadata follows it.
@@ -25,17 +23,20 @@ impl Cursor<'_> {
     /// `, align N`, if it is there.
     #[inline(always)]
     fn optional_alignment(&mut self) -> Result<Option<u8>> {
-        if let Some([b',', b' ', b'a', b'l', b'i', b'g', b'n', b' ', bytes @ (b'1' | b'2' | b'4' | b'8'), after]) =
-            self.rest().first_chunk()
-            && !after.is_ascii_digit()
+        // Nearly always it is written just so, with one digit.
+        const USUAL: &[u8; 8] = b", align ";
+        let digit = self.at + USUAL.len();
+        if self.has_bytes_at(self.at, USUAL)
+            && let bytes @ (b'1' | b'2' | b'4' | b'8') = self.byte(digit)
+            && !self.byte(digit + 1).is_ascii_digit()
         {
-            self.advance(9);
+            self.seek(digit + 1);
             return Ok(Some((bytes - b'0').trailing_zeros() as u8));
-        } else if self.eat_comma() {
-            self.expect_word(b"align")?;
-        } else {
+        }
+        if !self.eat_comma() {
             return Ok(None);
         }
+        self.expect_word(b"align")?;
         self.alignment().map(Some)
     }
 
@@ -57,7 +58,8 @@ impl Cursor<'_> {
     fn order(&mut self) -> Result<MemoryOrder> {
         let word = self.peek_word();
         let order = if word == b"unordered" { Some(MemoryOrder::Relaxed) } else { MemoryOrder::from_word(word) };
-        let order = order.filter(|&it| it != MemoryOrder::Plain).ok_or_else(|| self.expected("a memory order"))?;
+        let order =
+            order.filter(|&order| order != MemoryOrder::Plain).ok_or_else(|| self.expected("a memory order"))?;
         self.advance(word.len());
         Ok(order)
     }
@@ -67,38 +69,12 @@ impl Cursor<'_> {
         Ok(Flags::atomic(self.order()?, scope))
     }
 
-    fn is_label(&self) -> bool {
+    pub(super) fn is_label(&self) -> bool {
         let end = match self.peek() {
             b'"' => self.string_end(self.at).unwrap_or(self.at),
             _ => self.at + self.peek_word().len(),
         };
         self.byte(end) == b':'
-    }
-
-    /// Whether the word or string after a call's arguments still belongs to the call. An unknown word does, unless
-    /// it starts a line, where it is more likely a misspelt instruction.
-    fn is_call_attribute(&self) -> bool {
-        let word = self.peek_word();
-        if starts_statement(word) || self.is_label() {
-            return false;
-        }
-        word.is_empty() || is_usual_call_attribute(word) || !self.starts_line()
-    }
-
-    /// Of the function type whose parameters are at the cursor: how many come before `...`, if it is variadic.
-    fn fixed_parameters(&mut self) -> Result<Option<usize>> {
-        let (mut inside, mut commas) = (*self, 0);
-        self.skip_group()?;
-        inside.advance(1);
-        while inside.at < self.at && !inside.is_word(b"...") {
-            commas += usize::from(inside.peek() == b',');
-            match inside.peek() {
-                b'(' | b'[' | b'{' | b'<' => inside.skip_group()?,
-                b'%' => _ = inside.name()?,
-                _ => inside.advance(inside.peek_word().len().max(1)),
-            }
-        }
-        Ok((inside.at < self.at).then_some(commas))
     }
 }
 
@@ -123,29 +99,24 @@ impl BodyReader<'_> {
         if let Some(op) = binary_op(word) {
             let flags = self.parser.flags();
             let (left, right) = self.operand_pair()?;
-            return Ok(self.builder.flagged(op, flags, left, right));
+            return Ok(self.builder.binary_with_flags(op, flags, left, right));
         }
         if let Some(op) = cast_op(word) {
-            let (flags, value) = (self.parser.flags(), self.typed_value()?);
+            let flags = self.parser.flags();
+            let value = self.typed_value()?;
             self.parser.expect_word(b"to")?;
             return self.builder.cast(op, flags, value, self.parser.ty()?);
         }
         match word {
-            b"ret" if self.parser.is_word(b"void") => match self.parser.ty()? {
-                Type::VOID => self.builder.ret(Value::NONE),
-                pointer => self.value(pointer).and_then(|value| self.builder.ret(value)),
-            },
-            b"ret" => self.typed_value().and_then(|value| self.builder.ret(value)),
-            b"icmp" | b"fcmp" => {
-                let op = if word == b"icmp" { Op::ICmp } else { Op::FCmp };
-                let (flags, cond) = (self.parser.flags(), self.parser.condition(op)?);
-                let (left, right) = self.operand_pair()?;
-                Ok(self.builder.compare(op, cond, flags, left, right))
-            }
+            b"ret" => self.ret(),
+            b"icmp" => self.comparison(Op::ICmp),
+            b"fcmp" => self.comparison(Op::FCmp),
             b"phi" => self.phi(),
             b"select" => {
-                let (flags, condition) = (self.parser.flags(), self.typed_value()?);
-                let (if_true, if_false) = (self.next_typed_value()?, self.next_typed_value()?);
+                let flags = self.parser.flags();
+                let condition = self.typed_value()?;
+                let if_true = self.next_typed_value()?;
+                let if_false = self.next_typed_value()?;
                 Ok(self.builder.select(flags, condition, if_true, if_false))
             }
             b"extractvalue" => {
@@ -154,24 +125,31 @@ impl BodyReader<'_> {
                 self.builder.extract_value(aggregate, &self.buffers.indices)
             }
             b"insertvalue" => {
-                let (aggregate, member) = (self.typed_value()?, self.next_typed_value()?);
+                let aggregate = self.typed_value()?;
+                let member = self.next_typed_value()?;
                 self.member_indices()?;
                 self.builder.insert_value(aggregate, member, &self.buffers.indices)
             }
             b"extractelement" => {
-                let (vector, index) = (self.typed_value()?, self.next_typed_value()?);
+                let vector = self.typed_value()?;
+                let index = self.next_typed_value()?;
                 Ok(self.builder.extract_lane(vector, index))
             }
-            b"insertelement" | b"shufflevector" => {
-                let (first, second, third) = (self.typed_value()?, self.next_typed_value()?, self.next_typed_value()?);
-                match word {
-                    b"insertelement" => Ok(self.builder.insert_lane(first, second, third)),
-                    _ => self.builder.shuffle(first, second, third),
-                }
+            b"insertelement" => {
+                let [vector, lane, index] = self.three_operands()?;
+                Ok(self.builder.insert_lane(vector, lane, index))
             }
-            b"tail" | b"musttail" | b"notail" => self.parser.expect_word(b"call").and_then(|()| self.call()),
+            b"shufflevector" => {
+                let [first, second, mask] = self.three_operands()?;
+                self.builder.shuffle(first, second, mask)
+            }
+            b"tail" | b"musttail" | b"notail" => {
+                self.parser.expect_word(b"call")?;
+                self.call()
+            }
             b"fneg" => {
-                let (flags, value) = (self.parser.flags(), self.typed_value()?);
+                let flags = self.parser.flags();
+                let value = self.typed_value()?;
                 self.builder.negate(flags, value)
             }
             b"freeze" => self.typed_value().map(|value| self.builder.unary(Op::Freeze, value)),
@@ -197,6 +175,25 @@ impl BodyReader<'_> {
         }
     }
 
+    fn ret(&mut self) -> Result<Value> {
+        let ty = self.parser.ty()?;
+        let value = if ty == Type::VOID { Value::NONE } else { self.value(ty)? };
+        self.builder.ret(value)
+    }
+
+    fn comparison(&mut self, op: Op) -> Result<Value> {
+        let flags = self.parser.flags();
+        let condition = self.parser.condition(op)?;
+        let (left, right) = self.operand_pair()?;
+        Ok(self.builder.compare(op, condition, flags, left, right))
+    }
+
+    /// Each has its own type.
+    fn three_operands(&mut self) -> Result<[Value; 3]> {
+        Ok([self.typed_value()?, self.next_typed_value()?, self.next_typed_value()?])
+    }
+
+    /// One type and two operands of it.
     #[inline(always)]
     fn operand_pair(&mut self) -> Result<(Value, Value)> {
         let ty = self.parser.value_type()?;
@@ -215,8 +212,10 @@ impl BodyReader<'_> {
     }
 
     fn load(&mut self) -> Result<Value> {
-        let (atomic, mut flags) = (self.parser.eat_word(b"atomic"), self.parser.volatility());
-        let (ty, pointer) = (self.parser.value_type()?, self.next_typed_value()?);
+        let atomic = self.parser.eat_word(b"atomic");
+        let mut flags = self.parser.volatility();
+        let ty = self.parser.value_type()?;
+        let pointer = self.next_typed_value()?;
         if atomic {
             flags |= self.parser.atomicity()?;
         }
@@ -224,8 +223,10 @@ impl BodyReader<'_> {
     }
 
     fn store(&mut self) -> Result<Value> {
-        let (atomic, mut flags) = (self.parser.eat_word(b"atomic"), self.parser.volatility());
-        let (value, pointer) = (self.typed_value()?, self.next_typed_value()?);
+        let atomic = self.parser.eat_word(b"atomic");
+        let mut flags = self.parser.volatility();
+        let value = self.typed_value()?;
+        let pointer = self.next_typed_value()?;
         if atomic {
             flags |= self.parser.atomicity()?;
         }
@@ -235,7 +236,12 @@ impl BodyReader<'_> {
     fn alloca(&mut self) -> Result<Value> {
         while self.parser.eat_word(b"inalloca") || self.parser.eat_word(b"swifterror") {}
         let ty = self.parser.value_type()?;
-        let (mut count, mut align, mut space) = (Value::NONE, None, Space::GENERIC);
+        let mut count = Value::NONE;
+        let mut align = None;
+        let mut space = Space::GENERIC;
+        if self.parser.has_bytes_at(self.parser.at, b", align ") {
+            align = self.parser.optional_alignment()?;
+        }
         while self.parser.eat_comma() {
             if self.parser.eat_word(b"align") {
                 align = Some(self.parser.alignment()?);
@@ -249,7 +255,9 @@ impl BodyReader<'_> {
     }
 
     fn address(&mut self) -> Result<Value> {
-        let (flags, indexed, base) = (self.parser.flags(), self.parser.value_type()?, self.next_typed_value()?);
+        let flags = self.parser.flags();
+        let indexed = self.parser.value_type()?;
+        let base = self.next_typed_value()?;
         self.buffers.values.clear();
         while self.parser.eat_comma() {
             let index = self.typed_value()?;
@@ -263,29 +271,32 @@ impl BodyReader<'_> {
         let op =
             RmwOp::from_word(self.parser.peek_word()).ok_or_else(|| self.parser.expected("an atomic operation"))?;
         self.parser.word();
-        let (pointer, value, atomicity) = (self.typed_value()?, self.next_typed_value()?, self.parser.atomicity()?);
+        let pointer = self.typed_value()?;
+        let value = self.next_typed_value()?;
+        let atomicity = self.parser.atomicity()?;
         Ok(self.builder.rmw(op, pointer, value, self.parser.optional_alignment()?, volatility | atomicity))
     }
 
     fn compare_and_exchange(&mut self) -> Result<Value> {
         self.parser.eat_word(b"weak");
         let volatility = self.parser.volatility();
-        let operands = [self.typed_value()?, self.next_typed_value()?, self.next_typed_value()?];
-        let (scope, order) = (self.parser.scope()?, merged_order(self.parser.order()?, self.parser.order()?));
+        let operands = self.three_operands()?;
+        let scope = self.parser.scope()?;
+        let order = merged_order(self.parser.order()?, self.parser.order()?);
         self.builder.cmpxchg(operands, self.parser.optional_alignment()?, volatility | Flags::atomic(order, scope))
     }
 
     /// `, label %name`.
     fn next_target(&mut self) -> Result<Block> {
         self.parser.expect(b',')?;
-        self.parser.expect_word(b"label")?;
-        self.block()
+        self.target()
     }
 
     fn branch(&mut self) -> Result<Value> {
-        let inst = match self.parser.eat_word(b"label") {
-            true => Inst::br(self.block()?),
-            false => Inst::cond_br(self.typed_value()?, self.next_target()?, self.next_target()?),
+        let inst = if self.parser.eat_word(b"label") {
+            Inst::br(self.block()?)
+        } else {
+            Inst::cond_br(self.typed_value()?, self.next_target()?, self.next_target()?)
         };
         Ok(self.builder.terminate(inst))
     }
@@ -293,15 +304,21 @@ impl BodyReader<'_> {
     fn switch(&mut self) -> Result<Value> {
         self.buffers.values.clear();
         self.buffers.blocks.clear();
-        while self.buffers.values.is_empty() || !self.parser.eat(b']') {
-            let (value, target) = (self.typed_value()?, self.next_target()?);
-            if self.buffers.values.is_empty() {
-                self.parser.expect(b'[')?;
-            }
-            self.buffers.values.push(value);
-            self.buffers.blocks.push(target);
+        // The operand and the default target are written as a case is.
+        self.switch_case()?;
+        self.parser.expect(b'[')?;
+        while !self.parser.eat(b']') {
+            self.switch_case()?;
         }
         Ok(self.builder.switch(&self.buffers.values, &self.buffers.blocks))
+    }
+
+    fn switch_case(&mut self) -> Result<()> {
+        let value = self.typed_value()?;
+        let target = self.next_target()?;
+        self.buffers.values.push(value);
+        self.buffers.blocks.push(target);
+        Ok(())
     }
 
     fn phi(&mut self) -> Result<Value> {
@@ -321,19 +338,6 @@ impl BodyReader<'_> {
         self.builder.phi(ty, &mut self.buffers.values, &mut self.buffers.blocks)
     }
 
-    /// Nothing unwinds on a GPU, so this is a call and a branch.
-    fn invoke(&mut self) -> Result<Value> {
-        let result = self.call()?;
-        self.parser.expect_word(b"to")?;
-        self.parser.expect_word(b"label")?;
-        let normal = self.block()?;
-        self.parser.expect_word(b"unwind")?;
-        self.parser.expect_word(b"label")?;
-        self.block()?;
-        self.builder.terminate(Inst::br(normal));
-        Ok(result)
-    }
-
     fn landing_pad(&mut self) -> Result<Value> {
         let ty = self.parser.value_type()?;
         if !self.parser.is_label() {
@@ -349,12 +353,15 @@ impl BodyReader<'_> {
     /// The instructions of Windows' exception handling, none of which can run.
     fn funclet(&mut self, opcode: &[u8]) -> Result<Value> {
         let token = self.builder.layout().token()?;
-        self.parser.expect_word(if opcode.ends_with(b"ret") { b"from" } else { b"within" })?;
+        if opcode.ends_with(b"ret") {
+            self.parser.expect_word(b"from")?;
+        } else {
+            self.parser.expect_word(b"within")?;
+        }
         self.value(token)?;
         if opcode == b"catchret" {
             self.parser.expect_word(b"to")?;
-            self.parser.expect_word(b"label")?;
-            let target = self.block()?;
+            let target = self.target()?;
             return Ok(self.builder.terminate(Inst::br(target)));
         }
         let mut result = Value::NONE;
@@ -375,113 +382,4 @@ impl BodyReader<'_> {
         }
         Ok(result)
     }
-
-    /// What follows `metadata` among the arguments of a call.
-    #[cold]
-    fn metadata_argument(&mut self) -> Result<()> {
-        if let Operand::Text(word) = self.nodes.operand(&mut self.parser)? {
-            self.buffers.arguments.words.push(word);
-        }
-        Ok(())
-    }
-
-    fn call(&mut self) -> Result<Value> {
-        let (flags, result) = (self.parser.flags() & Flags::FAST, self.parser.result()?);
-        let fixed = if self.parser.peek() == b'(' { self.parser.fixed_parameters()? } else { None };
-        let name = self.parser.at;
-        let Some(callee) = self.callee()? else {
-            if self.builder.describes { self.debug_operands(name) } else { self.parser.skip_group() }?;
-            return self.call_attributes().map(|_| Value::NONE);
-        };
-        self.parser.expect(b'(')?;
-        self.buffers.arguments.clear();
-        let mut is_first = true;
-        while !self.parser.eat(b')') {
-            if !std::mem::take(&mut is_first) {
-                self.parser.expect(b',')?;
-            }
-            if self.parser.peek() == b'm' && self.parser.eat_word(b"metadata") {
-                self.metadata_argument()?;
-                continue;
-            }
-            let param = self.parser.param()?;
-            let value = self.value(param.ty)?;
-            self.buffers.arguments.push(value, param);
-        }
-        let traits = self.call_attributes()?;
-        self.builder
-            .call(callee, &mut CallSite { result, arguments: &mut self.buffers.arguments, fixed, flags, traits })
-    }
-
-    /// `None` for an intrinsic whose calls are skipped.
-    #[inline(always)]
-    fn callee(&mut self) -> Result<Option<Callee>> {
-        let parser = &mut self.parser;
-        if parser.peek() == b'@' {
-            let (start, name) = (parser.at, parser.name()?);
-            return match parser.input.contents().names.find(&name) {
-                _ if is_ignored(&name) => Ok(None),
-                Some(entry) => Ok(Some(Callee::Entry(entry))),
-                None if name.starts_with(b"llvm.") => {
-                    Ok(Some(Callee::Undeclared(String::from_utf8_lossy(&name).into())))
-                }
-                None => Err(parser.undeclared(start)),
-            };
-        }
-        if !parser.eat_word(b"asm") {
-            return Ok(Some(Callee::Pointer(self.value(Type::PTR)?)));
-        }
-        let volatile = parser.eat_word(b"sideeffect");
-        while [&b"alignstack"[..], b"inteldialect", b"unwind"].iter().any(|word| parser.eat_word(word)) {}
-        let text = parser.string()?.into();
-        parser.expect(b',')?;
-        Ok(Some(Callee::Assembly(Assembly { text, constraints: parser.string()?.into(), volatile })))
-    }
-
-    /// What follows the arguments. Operand bundles hold only hints, and are skipped.
-    #[inline(always)]
-    fn call_attributes(&mut self) -> Result<Traits> {
-        let (parser, mut traits) = (&mut self.parser, Traits::empty());
-        loop {
-            match parser.peek() {
-                b'#' if parser.byte(parser.at + 1).is_ascii_digit() => {
-                    traits |= parser.group()?.map_or(traits, |group| group.traits)
-                }
-                b'[' => parser.skip_group()?,
-                b'a'..=b'z' | b'"' if parser.is_call_attribute() => {
-                    let mut attributes = FunctionAttributes::default();
-                    parser.function_attribute(&mut attributes)?;
-                    traits |= attributes.traits;
-                }
-                _ => return Ok(traits),
-            }
-        }
-    }
-}
-
-/// Whether an instruction, or the rest of an `invoke`, starts with this word.
-fn starts_statement(word: &[u8]) -> bool {
-    #[rustfmt::skip]
-    let is_listed = matches!(
-        word,
-        b"store" | b"call" | b"br" | b"ret" | b"tail" | b"switch" | b"unreachable" | b"fence" | b"musttail" | b"notail"
-            | b"load" | b"atomicrmw" | b"cmpxchg" | b"invoke" | b"to" | b"resume" | b"alloca" | b"getelementptr"
-            | b"icmp" | b"fcmp" | b"select" | b"fneg" | b"freeze" | b"va_arg" | b"extractvalue" | b"insertvalue"
-            | b"extractelement" | b"insertelement" | b"shufflevector" | b"indirectbr" | b"callbr" | b"uselistorder"
-            | b"catchret" | b"cleanupret"
-    );
-    is_listed || binary_op(word).is_some() || cast_op(word).is_some()
-}
-
-/// The function attributes that front ends put on calls.
-#[rustfmt::skip]
-fn is_usual_call_attribute(word: &[u8]) -> bool {
-    matches!(
-        word,
-        b"alwaysinline" | b"argmemonly" | b"builtin" | b"cold" | b"convergent" | b"hot" | b"inaccessiblememonly"
-            | b"inaccessiblemem_or_argmemonly" | b"inlinehint" | b"memory" | b"minsize" | b"mustprogress"
-            | b"nobuiltin" | b"nocallback" | b"noduplicate" | b"nofree" | b"noinline" | b"nomerge" | b"norecurse"
-            | b"noreturn" | b"nosync" | b"nounwind" | b"optnone" | b"optsize" | b"readnone" | b"readonly"
-            | b"returns_twice" | b"speculatable" | b"strictfp" | b"willreturn" | b"writeonly" | b"allocsize"
-    )
 }

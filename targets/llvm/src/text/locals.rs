@@ -2,24 +2,49 @@
 
 use heddle_components::prelude::*;
 
-use crate::names::Names;
+use crate::model::names::Names;
 
 /// A row of the table.
 #[derive(Clone, Copy)]
-pub enum Local {
+pub enum LocalId {
     Numbered(u32),
     Keyed(u32),
 }
 
 /// What a local name stands for.
-#[derive(Clone, Copy, Default)]
-pub struct Slot {
+#[derive(Clone, Copy)]
+pub struct Definition {
     /// None for a block.
     pub value: Value,
-    /// One more than the block's number by first mention; 0 for a value.
-    pub block: u32,
+    /// The block's number in the order of first mention; none for a value.
+    pub block: Block,
     /// The offset of the first use, while there is no definition; otherwise 0.
-    pub awaited_at: u32,
+    pub forward_use: u32,
+}
+
+impl Definition {
+    /// Of a name that has not been mentioned.
+    pub const UNKNOWN: Self = Self { value: Value::NONE, block: Block::NONE, forward_use: 0 };
+
+    #[inline(always)]
+    pub fn is_block(self) -> bool {
+        self.block != Block::NONE
+    }
+
+    #[inline(always)]
+    pub fn is_mentioned(self) -> bool {
+        self.value.is_some() || self.is_block()
+    }
+
+    #[inline(always)]
+    pub fn is_forward_reference(self) -> bool {
+        self.forward_use != 0
+    }
+}
+
+struct KeyedLocal {
+    key: u128,
+    definition: Definition,
 }
 
 /// A name of up to 16 bytes is its own key, padded with zeros, and is found without a loop or a call. The other
@@ -29,15 +54,16 @@ const FAR_NUMBER: u128 = 2 << 8;
 
 #[derive(Default)]
 pub struct Locals {
-    numbered: Vec<Slot>,
+    numbered: Vec<Definition>,
     /// Numbers from here on have keys, so that a huge one costs nothing.
     number_limit: u64,
-    keyed: Vec<(u128, Slot)>,
+    keyed: Vec<KeyedLocal>,
     /// Open addressing: one more than an index of `keyed`, or 0.
-    places: Vec<u32>,
+    buckets: Vec<u32>,
     long_names: Names,
 }
 
+/// The two halves, multiplied and folded.
 #[inline(always)]
 fn hash(key: u128) -> usize {
     let product =
@@ -51,55 +77,59 @@ impl Locals {
         self.numbered.clear();
         self.number_limit = length as u64;
         self.keyed.clear();
-        self.places.clear();
-        self.places.resize((length / 32).next_power_of_two().max(16), 0);
-        self.long_names.reset(0);
-    }
-
-    #[inline(always)]
-    pub fn slot(&mut self, local: Local) -> &mut Slot {
-        match local {
-            Local::Numbered(number) => &mut self.numbered[number as usize],
-            Local::Keyed(index) => &mut self.keyed[index as usize].1,
+        self.buckets.clear();
+        self.buckets.resize((length / 32).next_power_of_two().max(16), 0);
+        if !self.long_names.is_empty() {
+            self.long_names = Names::default();
         }
     }
 
-    pub fn slots(&self) -> impl Iterator<Item = &Slot> {
-        self.numbered.iter().chain(self.keyed.iter().map(|row| &row.1))
+    #[inline(always)]
+    pub fn definition(&mut self, local: LocalId) -> &mut Definition {
+        match local {
+            LocalId::Numbered(number) => &mut self.numbered[number as usize],
+            LocalId::Keyed(index) => &mut self.keyed[index as usize].definition,
+        }
+    }
+
+    /// Of the names that are used but not defined, the one that is used first.
+    pub fn first_undefined(&self) -> Option<Definition> {
+        let all = self.numbered.iter().copied().chain(self.keyed.iter().map(|local| local.definition));
+        all.filter(|local| local.is_forward_reference()).min_by_key(|local| local.forward_use)
     }
 
     /// The number of a local that has no name.
     #[inline(always)]
-    pub fn number_of(&self, local: Local) -> Option<u64> {
+    pub fn number_of(&self, local: LocalId) -> Option<u64> {
         match local {
-            Local::Numbered(number) => Some(number.into()),
-            Local::Keyed(index) => {
-                let key = self.keyed[index as usize].0;
+            LocalId::Numbered(number) => Some(number.into()),
+            LocalId::Keyed(index) => {
+                let key = self.keyed[index as usize].key;
                 (key as u64 == FAR_NUMBER as u64).then_some((key >> 64) as u64)
             }
         }
     }
 
     #[inline(always)]
-    pub fn numbered(&mut self, number: u64) -> Local {
+    pub fn numbered(&mut self, number: u64) -> LocalId {
         if number >= self.numbered.len() as u64 {
             return self.new_number(number);
         }
-        Local::Numbered(number as u32)
+        LocalId::Numbered(number as u32)
     }
 
     #[cold]
-    fn new_number(&mut self, number: u64) -> Local {
+    fn new_number(&mut self, number: u64) -> LocalId {
         if number >= self.number_limit {
             return self.keyed(u128::from(number) << 64 | FAR_NUMBER);
         }
-        self.numbered.resize((number + 32).min(self.number_limit) as usize, Slot::default());
-        Local::Numbered(number as u32)
+        self.numbered.resize((number + 32).min(self.number_limit) as usize, Definition::UNKNOWN);
+        LocalId::Numbered(number as u32)
     }
 
     /// The local whose name is the first `length` bytes of `text`.
     #[inline(always)]
-    pub fn named(&mut self, text: &[u8], length: usize) -> Local {
+    pub fn named(&mut self, text: &[u8], length: usize) -> LocalId {
         match text.first_chunk() {
             Some(&chunk) if (1..=16).contains(&length) => {
                 self.keyed(u128::from_le_bytes(chunk) & (u128::MAX >> (128 - 8 * length)))
@@ -108,43 +138,44 @@ impl Locals {
         }
     }
 
-    pub fn named_exactly(&mut self, name: &[u8]) -> Local {
-        let key = match name.len() <= 16 && !name.contains(&0) {
-            true => name.iter().rfold(0, |key, &byte| key << 8 | u128::from(byte)),
-            false => u128::from(self.long_names.insert(name).0) << 64 | LONG_NAME,
+    pub fn named_exactly(&mut self, name: &[u8]) -> LocalId {
+        let key = if name.len() <= 16 && !name.contains(&0) {
+            name.iter().rfold(0, |key, &byte| key << 8 | u128::from(byte))
+        } else {
+            u128::from(self.long_names.insert(name).number) << 64 | LONG_NAME
         };
         self.keyed(key)
     }
 
     #[inline(always)]
-    fn keyed(&mut self, key: u128) -> Local {
-        let mask = self.places.len() - 1;
+    fn keyed(&mut self, key: u128) -> LocalId {
+        let mask = self.buckets.len() - 1;
         let mut at = hash(key) & mask;
-        while let Some(index) = self.places[at].checked_sub(1) {
-            if self.keyed[index as usize].0 == key {
-                return Local::Keyed(index);
+        while let Some(index) = self.buckets[at].checked_sub(1) {
+            if self.keyed[index as usize].key == key {
+                return LocalId::Keyed(index);
             }
             at = (at + 1) & mask;
         }
-        self.keyed.push((key, Slot::default()));
-        self.places[at] = self.keyed.len() as u32;
+        self.keyed.push(KeyedLocal { key, definition: Definition::UNKNOWN });
+        self.buckets[at] = self.keyed.len() as u32;
         if self.keyed.len() * 2 > mask {
             self.grow();
         }
-        Local::Keyed(self.keyed.len() as u32 - 1)
+        LocalId::Keyed(self.keyed.len() as u32 - 1)
     }
 
     #[cold]
     fn grow(&mut self) {
-        let size = self.places.len() * 4;
-        self.places.clear();
-        self.places.resize(size, 0);
-        for (&(key, _), number) in self.keyed.iter().zip(1..) {
-            let mut at = hash(key) & (size - 1);
-            while self.places[at] != 0 {
+        let size = self.buckets.len() * 4;
+        self.buckets.clear();
+        self.buckets.resize(size, 0);
+        for (local, number) in self.keyed.iter().zip(1..) {
+            let mut at = hash(local.key) & (size - 1);
+            while self.buckets[at] != 0 {
                 at = (at + 1) & (size - 1);
             }
-            self.places[at] = number;
+            self.buckets[at] = number;
         }
     }
 }

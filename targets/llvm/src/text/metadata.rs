@@ -2,10 +2,10 @@
 
 use heddle_components::prelude::*;
 
-use super::Index;
 use super::cursor::Cursor;
-use crate::metadata::{Described, Node, NodeId, Nodes, Operand, SourcePlace};
-use crate::names::Names;
+use super::index::Index;
+use crate::model::metadata::{Described, Node, NodeId, Nodes, Operand, SourceLocation};
+use crate::model::names::Names;
 
 #[derive(Clone, Copy)]
 pub struct TextNodes<'a> {
@@ -43,7 +43,7 @@ impl Cursor<'_> {
 /// The fields of debug nodes that locations need.
 #[derive(Default)]
 struct Fields {
-    place: SourcePlace,
+    location: SourceLocation,
     file: Option<NodeId>,
     name: String,
     linkage_name: Option<String>,
@@ -55,20 +55,36 @@ impl TextNodes<'_> {
     #[inline]
     pub fn reference(&self, cursor: &mut Cursor) -> Result<NodeId> {
         let start = cursor.at;
-        let Some((number, end)) = cursor.digits_at(start + 1).filter(|_| cursor.peek() == b'!') else {
-            return cursor.skip_node().map(|()| NodeId(start as u32));
+        let digits = if cursor.peek() == b'!' { cursor.digits_at(start + 1) } else { None };
+        let Some((number, end)) = digits else {
+            cursor.skip_node()?;
+            return Ok(NodeId(start as u32));
         };
         cursor.seek(end);
         match self.index.nodes.get(number as usize).or_else(|| self.index.far_nodes.get(&number)) {
-            Some(&offset @ 1..) => Ok(NodeId(offset)),
+            Some(&offset) if offset != 0 => Ok(NodeId(offset)),
             _ => Err(cursor.error_at(start, format!("the metadata !{number} is not defined"))),
         }
     }
 
-    /// The members of the named list at `at`.
-    pub fn list(&self, at: usize) -> Result<Vec<NodeId>> {
-        let Node::Tuple(members) = self.node(NodeId(at as u32))? else { return Ok(Vec::new()) };
-        Ok(members.iter().filter_map(|it| if let Operand::Node(node) = *it { Some(node) } else { None }).collect())
+    /// A cursor on what follows the node's `!`.
+    pub(super) fn open(&self, id: NodeId) -> Result<Cursor<'_>> {
+        let mut cursor = Cursor::new(self.text, id.0 as usize);
+        cursor.eat_word(b"distinct");
+        cursor.expect(b'!')?;
+        Ok(cursor)
+    }
+
+    /// The operands that follow the `{` of a tuple.
+    fn operands(&self, cursor: &mut Cursor) -> Result<Vec<Operand>> {
+        let mut operands = Vec::new();
+        while !cursor.eat(b'}') {
+            if !operands.is_empty() {
+                cursor.expect(b',')?;
+            }
+            operands.push(self.operand(cursor)?);
+        }
+        Ok(operands)
     }
 
     pub(super) fn operand(&self, cursor: &mut Cursor) -> Result<Operand> {
@@ -92,8 +108,7 @@ impl TextNodes<'_> {
         if name.at >= cursor.at {
             return Ok(Operand::Other);
         }
-        let at = name.at;
-        self.names.find(&name.name()?).map(Operand::Global).ok_or_else(|| cursor.undeclared(at))
+        name.entry(self.names).map(Operand::Global)
     }
 
     fn fields(&self, cursor: &mut Cursor) -> Result<Fields> {
@@ -104,10 +119,10 @@ impl TextNodes<'_> {
             cursor.expect(b':')?;
             match label {
                 _ if cursor.eat_word(b"null") => {}
-                b"line" => fields.place.line = cursor.number()? as u32,
-                b"column" => fields.place.column = cursor.number()? as u32,
-                b"scope" => fields.place.scope = Some(self.reference(cursor)?),
-                b"inlinedAt" => fields.place.inlined_at = Some(self.reference(cursor)?),
+                b"line" => fields.location.line = cursor.number()? as u32,
+                b"column" => fields.location.column = cursor.number()? as u32,
+                b"scope" => fields.location.scope = Some(self.reference(cursor)?),
+                b"inlinedAt" => fields.location.inlined_at = Some(self.reference(cursor)?),
                 b"file" => fields.file = Some(self.reference(cursor)?),
                 b"name" | b"filename" => fields.name = cursor.string()?,
                 b"linkageName" => fields.linkage_name = Some(cursor.string()?).filter(|name| !name.is_empty()),
@@ -128,7 +143,7 @@ pub(super) fn skip_item(cursor: &mut Cursor) -> Result<()> {
             b'(' | b'[' | b'{' | b'<' => cursor.skip_group()?,
             b'"' => _ = cursor.raw_string()?,
             _ if cursor.at_end() => return Err(cursor.expected("the rest of a metadata node")),
-            _ => cursor.advance(cursor.peek_word().len().max(1)),
+            _ => cursor.skip_word_or_mark(),
         }
     }
 }
@@ -139,28 +154,25 @@ impl Nodes for TextNodes<'_> {
     }
 
     fn node(&self, id: NodeId) -> Result<Node> {
-        let mut cursor = Cursor::new(self.text, id.0 as usize);
-        cursor.eat_word(b"distinct");
-        cursor.expect(b'!')?;
+        let mut cursor = self.open(id)?;
         if cursor.eat(b'{') {
-            let mut operands = Vec::new();
-            while !cursor.eat(b'}') {
-                if !operands.is_empty() {
-                    cursor.expect(b',')?;
-                }
-                operands.push(self.operand(&mut cursor)?);
-            }
-            return Ok(Node::Tuple(operands));
+            return self.operands(&mut cursor).map(Node::Tuple);
         }
-        let make: fn(Fields) -> Node = match cursor.word() {
-            b"DILocation" => |it| Node::Location(it.place),
-            b"DISubprogram" => |it| Node::Subprogram { file: it.file, name: it.linkage_name.unwrap_or(it.name) },
-            b"DILexicalBlock" | b"DILexicalBlockFile" => {
-                |it| Node::LexicalBlock { file: it.file, parent: it.place.scope }
+        Ok(match cursor.word() {
+            b"DILocation" => Node::Location(self.fields(&mut cursor)?.location),
+            b"DISubprogram" => {
+                let Fields { file, name, linkage_name, .. } = self.fields(&mut cursor)?;
+                Node::Subprogram { file, name: linkage_name.unwrap_or(name) }
             }
-            b"DIFile" => |it| Node::File { directory: it.directory, name: it.name },
-            _ => return Ok(Node::Other),
-        };
-        self.fields(&mut cursor).map(make)
+            b"DILexicalBlock" | b"DILexicalBlockFile" => {
+                let Fields { file, location, .. } = self.fields(&mut cursor)?;
+                Node::LexicalBlock { file, parent: location.scope }
+            }
+            b"DIFile" => {
+                let Fields { directory, name, .. } = self.fields(&mut cursor)?;
+                Node::File { directory, name }
+            }
+            _ => Node::Other,
+        })
     }
 }

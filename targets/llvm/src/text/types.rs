@@ -1,11 +1,13 @@
 //! Types. What a typed pointer points to is skipped unread, so it may be recursive, opaque or unsupported.
 
+use std::ops::Range;
+
 use heddle_components::prelude::*;
 
-use super::Parser;
-use super::cursor::is_name_byte;
-use crate::build::{OPAQUE, integer_type, unsupported_type};
-use crate::layout::ForeignFloat;
+use super::characters::is_name_byte;
+use super::parser::Parser;
+use crate::model::layout::ForeignFloat;
+use crate::model::types::{OPAQUE, integer_type, unsupported_type};
 
 pub fn is_type_word(word: &[u8]) -> bool {
     matches!(word, [b'i', b'0'..=b'9', ..] | b"ptr" | b"void" | b"float" | b"double" | b"half" | b"bfloat")
@@ -32,7 +34,8 @@ impl Parser<'_> {
             };
             let start = self.at;
             self.advance(length);
-            if !matches!(self.peek(), b'*' | b'a' | b'(') {
+            // Unless `*`, `addrspace` or a function's parameters make another type of it.
+            if !matches!(self.peek(), b'*' | b'a' | b'(') || self.is_word(b"align") {
                 return Ok(ty);
             }
             self.at = start;
@@ -52,60 +55,73 @@ impl Parser<'_> {
 
     fn any_type(&mut self) -> Result<Type> {
         let start = self.at;
-        let ty = match self.peek() {
+        match self.peek() {
             b'%' => {
                 let name = self.name()?;
-                if let Some(pointer) = self.pointer_suffixes()? {
-                    return Ok(pointer);
+                match self.pointer_suffixes()? {
+                    Some(pointer) => Ok(pointer),
+                    None => self.named_type(&name, start),
                 }
-                let undefined = || self.error_at(start, format!("the type {} is not defined", self.token_at(start)));
-                return self.named_type(self.index.type_names.find(&name).ok_or_else(undefined)? as usize, start);
             }
             b'{' | b'[' | b'<' => {
                 let end = self.group_end()?;
                 self.seek(end);
-                return self.pointer_suffixes()?.map_or_else(|| self.literal_type(start, end), Ok);
+                match self.pointer_suffixes()? {
+                    Some(pointer) => Ok(pointer),
+                    None => self.literal_type(start..end),
+                }
             }
-            _ => match self.word() {
-                b"ptr" if self.eat_word(b"addrspace") => self.pointer_in_space()?,
-                b"ptr" => Type::PTR,
-                b"void" => Type::VOID,
-                b"float" => Type::F32,
-                b"double" => Type::F64,
-                b"half" => Type::F16,
-                b"bfloat" => Type::BF16,
-                b"x86_fp80" => self.input.layout().foreign_float(ForeignFloat::Extended)?,
-                b"fp128" => self.input.layout().foreign_float(ForeignFloat::Quad)?,
-                b"ppc_fp128" => self.input.layout().foreign_float(ForeignFloat::DoubleDouble)?,
-                b"token" => self.input.layout().token()?,
-                word => match self.digits_at(start + 1) {
-                    Some((bits, end)) if self.text[start] == b'i' && !is_name_byte(self.byte(end)) => {
-                        integer_type(bits).map_err(|error| self.place(start, error))?
-                    }
-                    _ if is_unsupported_type(word) => {
-                        let unsupported = |this: &Self| this.place(start, unsupported_type(&this.token_at(start)));
-                        return self.pointer_suffixes()?.ok_or_else(|| unsupported(self));
-                    }
-                    _ => {
-                        self.at = start;
-                        return Err(self.expected("a type"));
-                    }
-                },
-            },
+            _ => {
+                let ty = self.keyword_type()?;
+                let pointer = self.pointer_suffixes()?;
+                pointer.or(ty).ok_or_else(|| self.place(start, unsupported_type(&self.token_at(start))))
+            }
+        }
+    }
+
+    /// None for a type that can only be pointed to.
+    #[inline]
+    fn keyword_type(&mut self) -> Result<Option<Type>> {
+        let start = self.at;
+        let ty = match self.word() {
+            b"ptr" if self.eat_word(b"addrspace") => self.pointer_in_space()?,
+            b"ptr" => Type::PTR,
+            b"void" => Type::VOID,
+            b"float" => Type::F32,
+            b"double" => Type::F64,
+            b"half" => Type::F16,
+            b"bfloat" => Type::BF16,
+            b"x86_fp80" => self.input.layout().foreign_float(ForeignFloat::Extended)?,
+            b"fp128" => self.input.layout().foreign_float(ForeignFloat::Quad)?,
+            b"ppc_fp128" => self.input.layout().foreign_float(ForeignFloat::DoubleDouble)?,
+            b"token" => self.input.layout().token()?,
+            [b'i', ..]
+                if let Some((bits, end)) = self.digits_at(start + 1)
+                    && !is_name_byte(self.byte(end)) =>
+            {
+                integer_type(bits).map_err(|error| self.place(start, error))?
+            }
+            word if is_unsupported_type(word) => return Ok(None),
+            _ => {
+                self.at = start;
+                return Err(self.expected("a type"));
+            }
         };
-        Ok(self.pointer_suffixes()?.unwrap_or(ty))
+        Ok(Some(ty))
     }
 
     /// The pointer type for the `(N)` that follows `addrspace`.
     fn pointer_in_space(&mut self) -> Result<Type> {
-        let (start, number) = (self.at, self.number_in_parentheses()?);
+        let start = self.at;
+        let number = self.number_in_parentheses()?;
         self.input.pointer_in(number).map_err(|error| self.place(start, error))
     }
 
     /// Reads what makes a typed pointer of the type before it, if anything does.
     #[inline]
     fn pointer_suffixes(&mut self) -> Result<Option<Type>> {
-        let (mut pointer, mut end) = (None, self.at);
+        let mut pointer = None;
+        let mut end = self.at;
         loop {
             match self.peek() {
                 b'*' => pointer = Some(Type::PTR),
@@ -123,43 +139,49 @@ impl Parser<'_> {
         Ok(pointer)
     }
 
-    /// What the typed pointer type from `start` to `end` points to.
-    pub fn pointee(&mut self, start: usize, end: usize) -> Result<Type> {
-        let (whole, mut spelling) = (self.cursor, self.text[start..end].trim_ascii_end());
-        spelling = spelling.strip_suffix(b"*").ok_or_else(|| self.expected("the type of a `byval` object"))?;
-        if spelling.trim_ascii_end().ends_with(b")") {
-            spelling = &spelling[..memchr::memmem::rfind(spelling, b"addrspace").unwrap_or(0)];
+    /// What the typed pointer type that is written at `pointer` points to.
+    pub fn pointee(&mut self, pointer: Range<usize>) -> Result<Type> {
+        let resume = self.cursor;
+        let start = pointer.start;
+        let spelling = self.text[pointer].trim_ascii_end();
+        let mut pointee = spelling.strip_suffix(b"*").ok_or_else(|| self.expected("the type of a `byval` object"))?;
+        if pointee.trim_ascii_end().ends_with(b")") {
+            pointee = &pointee[..memchr::memmem::rfind(pointee, b"addrspace").unwrap_or(0)];
         }
-        (self.text, self.at) = (&whole.text[..start + spelling.len()], start);
-        let pointee = self.value_type();
-        self.cursor = whole;
-        pointee
+        // With the text cut short, the type is not read as a pointer again.
+        self.text = &resume.text[..start + pointee.len()];
+        self.at = start;
+        let ty = self.value_type();
+        self.cursor = resume;
+        ty
     }
 
     #[inline]
-    fn named_type(&mut self, number: usize, used_at: usize) -> Result<Type> {
+    fn named_type(&mut self, name: &[u8], used_at: usize) -> Result<Type> {
+        let undefined = || self.error_at(used_at, format!("the type {} is not defined", self.token_at(used_at)));
+        let number = self.index.type_names.find(name).ok_or_else(undefined)? as usize;
         if self.cache.named_types[number] == Type::VOID {
-            let after = std::mem::replace(&mut self.cursor.at, self.index.type_bodies[number] as usize);
-            let ty = match self.is_word(b"opaque") {
-                true => Err(self.error_at(used_at, OPAQUE)),
-                false => self.nested(Self::value_type),
-            };
-            self.at = after;
-            self.cache.named_types[number] = ty?;
+            self.cache.named_types[number] = self.parse_at(self.index.type_bodies[number] as usize, |this| {
+                if this.is_word(b"opaque") {
+                    Err(this.error_at(used_at, OPAQUE))
+                } else {
+                    this.nested(Self::value_type)
+                }
+            })?;
         }
         Ok(self.cache.named_types[number])
     }
 
     /// Each spelling is parsed once, which also keeps threads away from the lock on the program's types.
-    fn literal_type(&mut self, start: usize, end: usize) -> Result<Type> {
-        let spelling = &self.text[start..end];
+    fn literal_type(&mut self, written: Range<usize>) -> Result<Type> {
+        let start = written.start;
+        let spelling = &self.text[written];
         if let Some(number) = self.cache.spellings.find(spelling) {
             return Ok(self.cache.literal_types[number as usize]);
         }
-        let after = std::mem::replace(&mut self.cursor.at, start);
-        let ty = self.nested(Self::bracketed_type).map_err(|error| self.place(start, error))?;
-        self.at = after;
-        if self.cache.spellings.insert(spelling).1 {
+        let parsed = self.parse_at(start, |this| this.nested(Self::bracketed_type));
+        let ty = parsed.map_err(|error| self.place(start, error))?;
+        if self.cache.spellings.insert(spelling).is_new {
             self.cache.literal_types.push(ty);
         }
         Ok(ty)
@@ -167,7 +189,8 @@ impl Parser<'_> {
 
     fn bracketed_type(&mut self) -> Result<Type> {
         let layout = self.input.layout();
-        let (is_array, is_angled) = (self.eat(b'['), self.eat(b'<'));
+        let is_array = self.eat(b'[');
+        let is_angled = self.eat(b'<');
         if self.peek() == b'{' && !is_array {
             let mut members = Vec::new();
             self.advance(1);
