@@ -327,7 +327,7 @@ fn a_library_is_asked_for_only_when_needed_and_is_internal() {
 
     let sine =
         |flags| format!("define float @f(float %x) {{ %y = call {flags} float @llvm.sin.f32(float %x) ret float %y }}");
-    assert_has(&dump(sine("afn")), &["call float @llvm.sin.f32"]);
+    assert_has(&dump(sine("afn")), &["call afn float @llvm.sin.f32"]);
     assert_refused(&[&sine("")], ErrorKind::Link, "@llvm.sin.f32 needs libdevice");
 }
 
