@@ -326,7 +326,7 @@ impl<'c> Driver<'c> {
             visit.worker.world().insert_resource(Available::All);
             visit.run_stages(&[Stage::Optimise, Stage::Emit])?;
             let finished = match self.schedule.options.emit {
-                Emit::Ptx => Finished::Ptx(std::mem::take(&mut *visit.worker.world().resource_mut())),
+                Emit::Ptx => Finished::Ptx(std::mem::take(ptx::emitted(visit.worker.world()))),
                 Emit::Llvm => Finished::Llvm(visit.store()?),
             };
             match &**self.states[symbol].finished.get_or_init(|| Box::new(finished)) {

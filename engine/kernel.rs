@@ -83,7 +83,8 @@ pub struct Registers {
 pub(crate) fn describe(program: &Program, kernels: &[SymbolId], emitted: &[(SymbolId, &Emitted)]) -> Vec<Kernel> {
     let mut usage = ptx::kernel_usage(program, emitted).into_iter();
     let describe = |&kernel: &SymbolId| {
-        let (name, info) = (&*program.symbols[kernel].name, program.function(kernel)?);
+        let name = &*program.symbols[kernel].name;
+        let info = program.function(kernel)?;
         let stated = program.settings.launch_of(name);
         Some(Kernel {
             name: ptx::identifier(name).into_owned(),
@@ -101,10 +102,11 @@ pub(crate) fn describe(program: &Program, kernels: &[SymbolId], emitted: &[(Symb
 fn parameters(program: &Program, params: &[AbiParam]) -> Vec<Parameter> {
     let mut end = 0u64;
     let describe = |param: &AbiParam| {
-        let slot = ptx::param_layout(&program.types, param, true);
-        let (align, offset) = (1 << slot.align, end.next_multiple_of(1 << slot.align));
-        end = offset.saturating_add(slot.size).min(u64::MAX / 2);
-        Parameter { kind: kind(param.byval.unwrap_or(param.ty)), size: slot.size, align, offset }
+        let layout = ptx::param_layout(&program.types, param, true);
+        let align = 1 << layout.align;
+        let offset = end.next_multiple_of(align);
+        end = offset.saturating_add(layout.size).min(u64::MAX / 2);
+        Parameter { kind: kind(param.byval.unwrap_or(param.ty)), size: layout.size, align, offset }
     };
     params.iter().map(describe).collect()
 }

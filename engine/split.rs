@@ -29,95 +29,170 @@ pub(crate) fn split(
     functions: &[(SymbolId, &Emitted)],
     variables: &[SymbolId],
 ) -> Result<Vec<Unit>> {
-    // The nodes are the functions, the variables, and last the addresses of functions.
-    let symbols: Vec<_> = functions.iter().map(|function| function.0).chain(variables.iter().copied()).collect();
-    let edges = references(program, functions, &symbols);
-    let is_kernel = |node: usize| node < functions.len() && program.symbols[symbols[node]].kind == SymbolKind::Kernel;
-    let is_single = |node: usize| symbols.get(node).is_none_or(|&symbol| is_kernel(node) || is_state(program, symbol));
-    // Module assembly may declare anything, for any function to use.
-    let groups = if program.assembly.is_empty() { group(&edges, is_single) } else { vec![0; edges.len()] };
-
-    let mut marks = vec![usize::MAX; edges.len()];
-    let kernels: Vec<_> = (0..functions.len()).filter(|&node| is_kernel(node)).collect();
-    reach(&edges, kernels.clone(), &mut marks, usize::MAX - 1);
-    let (mut roots, mut unit_of_group, mut rest) = (Vec::<Vec<usize>>::new(), vec![None; edges.len()], Vec::new());
-    for kernel in kernels {
-        let unit = *unit_of_group[groups[kernel]].get_or_insert(roots.len());
-        roots.resize(roots.len().max(unit + 1), Vec::new());
-        roots[unit].push(kernel);
-    }
-    for node in (0..symbols.len()).filter(|&node| marks[node] == usize::MAX) {
-        unit_of_group[groups[node]].map_or(&mut rest, |unit| &mut roots[unit]).push(node);
-    }
-    roots.extend(Some(rest).filter(|rest| !rest.is_empty()));
-
-    let write = |(unit, roots)| {
-        let nodes = reach(&edges, roots, &mut marks, unit);
-        let (own_functions, own_variables) = nodes.split_at(nodes.partition_point(|&node| node < functions.len()));
-        let own_functions: Vec<_> = own_functions.iter().map(|&node| functions[node]).collect();
-        let own_variables: Vec<_> = own_variables.iter().filter_map(|&node| symbols.get(node).copied()).collect();
-        let name = |&symbol: &SymbolId| ptx::identifier(&program.symbols[symbol].name).into_owned();
-        Ok(Unit {
-            text: String::from_utf8_lossy(&ptx::write_module(program, &own_functions, &own_variables)?).into_owned(),
-            kernels: nodes.iter().filter(|&&node| is_kernel(node)).map(|&node| name(&symbols[node])).collect(),
-            variables: own_variables.iter().filter(|&&symbol| is_state(program, symbol)).map(name).collect(),
-        })
-    };
-    roots.into_iter().enumerate().map(write).collect()
+    let module = Module::new(program, functions, variables);
+    let mut search = Search::new(module.edges.len());
+    let roots = module.roots_of_units(&mut search);
+    roots.into_iter().map(|roots| module.write_unit(&search.reach(&module.edges, roots))).collect()
 }
 
-/// Whether it is a variable of which two copies could come to differ. Shared memory does not outlive a block.
-fn is_state(program: &Program, symbol: SymbolId) -> bool {
-    let entry = &program.symbols[symbol];
-    program.variable(symbol).is_some_and(|info| {
+/// The functions are numbered first, then the variables. The last node stands for the addresses of functions.
+type Node = usize;
+
+/// The nodes that each node leads to.
+type Edges = Vec<Vec<Node>>;
+
+/// A module as the graph of what names what.
+struct Module<'m> {
+    program: &'m Program,
+    functions: &'m [(SymbolId, &'m Emitted)],
+    /// Of each node but the last.
+    symbols: Vec<SymbolId>,
+    edges: Edges,
+}
+
+impl<'m> Module<'m> {
+    fn new(program: &'m Program, functions: &'m [(SymbolId, &'m Emitted)], variables: &[SymbolId]) -> Self {
+        let symbols: Vec<_> = functions.iter().map(|&(symbol, _)| symbol).chain(variables.iter().copied()).collect();
+        let node_of: SecondaryMap<SymbolId, Node> = symbols.iter().copied().zip(0..).collect();
+        let function_addresses = symbols.len();
+        let has_indirect_calls = functions.iter().any(|(_, emitted)| emitted.calls_indirectly);
+
+        let mut edges = Edges::new();
+        for (node, &symbol) in symbols.iter().enumerate() {
+            let emitted = functions.get(node).map(|&(_, emitted)| emitted);
+            let initializer = program.variable(symbol).and_then(|info| info.initializer.as_ref());
+            let in_data = initializer.iter().flat_map(|data| &data.relocations).map(|relocation| relocation.symbol);
+            let in_code = emitted.iter().flat_map(|emitted| emitted.references.iter().copied());
+            let mut named: Vec<_> = in_data.chain(in_code).filter_map(|symbol| node_of.get(symbol).copied()).collect();
+
+            let names_function = has_indirect_calls && named.iter().any(|&other| other < functions.len());
+            let is_indirect_caller = emitted.is_some_and(|emitted| emitted.calls_indirectly);
+            if names_function || is_indirect_caller {
+                named.push(function_addresses);
+            }
+            edges.push(named);
+        }
+        edges.push(Vec::new());
+        Self { program, functions, symbols, edges }
+    }
+
+    fn is_kernel(&self, node: Node) -> bool {
+        self.functions.get(node).is_some_and(|&(symbol, _)| self.program.symbols[symbol].kind == SymbolKind::Kernel)
+    }
+
+    /// Whether it is a variable of which two copies could come to differ. Shared memory does not outlive a block.
+    fn is_mutable(&self, symbol: SymbolId) -> bool {
+        let Some(info) = self.program.variable(symbol) else { return false };
+        let entry = &self.program.symbols[symbol];
         let is_fixed = (info.constant || entry.never_written.load(Relaxed)) && !info.externally_initialized;
         entry.space != Space::SHARED && !(is_fixed && info.role == VariableRole::Plain)
-    })
-}
-
-fn references(program: &Program, functions: &[(SymbolId, &Emitted)], symbols: &[SymbolId]) -> Vec<Vec<usize>> {
-    let nodes: SecondaryMap<SymbolId, usize> = symbols.iter().copied().zip(0..).collect();
-    let calls_indirectly: Vec<_> = functions.iter().map(|(_, emitted)| emitted.calls_indirectly).collect();
-    let addresses_matter = calls_indirectly.contains(&true);
-    let edges_of = |(node, &symbol): (usize, &SymbolId)| {
-        let initializer = program.variable(symbol).and_then(|info| info.initializer.as_ref());
-        let named = initializer.into_iter().flat_map(|data| &data.relocations).map(|relocation| relocation.symbol);
-        let named = named.chain(functions.get(node).into_iter().flat_map(|it| it.1.references.iter().copied()));
-        let mut edges: Vec<_> = named.filter_map(|symbol| nodes.get(symbol).copied()).collect();
-        let names_function = addresses_matter && edges.iter().any(|&other| other < functions.len());
-        edges.extend((names_function || calls_indirectly.get(node) == Some(&true)).then_some(symbols.len()));
-        edges
-    };
-    symbols.iter().enumerate().map(edges_of).chain([Vec::new()]).collect()
-}
-
-/// Gives the same number to the nodes that are joined by reaching a node which `is_single`.
-fn group(edges: &[Vec<usize>], is_single: impl Fn(usize) -> bool) -> Vec<usize> {
-    let mut users = vec![Vec::new(); edges.len()];
-    edges.iter().enumerate().for_each(|(user, named)| named.iter().for_each(|&node| users[node].push(user)));
-    let (mut marks, singles) = (vec![usize::MAX; edges.len()], (0..edges.len()).filter(|&node| is_single(node)));
-    let bound = reach(&users, singles.collect(), &mut marks, 0);
-    for &node in &bound {
-        users[node].extend(edges[node].iter().filter(|&&other| marks[other] == 0));
     }
-    let mut groups: Vec<_> = (0..edges.len()).map(|node| if marks[node] == 0 { usize::MAX } else { node }).collect();
-    for node in bound {
-        if groups[node] == usize::MAX {
-            reach(&users, vec![node], &mut groups, node);
+
+    fn must_exist_once(&self, node: Node) -> bool {
+        self.symbols.get(node).is_none_or(|&symbol| self.is_kernel(node) || self.is_mutable(symbol))
+    }
+
+    /// For each node, one node of its group. Nodes are in one group if they reach something that must exist once.
+    fn groups(&self, search: &mut Search) -> Vec<Node> {
+        let nodes = 0..self.edges.len();
+        // Module assembly may declare anything, for any function to use.
+        if !self.program.assembly.is_empty() {
+            return vec![0; nodes.len()];
         }
+        let mut links = vec![Vec::new(); nodes.len()];
+        for user in nodes.clone() {
+            for &named in &self.edges[user] {
+                links[named].push(user);
+            }
+        }
+        let bound = search.reach(&links, nodes.clone().filter(|&node| self.must_exist_once(node)).collect());
+        // Among those, follow the edges both ways.
+        for &node in &bound {
+            links[node].extend(self.edges[node].iter().filter(|&&named| search.has_reached(named)));
+        }
+        let mut groups = vec![None; nodes.len()];
+        for node in bound {
+            if groups[node].is_none() {
+                for member in search.reach(&links, vec![node]) {
+                    groups[member] = Some(node);
+                }
+            }
+        }
+        nodes.map(|node| groups[node].unwrap_or(node)).collect()
     }
-    groups
+
+    /// A unit for each group that has kernels. What no kernel reaches joins its group's unit, or else a last one.
+    fn roots_of_units(&self, search: &mut Search) -> Vec<Vec<Node>> {
+        let groups = self.groups(search);
+        let kernels: Vec<_> = (0..self.functions.len()).filter(|&node| self.is_kernel(node)).collect();
+        let mut units: Vec<Vec<Node>> = Vec::new();
+        let mut unit_of_group = vec![None; self.edges.len()];
+        for &kernel in &kernels {
+            let unit = *unit_of_group[groups[kernel]].get_or_insert_with(|| {
+                units.push(Vec::new());
+                units.len() - 1
+            });
+            units[unit].push(kernel);
+        }
+        search.reach(&self.edges, kernels);
+        let mut rest = Vec::new();
+        for node in (0..self.symbols.len()).filter(|&node| !search.has_reached(node)) {
+            match unit_of_group[groups[node]] {
+                Some(unit) => units[unit].push(node),
+                None => rest.push(node),
+            }
+        }
+        if !rest.is_empty() {
+            units.push(rest);
+        }
+        units
+    }
+
+    /// `nodes` are in order.
+    fn write_unit(&self, nodes: &[Node]) -> Result<Unit> {
+        let (functions, variables) = nodes.split_at(nodes.partition_point(|&node| node < self.functions.len()));
+        let kernels = functions.iter().filter(|&&node| self.is_kernel(node)).map(|&node| &self.symbols[node]);
+        let functions: Vec<_> = functions.iter().map(|&node| self.functions[node]).collect();
+        let variables: Vec<_> = variables.iter().filter_map(|&node| self.symbols.get(node).copied()).collect();
+        let text = ptx::write_module(self.program, &functions, &variables)?;
+        let name = |&symbol: &SymbolId| ptx::identifier(&self.program.symbols[symbol].name).into_owned();
+        Ok(Unit {
+            text: String::from_utf8_lossy(&text).into_owned(),
+            kernels: kernels.map(name).collect(),
+            variables: variables.iter().filter(|&&symbol| self.is_mutable(symbol)).map(name).collect(),
+        })
+    }
 }
 
-/// The nodes that `pending` reach, in order. Each gets `mark`, which none has yet.
-fn reach(edges: &[Vec<usize>], mut pending: Vec<usize>, marks: &mut [usize], mark: usize) -> Vec<usize> {
-    let mut found = Vec::new();
-    while let Some(node) = pending.pop() {
-        if std::mem::replace(&mut marks[node], mark) != mark {
-            found.push(node);
-            pending.extend(&edges[node]);
-        }
+/// Searches a graph again and again, each time for the cost of what it finds.
+struct Search {
+    /// The number of the last search that reached each node.
+    reached_in: Vec<usize>,
+    searches: usize,
+}
+
+impl Search {
+    fn new(nodes: usize) -> Self {
+        Self { reached_in: vec![0; nodes], searches: 0 }
     }
-    found.sort_unstable();
-    found
+
+    /// The nodes that `pending` reach, in order.
+    fn reach(&mut self, edges: &Edges, mut pending: Vec<Node>) -> Vec<Node> {
+        self.searches += 1;
+        let mut found = Vec::new();
+        while let Some(node) = pending.pop() {
+            if !self.has_reached(node) {
+                self.reached_in[node] = self.searches;
+                found.push(node);
+                pending.extend(&edges[node]);
+            }
+        }
+        found.sort_unstable();
+        found
+    }
+
+    /// In the last search.
+    fn has_reached(&self, node: Node) -> bool {
+        self.reached_in[node] == self.searches
+    }
 }

@@ -241,7 +241,7 @@ impl<'t> Visit<'t> {
         let has_machine_code = pass.requires.contains(&Form::Machine) || pass.gives.contains(&Form::Machine);
         if has_machine_code && let Some(printer) = self.schedule.steps(Stage::Emit).last() {
             self.run_pass(printer.system)?;
-            ptx::write_function(&mut text, self.worker.world().resource());
+            ptx::write_function(&mut text, ptx::emitted(self.worker.world()));
         } else {
             let body = self.store()?;
             llvm::print_function(self.program, self.symbol, &body, &mut text);

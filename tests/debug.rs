@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use gimli::constants::*;
 use heddle::{Engine, Input, Level, Options};
 
 const VARIABLES: &str = include_str!("files/debug/variables.ll");
@@ -14,9 +15,13 @@ fn compile(input: impl Into<Vec<u8>>, level: Level, line_info: bool) -> String {
 
 /// Gives each instruction a line of its own, in a function that was inlined.
 fn with_a_line_each(text: &str) -> String {
-    let locate = |(line, text): (usize, &str)| match text.starts_with("  ") && !text.trim_start().starts_with(';') {
-        true => format!("{text}, !dbg !DILocation(line: {line}, scope: !902, inlinedAt: !903)\n"),
-        false => format!("{text}\n"),
+    let locate = |(line, text): (usize, &str)| {
+        let is_instruction = text.starts_with("  ") && !text.trim_start().starts_with(';');
+        if is_instruction {
+            format!("{text}, !dbg !DILocation(line: {line}, scope: !902, inlinedAt: !903)\n")
+        } else {
+            format!("{text}\n")
+        }
     };
     text.lines().enumerate().map(locate).collect::<String>()
         + "!900 = !DIFile(filename: \"outer.cu\", directory: \"\")
@@ -75,82 +80,146 @@ fn records_calls_and_bitcode_give_the_same_dwarf() {
 
 /// The bytes of a section, with 0 for each address.
 fn section(text: &str, name: &str) -> Vec<u8> {
-    let lines = text.split_once(&format!(".section {name}\n{{\n")).unwrap().1.lines().take_while(|&line| line != "}");
-    let bytes = |line: &str| {
-        let (width, items) = line[2..].split_once(' ').unwrap();
-        let item =
-            |item: &str| item.parse().unwrap_or(0u64).to_le_bytes()[..width.parse::<usize>().unwrap() / 8].to_vec();
-        items.split(',').flat_map(item).collect::<Vec<_>>()
-    };
-    lines.flat_map(bytes).collect()
-}
-
-/// A number in LEB128, and how many bits it was written with.
-fn variable(bytes: &mut &[u8]) -> (u64, usize) {
-    let used = bytes.split_off(..=bytes.iter().position(|&byte| byte < 0x80).unwrap()).unwrap();
-    (used.iter().rev().fold(0, |number, &byte| number << 7 | u64::from(byte & 0x7f)), used.len() * 7)
-}
-
-fn fixed(bytes: &mut &[u8], size: usize) -> u64 {
-    bytes.split_off(..size).unwrap().iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
-}
-
-/// Each entry by its offset: its depth, its tag and its attributes.
-type Entries = Vec<(usize, usize, u64, HashMap<u64, String>)>;
-
-fn decode(text: &str) -> Entries {
-    let (abbreviations, info) = (section(text, ".debug_abbrev"), section(text, ".debug_info"));
-    let (mut rest, mut shapes) = (&abbreviations[..], HashMap::new());
-    while let (code @ 1.., _) = variable(&mut rest) {
-        let (tag, has_children) = (variable(&mut rest).0, fixed(&mut rest, 1));
-        let pairs = std::iter::repeat_with(|| (variable(&mut rest).0, variable(&mut rest).0));
-        shapes.insert(code, (tag, has_children as usize, pairs.take_while(|pair| pair.0 != 0).collect::<Vec<_>>()));
+    let (_, contents) = text.split_once(&format!(".section {name}\n{{\n")).unwrap();
+    let mut bytes = Vec::new();
+    for line in contents.lines().take_while(|&line| line != "}") {
+        let (bits, items) = line.strip_prefix(".b").unwrap().split_once(' ').unwrap();
+        let size = bits.parse::<usize>().unwrap() / 8;
+        for item in items.split(',') {
+            bytes.extend(&item.parse().unwrap_or(0u64).to_le_bytes()[..size]);
+        }
     }
-    assert_eq!(fixed(&mut &info[..], 4) as usize, info.len() - 4);
-    let (mut rest, mut entries, mut depth) = (&info[11..], Vec::new(), 0);
-    while !rest.is_empty() {
-        let offset = info.len() - rest.len();
-        let Some((tag, has_children, pairs)) = shapes.get(&variable(&mut rest).0) else {
+    bytes
+}
+
+/// The bytes that are still to be decoded.
+struct Decoder<'b>(&'b [u8]);
+
+impl<'b> Decoder<'b> {
+    fn take(&mut self, count: usize) -> &'b [u8] {
+        self.0.split_off(..count).unwrap()
+    }
+
+    /// Up to the first byte that `is_last`, and with it.
+    fn take_through(&mut self, is_last: fn(&u8) -> bool) -> &'b [u8] {
+        self.take(self.0.iter().position(is_last).unwrap() + 1)
+    }
+
+    fn fixed(&mut self, size: usize) -> u64 {
+        self.take(size).iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
+    }
+
+    /// A number in LEB128.
+    fn unsigned(&mut self) -> u64 {
+        let bytes = self.take_through(|&byte| byte < 0x80);
+        bytes.iter().rev().fold(0, |number, &byte| number << 7 | u64::from(byte & 0x7f))
+    }
+
+    fn signed(&mut self) -> i64 {
+        let before = self.0.len();
+        let number = self.unsigned() as i64;
+        let spare_bits = 64 - 7 * (before - self.0.len());
+        number << spare_bits >> spare_bits
+    }
+
+    /// A block shows its last byte.
+    #[allow(non_upper_case_globals)]
+    fn value(&mut self, form: DwForm) -> String {
+        match form {
+            DW_FORM_string => String::from_utf8_lossy(self.take_through(|&byte| byte == 0)).replace('\0', ""),
+            DW_FORM_block1 => {
+                let length = self.fixed(1) as usize;
+                self.take(length)[length - 1].to_string()
+            }
+            DW_FORM_sdata => self.signed().to_string(),
+            DW_FORM_addr => self.fixed(8).to_string(),
+            DW_FORM_data4 | DW_FORM_ref4 => self.fixed(4).to_string(),
+            DW_FORM_data2 => self.fixed(2).to_string(),
+            DW_FORM_data1 | DW_FORM_flag => self.fixed(1).to_string(),
+            _ => panic!("unexpected form {form}"),
+        }
+    }
+}
+
+struct Abbreviation {
+    tag: u64,
+    has_children: bool,
+    attributes: Vec<(DwAt, DwForm)>,
+}
+
+struct Entry {
+    offset: usize,
+    depth: usize,
+    tag: u64,
+    attributes: HashMap<DwAt, String>,
+}
+
+/// By code.
+fn abbreviations(text: &str) -> HashMap<u64, Abbreviation> {
+    let bytes = section(text, ".debug_abbrev");
+    let mut decoder = Decoder(&bytes);
+    let mut abbreviations = HashMap::new();
+    while let code @ 1.. = decoder.unsigned() {
+        let tag = decoder.unsigned();
+        let has_children = decoder.fixed(1) != 0;
+        let pairs = std::iter::repeat_with(|| (DwAt(decoder.unsigned() as u16), DwForm(decoder.unsigned() as u16)));
+        let attributes = pairs.take_while(|&(name, _)| name != DW_AT_null).collect();
+        abbreviations.insert(code, Abbreviation { tag, has_children, attributes });
+    }
+    abbreviations
+}
+
+fn decode(text: &str) -> Vec<Entry> {
+    let abbreviations = abbreviations(text);
+    let info = section(text, ".debug_info");
+    let mut decoder = Decoder(&info);
+    assert_eq!(decoder.fixed(4) as usize, info.len() - 4);
+    // The version, where the abbreviations are, and the size of an address.
+    assert_eq!([2, 4, 1].map(|size| decoder.fixed(size)), [2, 0, 8]);
+    let mut entries = Vec::new();
+    let mut depth = 0;
+    while !decoder.0.is_empty() {
+        let offset = info.len() - decoder.0.len();
+        let Some(abbreviation) = abbreviations.get(&decoder.unsigned()) else {
             depth -= 1;
             continue;
         };
-        let mut datum = |form| match form {
-            0x08 => String::from_utf8_lossy(rest.split_off(..=rest.iter().position(|&it| it == 0).unwrap()).unwrap())
-                .replace('\0', ""),
-            0x0a => rest.split_off(..=rest[0].into()).unwrap().last().unwrap().to_string(),
-            0x0d => Some(variable(&mut rest))
-                .map(|(it, bits)| (it as i64) << (64 - bits) >> (64 - bits))
-                .unwrap()
-                .to_string(),
-            0x01 => fixed(&mut rest, 8).to_string(),
-            0x06 | 0x13 => fixed(&mut rest, 4).to_string(),
-            0x05 => fixed(&mut rest, 2).to_string(),
-            _ => fixed(&mut rest, 1).to_string(),
-        };
-        entries.push((offset, depth, *tag, pairs.iter().map(|&(attribute, form)| (attribute, datum(form))).collect()));
-        depth += has_children;
+        let attributes = abbreviation.attributes.iter().map(|&(name, form)| (name, decoder.value(form))).collect();
+        entries.push(Entry { offset, depth, tag: abbreviation.tag, attributes });
+        if abbreviation.has_children {
+            depth += 1;
+        }
     }
     assert_eq!(depth, 0);
     entries
 }
 
-/// A line for each entry: its tag, its name, its type or origin, and its numbers. A block shows its last byte.
-fn outline(entries: &Entries) -> String {
-    let title = |tag: u64, attributes: &HashMap<u64, String>| match attributes.get(&0x03) {
-        Some(name) => format!("{tag:02x} {name}"),
-        None => format!("{tag:02x}"),
+/// A line for each entry: its tag, its name, its type or origin, and its numbers.
+fn outline(entries: &[Entry]) -> String {
+    const NUMBERS: [(DwAt, &str); 7] = [
+        (DW_AT_location, "at"),
+        (DW_AT_data_member_location, "at"),
+        (DW_AT_data_bit_offset, "bit"),
+        (DW_AT_byte_size, "size"),
+        (DW_AT_count, "count"),
+        (DW_AT_const_value, "is"),
+        (DW_AT_call_line, "line"),
+    ];
+    let title = |entry: &Entry| match entry.attributes.get(&DW_AT_name) {
+        Some(name) => format!("{:02x} {name}", entry.tag),
+        None => format!("{:02x}", entry.tag),
     };
     let mut text = String::new();
-    for (_, depth, tag, attributes) in entries {
-        text += &format!("{}{}", " ".repeat(*depth), title(*tag, attributes));
-        for offset in [0x49, 0x31].iter().filter_map(|attribute| attributes.get(attribute)) {
-            let (_, _, tag, attributes) = entries.iter().find(|entry| entry.0.to_string() == *offset).unwrap();
-            text += &format!(" ({})", title(*tag, attributes));
+    for entry in entries {
+        text += &format!("{}{}", " ".repeat(entry.depth), title(entry));
+        for offset in [DW_AT_type, DW_AT_abstract_origin].iter().filter_map(|name| entry.attributes.get(name)) {
+            let referred = entries.iter().find(|other| other.offset.to_string() == *offset).unwrap();
+            text += &format!(" ({})", title(referred));
         }
-        let numbers =
-            [(0x02, "at"), (0x38, "at"), (0x6b, "bit"), (0x0b, "size"), (0x37, "count"), (0x1c, "is"), (0x59, "line")];
-        for (attribute, word) in numbers {
-            text.extend(attributes.get(&attribute).map(|number| format!(" {word} {number}")));
+        for (name, word) in NUMBERS {
+            if let Some(number) = entry.attributes.get(&name) {
+                text += &format!(" {word} {number}");
+            }
         }
         text += "\n";
     }

@@ -6,19 +6,11 @@ use std::fmt::Write;
 
 use heddle::{Engine, ErrorKind, Input, Level, Options};
 
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as usize % bound
-    }
-}
-
 /// A kernel with many variables of three widths, which random blocks change and swap, with edges anywhere.
 fn random_kernel(seed: u64) -> String {
-    let mut random = Random(seed);
-    let (variables, blocks) = (30 + random.below(30), 2 + random.below(7));
+    let mut random = fastrand::Rng::with_seed(seed);
+    let variables = random.usize(30..60);
+    let blocks = random.usize(2..9);
     let type_of = |variable: usize| ["i32", "i64", "i16"][variable % 3];
     let mut text = String::from("define ptx_kernel void @random(ptr %p) {\n");
     for (variable, ty) in (0..variables).map(|variable| (variable, type_of(variable))) {
@@ -28,16 +20,19 @@ fn random_kernel(seed: u64) -> String {
     text += "br label %b0\n";
     for block in 0..blocks {
         writeln!(text, "b{block}:").unwrap();
-        for step in 0..random.below(variables) {
-            let x = random.below(variables);
-            let (y, ty, id) = (x % 3 + 3 * random.below(variables / 3), type_of(x), format!("{block}.{step}"));
-            let operation = ["add", "mul", "xor", "sub"][random.below(4)];
+        for step in 0..random.usize(..variables) {
+            let x = random.usize(..variables);
+            // Another of the same type.
+            let y = x % 3 + 3 * random.usize(..variables / 3);
+            let ty = type_of(x);
+            let id = format!("{block}.{step}");
+            let operation = ["add", "mul", "xor", "sub"][random.usize(..4)];
             writeln!(text, "%x{id} = load {ty}, ptr %v{x}\n%y{id} = load {ty}, ptr %v{y}").unwrap();
             writeln!(text, "%z{id} = {operation} {ty} %x{id}, %y{id}").unwrap();
             writeln!(text, "store {ty} %z{id}, ptr %v{y}\nstore {ty} %y{id}, ptr %v{x}").unwrap();
         }
         writeln!(text, "%c{block} = load volatile i1, ptr %p").unwrap();
-        writeln!(text, "br i1 %c{block}, label %b{}, label %b{}", random.below(blocks), block + 1).unwrap();
+        writeln!(text, "br i1 %c{block}, label %b{}, label %b{}", random.usize(..blocks), block + 1).unwrap();
     }
     writeln!(text, "b{blocks}:").unwrap();
     for (variable, ty) in (0..variables).map(|variable| (variable, type_of(variable))) {
@@ -55,12 +50,14 @@ fn pressure(ptx: &str) -> usize {
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for (at, line) in lines.iter().enumerate().rev() {
-            let words = || line.split(|it: char| " ,;[]+".contains(it));
+            let words = || line.split(|sign: char| " ,;[]+".contains(sign));
             let goes_on = !line.starts_with("bra") && !line.starts_with("ret");
             let mut now = if goes_on { live[at + 1].clone() } else { BTreeSet::new() };
             now.extend(words().filter_map(|word| labels.get(word)).flat_map(|&target| &live[target]));
             let mut registers = words().filter(|word| word.starts_with("%r") || word.starts_with("%p"));
-            if let Some(written) = (!line.starts_with("st.")).then(|| registers.next()).flatten() {
+            if !line.starts_with("st.")
+                && let Some(written) = registers.next()
+            {
                 now.remove(written);
             }
             now.extend(registers.filter(|name| name.starts_with("%r")));
@@ -68,7 +65,8 @@ fn pressure(ptx: &str) -> usize {
             live[at] = now;
         }
     }
-    live.iter().map(|set| set.iter().map(|name| 1 + usize::from(name.starts_with("%rd"))).sum()).max().unwrap()
+    let units = |name: &&str| if name.starts_with("%rd") { 2 } else { 1 };
+    live.iter().map(|set| set.iter().map(units).sum()).max().unwrap()
 }
 
 fn registers(output: &heddle::Output) -> heddle::Registers {
@@ -115,4 +113,14 @@ fn too_low_a_limit_is_refused() {
     let options = Options { max_regs: Some(14), ..Options::default() };
     let error = Engine::new().compile(&[Input::new("random.ll", random_kernel(0))], &options).unwrap_err();
     assert_eq!(error.kind, ErrorKind::Options);
+}
+
+#[test]
+fn the_machine_code_can_be_printed_before_and_after_allocation() {
+    let print_after = vec!["expand".to_owned(), "allocate".to_owned()];
+    let options = Options { max_regs: Some(15), print_after, ..Options::default() };
+    let output = Engine::new().compile(&[Input::new("random.ll", random_kernel(0))], &options).unwrap();
+    let (before, after) = output.log.split_once("; after allocate\n").unwrap();
+    assert!(before.starts_with("; after expand\n.visible .entry random(") && !before.contains("__spill_area"));
+    assert!(after.contains("__spill_area") && output.text.contains(after.trim_end()));
 }

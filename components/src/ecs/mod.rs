@@ -7,6 +7,7 @@ mod edit_flow;
 mod function;
 mod param;
 mod place;
+mod sole;
 mod state;
 mod transfer;
 
@@ -15,5 +16,6 @@ pub use column::*;
 pub use function::*;
 pub use param::Function;
 pub use place::Place;
+pub use sole::{Sole, SoleMut};
 pub use state::*;
 pub use transfer::*;

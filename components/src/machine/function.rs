@@ -6,7 +6,7 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
 
 use super::*;
-use crate::ecs::{Attribute, Column, Kind, Used, Write};
+use crate::ecs::{Attribute, Column, Kind, SoleMut, Used, Write};
 use crate::id;
 use crate::symbol::SymbolId;
 use crate::table::{Id, Table};
@@ -79,9 +79,10 @@ pub struct VirtualRegister {
 impl Kind for MachineInstId {
     type Row = (MachineInst, VirtualRegister);
 
+    /// Also adds the `MachineState`.
     fn register(world: &mut World) {
         if world.component_id::<Used<MachineInst>>().is_none() {
-            world.spawn((Used::<MachineInst>::default(), Used::<VirtualRegister>::default()));
+            world.spawn((Used::<MachineInst>::default(), Used::<VirtualRegister>::default(), MachineState::default()));
             world.spawn(Self::Row::default());
         }
     }
@@ -131,7 +132,7 @@ pub struct Usage {
 }
 
 /// What a machine function holds besides its columns.
-#[derive(Resource, Default)]
+#[derive(Component, Default)]
 pub struct MachineState {
     /// These two tables are filled on first use, and last from one function to the next.
     pub descriptors: Table<OpcodeId, Descriptor>,
@@ -197,16 +198,10 @@ fn push<K: Id, V>(table: &mut Table<K, V>, row: V) -> K {
 pub struct MachineFunction<'w, 's> {
     insts: Write<'w, 's, MachineInst>,
     registers: Write<'w, 's, VirtualRegister>,
-    state: ResMut<'w, MachineState>,
+    state: SoleMut<'w, MachineState>,
 }
 
 impl MachineFunction<'_, '_> {
-    /// Prepares a world to hold one. It can be called again.
-    pub fn install(world: &mut World) {
-        MachineInstId::register(world);
-        world.init_resource::<MachineState>();
-    }
-
     #[inline]
     pub fn open(&mut self) -> Machine<'_> {
         Machine { insts: self.insts.open(), registers: self.registers.open(), state: &mut self.state }

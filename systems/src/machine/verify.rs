@@ -20,7 +20,7 @@ pub static PASS: Pass = Pass {
     name: "verify-machine",
     summary: "Check the machine instructions",
     install: |world| {
-        MachineFunction::install(world);
+        MachineInstId::register(world);
         boxed(verify)
     },
     ..Pass::BASE
@@ -30,7 +30,7 @@ fn verify(
     mut function: Function,
     insts: Read<MachineInst>,
     registers: Read<VirtualRegister>,
-    state: Res<MachineState>,
+    state: Sole<MachineState>,
 ) {
     let mut f = function.open();
     let insts = insts.open().0;

@@ -1,5 +1,6 @@
 //! What is left of a function once its task ends: its text, and the records that the whole module is joined by.
 
+use bevy_ecs::prelude::Component;
 use heddle_components::debug::DebugId;
 use heddle_components::machine::Usage;
 use heddle_components::prelude::*;
@@ -8,7 +9,7 @@ use slotmap::Key;
 use crate::text::{Put, put};
 
 /// One compiled function.
-#[derive(Resource, Default, Debug)]
+#[derive(Component, Default, Debug)]
 pub struct Emitted {
     /// The symbols that its instructions name, in source order and without repeats.
     pub references: Vec<SymbolId>,

@@ -26,6 +26,11 @@ mod usage;
 mod variables;
 mod version;
 
+use bevy_ecs::prelude::World;
+use bevy_ecs::system::BoxedSystem;
+use heddle_components::machine::MachineInstId;
+use heddle_components::prelude::{Kind, Place};
+
 pub use abi::param_layout;
 pub use backend::Ptx;
 pub use emitted::Emitted;
@@ -33,3 +38,17 @@ pub use module::{write_function, write_module};
 pub use targets::{TargetInfo, check_options, targets};
 pub use text::identifier;
 pub use usage::{KernelUsage, kernel_usage};
+
+/// The function that `emit` last printed in this world.
+pub fn emitted(world: &mut World) -> &mut Emitted {
+    &mut Place::find(world).get_mut(world)[0]
+}
+
+/// Gives the world all that the passes hand to each other, unless it has that already.
+fn install(world: &mut World, system: BoxedSystem) -> BoxedSystem {
+    if world.component_id::<Emitted>().is_none() {
+        world.spawn((select::Selection::default(), coalesce::Assignment::default(), Emitted::default()));
+        MachineInstId::register(world);
+    }
+    system
+}

@@ -2,8 +2,10 @@
 //!
 //! It counts uses as it goes, so whatever a pattern or an address absorbs, and whatever was dead, is never expanded.
 
+use bevy_ecs::prelude::Component;
 use heddle_components::prelude::*;
 
+use crate::install;
 use crate::kind::{Kind, class_of};
 use crate::patterns::{PATTERNS, Pattern, Shape, may_contract, operand_kind, rows_of};
 
@@ -14,10 +16,7 @@ pub static PASS: Pass = Pass {
     keeps: Analysis::ALL,
     requires: &[Form::Legal],
     gives: &[Form::Selected],
-    install: |world| {
-        world.init_resource::<Selection>();
-        boxed(select)
-    },
+    install: |world| install(world, boxed(select)),
     ..Pass::BASE
 };
 
@@ -60,7 +59,7 @@ impl Choice {
     }
 }
 
-#[derive(Resource, Default)]
+#[derive(Component, Default)]
 pub struct Selection {
     pub choices: Table<Value, Choice>,
     /// How many selected instructions use each value.
@@ -131,7 +130,7 @@ impl Selection {
     }
 }
 
-fn select(mut function: Function, cfg: Single<&Cfg>, mut selection: ResMut<Selection>) {
+fn select(mut function: Function, cfg: Single<&Cfg>, mut selection: SoleMut<Selection>) {
     let f = &mut function.open();
     let selection = &mut *selection;
     selection.start(f, &cfg);

@@ -125,7 +125,8 @@ impl VariableWriter<'_> {
 
     fn require(&mut self, version: u16, what: &str) -> Result<()> {
         self.version = self.version.max(version);
-        let (needs, settings) = (ANY.ptx(version), &self.program.settings);
+        let needs = ANY.ptx(version);
+        let settings = &self.program.settings;
         if needs.are_met(settings) { Ok(()) } else { Err(needs.refuse(what, settings)) }
     }
 
@@ -233,7 +234,8 @@ impl VariableWriter<'_> {
 
     fn address(&mut self, relocation: &Relocation) -> Result<()> {
         let symbol = &self.program.symbols[relocation.symbol];
-        let (name, is_variable) = (identifier(&symbol.name), symbol.kind == SymbolKind::Variable);
+        let name = identifier(&symbol.name);
+        let is_variable = symbol.kind == SymbolKind::Variable;
         if is_variable && home_space(symbol) == Space::SHARED {
             return Err(
                 self.refuse(relocation.symbol, "is in shared memory, so an initialiser cannot hold its address")

@@ -15,7 +15,7 @@ use crate::machine::skeleton::{Behaviour, LiveRange, Skeleton, Statement};
 
 pub fn check(
     mut function: Function,
-    state: Res<MachineState>,
+    state: Sole<MachineState>,
     original: Res<Original>,
     rewritten: Res<Rewritten>,
     nodes: Read<Node>,

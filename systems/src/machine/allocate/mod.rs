@@ -34,7 +34,7 @@ pub static PASS: Pass = Pass {
     gives: &[Form::Allocated],
     wanted: |_, settings| settings.max_regs.is_some() || settings.stats,
     install: |world| {
-        MachineFunction::install(world);
+        MachineInstId::register(world);
         LiveRange::register(world);
         world.init_resource::<Original>();
         world.init_resource::<SpillPlan>();
@@ -110,7 +110,7 @@ fn analyse(
     mut function: Function,
     insts: Read<MachineInst>,
     registers: Read<VirtualRegister>,
-    mut state: ResMut<MachineState>,
+    mut state: SoleMut<MachineState>,
     mut original: ResMut<Original>,
     mut plan: ResMut<SpillPlan>,
 ) -> Option<usize> {
@@ -129,7 +129,7 @@ fn analyse(
 /// Spills until the pressure keeps the limit, or nothing more can be spilled.
 fn spill(
     original: Res<Original>,
-    state: Res<MachineState>,
+    state: Sole<MachineState>,
     mut plan: ResMut<SpillPlan>,
     mut rewritten: ResMut<Rewritten>,
 ) {

@@ -22,7 +22,7 @@ impl Simplifier<'_> {
                 let sum = self.inst_with(Op::PtrAdd, base, first.wrapping_add(self.f[y].bits()));
                 rule!("offset-twice", sum.with_flags(inst.flags & inner.flags & Flags::INBOUNDS))
             }
-            
+
             Op::ExtractLane if inner.op == Op::Build => {
                 rule!("lane-of-pair", *self.f.operands(x).get(self.f.constant(y)? as usize)?)
             }

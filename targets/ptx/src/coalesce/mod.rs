@@ -9,9 +9,11 @@
 mod intervals;
 mod layout;
 
+use bevy_ecs::prelude::Component;
 use heddle_components::machine::{Class, Register};
 use heddle_components::prelude::*;
 
+use crate::install;
 use crate::kind::class_of;
 use crate::select::Selection;
 use intervals::{Interval, IntervalId, Intervals};
@@ -25,11 +27,7 @@ pub static PASS: Pass = Pass {
     requires: &[Form::Selected],
     gives: &[Form::Coalesced],
     wanted: |state, _| Assignment::is_wanted(state),
-    install: |world| {
-        world.init_resource::<Selection>();
-        world.init_resource::<Assignment>();
-        boxed(coalesce)
-    },
+    install: |world| install(world, boxed(coalesce)),
     ..Pass::BASE
 };
 
@@ -43,7 +41,7 @@ pub struct EdgeCopy {
     pub can_precede: bool,
 }
 
-#[derive(Resource, Default)]
+#[derive(Component, Default)]
 pub struct Assignment {
     /// Only for the values that have an interval; `expand` fills in the others.
     pub registers: Table<Value, Register>,
@@ -90,8 +88,8 @@ struct Coalescer {
 fn coalesce(
     mut function: Function,
     cfg: Single<&Cfg>,
-    selection: Res<Selection>,
-    mut assignment: ResMut<Assignment>,
+    selection: Sole<Selection>,
+    mut assignment: SoleMut<Assignment>,
     mut coalescer: Local<Coalescer>,
 ) {
     let f = &function.open();

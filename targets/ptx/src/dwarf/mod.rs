@@ -4,20 +4,21 @@ mod sections;
 mod spans;
 mod types;
 
+use gimli::constants::*;
 use heddle_components::debug::{DebugFlags, DebugId, Description, tag};
 use heddle_components::prelude::*;
 
 use crate::emitted::{Declared, Emitted, ScopeLabel, Scopes};
 use crate::text::identifier;
-use sections::{Datum, Sections, at};
-use spans::Span;
+use sections::{Datum, DwarfAttribute, Sections};
+use spans::{Instance, Span};
 
-/// The address class of local memory.
+/// PTX's address class for local memory.
 const LOCAL: u64 = 6;
 
 /// An entry that is written once, and referred to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Shared {
+enum SharedEntry {
     Type(DebugId),
     ReferenceTo(DebugId),
     Inlined(DebugId),
@@ -25,41 +26,54 @@ enum Shared {
     Discriminator,
 }
 
-type Attributes<'a> = Vec<(u16, Datum<'a>)>;
+type Attributes<'a> = Vec<DwarfAttribute<'a>>;
 
-/// A source scope, and the call through which its function was inlined.
-type Instance = (DebugId, Loc);
+/// A compiled function that has scopes.
+struct Described<'a> {
+    symbol: SymbolId,
+    scopes: &'a Scopes,
+    /// The number of its frame.
+    frame: usize,
+    /// The source function that its code is of.
+    source: DebugId,
+}
 
-struct Writer<'a> {
+struct DwarfWriter<'a> {
     program: &'a Program,
+    /// Stands in for a node that has no description.
     nothing: &'a Description,
     file_number: &'a mut dyn FnMut(Str) -> usize,
     sections: Sections,
     /// In the order of first mention.
-    shared: Vec<Shared>,
-    numbers: FastMap<Shared, usize>,
+    shared: Vec<SharedEntry>,
+    numbers: FastMap<SharedEntry, usize>,
 }
 
-/// The sections for the functions that have scopes, which form one unit.
+/// The sections for the functions that have scopes, which form one unit. `frames` has a number for each function.
 pub fn write(
     program: &Program,
     functions: &[(SymbolId, &Emitted)],
     frames: &[usize],
     file_number: &mut dyn FnMut(Str) -> usize,
 ) -> Vec<u8> {
-    let (nothing, shared, numbers) = Default::default();
-    let mut writer = Writer { program, nothing: &nothing, file_number, sections: Sections::new(), shared, numbers };
-    let described = functions.iter().zip(frames).filter_map(|(&(symbol, emitted), &frame)| {
-        let scopes = emitted.scopes.as_deref()?;
-        Some((symbol, scopes, frame, writer.outermost(scopes)))
-    });
-    let described: Vec<_> = described.collect();
-    let unit = writer.node(writer.node(described.first().map_or(DebugId(0), |function| function.3)).parent);
-    let mut attributes = vec![(at::PRODUCER, Datum::Text(&unit.name))];
-    attributes.extend(unit.number.map(|language| (at::LANGUAGE, Datum::Number(language as u64))));
-    attributes.extend([(at::NAME, Datum::Text(&program.strings[unit.file])), (at::LINE_TABLE, Datum::LineTable)]);
-    writer.sections.entry(tag::UNIT, true, &attributes);
-    described.into_iter().for_each(|(symbol, scopes, frame, source)| writer.function(symbol, scopes, frame, source));
+    let mut writer = DwarfWriter {
+        program,
+        nothing: &Description::default(),
+        file_number,
+        sections: Sections::new(),
+        shared: Vec::new(),
+        numbers: FastMap::default(),
+    };
+    let mut described = Vec::new();
+    for (&(symbol, emitted), &frame) in functions.iter().zip(frames) {
+        if let Some(scopes) = emitted.scopes.as_deref() {
+            described.push(Described { symbol, scopes, frame, source: writer.outermost(scopes) });
+        }
+    }
+    writer.open_unit(described.first().map_or(DebugId(0), |function| function.source));
+    for function in &described {
+        writer.function(function);
+    }
     writer.shared_entries();
     writer.sections.close();
     let mut text = Vec::new();
@@ -67,24 +81,41 @@ pub fn write(
     text
 }
 
-impl<'a> Writer<'a> {
+impl<'a> DwarfWriter<'a> {
     fn node(&self, id: DebugId) -> &'a Description {
         self.program.debug[id].description.get().unwrap_or(self.nothing)
     }
 
-    fn refer_to(&mut self, shared: Shared) -> Datum<'a> {
-        Datum::Entry(*self.numbers.entry(shared).or_insert_with(|| {
-            self.shared.push(shared);
+    /// The unit is named after that of the first function.
+    fn open_unit(&mut self, first_function: DebugId) {
+        let unit = self.node(self.node(first_function).parent);
+        let mut attributes = vec![(DW_AT_producer, Datum::Text(&unit.name))];
+        if let Some(language) = unit.number {
+            attributes.push((DW_AT_language, Datum::Number(language as u64)));
+        }
+        attributes.push((DW_AT_name, Datum::Text(&self.program.strings[unit.file])));
+        attributes.push((DW_AT_stmt_list, Datum::LineTable));
+        self.sections.entry(tag::UNIT, true, &attributes);
+    }
+
+    fn refer_to(&mut self, entry: SharedEntry) -> Datum<'a> {
+        Datum::Entry(*self.numbers.entry(entry).or_insert_with(|| {
+            self.shared.push(entry);
             self.shared.len() - 1
         }))
     }
 
+    fn file(&mut self, name: Str) -> Datum<'a> {
+        Datum::Number((self.file_number)(name) as u64)
+    }
+
     /// The instance that directly holds another.
-    fn parent(&self, scopes: &Scopes, (scope, call): Instance) -> Option<Instance> {
-        match self.node(scope) {
-            Description { tag: tag::BLOCK, parent, .. } => Some((*parent, call)),
-            _ => (call.0 != 0).then(|| instance_at(scopes, call)),
+    fn parent(&self, scopes: &Scopes, instance: Instance) -> Option<Instance> {
+        let node = self.node(instance.scope);
+        if node.tag == tag::BLOCK {
+            return Some(Instance { scope: node.parent, ..instance });
         }
+        (instance.call.0 != 0).then(|| instance_at(scopes, instance.call))
     }
 
     /// The source function that the code is of.
@@ -96,7 +127,7 @@ impl<'a> Writer<'a> {
             while visited.insert(instance, ()).is_none() {
                 match self.parent(scopes, instance) {
                     Some(parent) => instance = parent,
-                    None if instance.0.0 != 0 => return instance.0,
+                    None if instance.scope.0 != 0 => return instance.scope,
                     None => break,
                 }
             }
@@ -107,13 +138,15 @@ impl<'a> Writer<'a> {
     /// A name and a place in the source, as far as the node has them.
     fn declaration(&mut self, node: &'a Description) -> Attributes<'a> {
         let mut attributes = Attributes::new();
-        attributes.extend((!node.name.is_empty()).then_some((at::NAME, Datum::Text(&node.name))));
+        if !node.name.is_empty() {
+            attributes.push((DW_AT_name, Datum::Text(&node.name)));
+        }
         if node.file.0 != 0 && node.line != 0 {
-            let file = Datum::Number((self.file_number)(node.file) as u64);
-            attributes.extend([(at::FILE, file), (at::LINE, Datum::Number(node.line.into()))]);
+            attributes.push((DW_AT_decl_file, self.file(node.file)));
+            attributes.push((DW_AT_decl_line, Datum::Number(node.line.into())));
         }
         if node.tag != tag::FUNCTION && node.flags.contains(DebugFlags::ARTIFICIAL) {
-            attributes.push((at::ARTIFICIAL, Datum::Flag));
+            attributes.push((DW_AT_artificial, Datum::Flag));
         }
         attributes
     }
@@ -124,79 +157,119 @@ impl<'a> Writer<'a> {
         'a: 'n,
     {
         let mut attributes = Attributes::new();
-        attributes.extend((!linkage_name.is_empty()).then_some((at::LINKAGE_NAME, Datum::Text(linkage_name))));
+        if !linkage_name.is_empty() {
+            attributes.push((DW_AT_MIPS_linkage_name, Datum::Text(linkage_name)));
+        }
         attributes.extend(self.declaration(node));
-        attributes.extend(self.type_attribute(self.node(node.ty).elements.first().copied().unwrap_or_default()));
-        attributes.extend((!node.flags.contains(DebugFlags::LOCAL)).then_some((at::EXTERNAL, Datum::Flag)));
+        let result = self.node(node.ty).elements.first().copied().unwrap_or_default();
+        attributes.extend(self.type_attribute(result));
+        if !node.flags.contains(DebugFlags::LOCAL) {
+            attributes.push((DW_AT_external, Datum::Flag));
+        }
         attributes
     }
 
-    fn function(&mut self, symbol: SymbolId, scopes: &Scopes, frame: usize, source: DebugId) {
-        let (variables, root) = (self.variables_by_scope(scopes), (source, Loc(0)));
-        let has_entry = |it: Instance| self.node(it.0).tag == tag::FUNCTION || variables.contains_key(&it);
+    fn function(&mut self, function: &Described) {
+        let scopes = function.scopes;
+        let variables = self.variables_by_scope(scopes);
+        let has_entry =
+            |instance: Instance| self.node(instance.scope).tag == tag::FUNCTION || variables.contains_key(&instance);
+        let root = Instance { scope: function.source, call: Loc(0) };
         let runs = scopes.runs.iter().map(|&loc| instance_at(scopes, loc));
-        let spans = spans::find(root, runs, |it| self.parent(scopes, it), has_entry);
-        let (name, mut open) = (identifier(&self.program.symbols[symbol].name), 0);
-        for (index, &Span { instance, depth, labels: [low, high] }) in spans.iter().enumerate() {
-            (depth..open).for_each(|_| self.sections.close());
-            let (node, code) = (self.node(instance.0), |label| Datum::Code(ScopeLabel(symbol, label)));
-            let mut attributes = vec![(at::LOW_PC, code(low)), (at::HIGH_PC, code(high))];
-            let kind = if depth == 0 {
-                attributes.push((at::FRAME_BASE, Datum::FrameBase));
-                attributes.extend(self.function_attributes(node, &name));
-                tag::FUNCTION
-            } else if node.tag == tag::FUNCTION {
-                attributes.push((at::ORIGIN, self.refer_to(Shared::Inlined(instance.0))));
-                if let Some(call) = scopes.locations.get(instance.1.index()).filter(|call| call.file.0 != 0) {
-                    let file = Datum::Number((self.file_number)(call.file) as u64);
-                    attributes.extend([(at::CALL_FILE, file), (at::CALL_LINE, Datum::Number(call.line.into()))]);
-                }
-                tag::INLINED_CALL
-            } else {
-                tag::BLOCK
-            };
-            let own = variables.get(&instance).map_or(&[][..], Vec::as_slice);
-            let has_children = !own.is_empty() || spans.get(index + 1).is_some_and(|next| next.depth > depth);
-            self.sections.entry(kind, has_children, &attributes);
-            own.iter().for_each(|&variable| self.variable(variable, frame));
-            open = depth + usize::from(has_children);
+        let spans = spans::find(root, runs, |instance| self.parent(scopes, instance), has_entry);
+
+        let mut open = 0;
+        for (index, span) in spans.iter().enumerate() {
+            self.close_entries(open - span.depth);
+            let own = variables.get(&span.instance).map_or(&[][..], Vec::as_slice);
+            let has_children = !own.is_empty() || spans.get(index + 1).is_some_and(|next| next.depth > span.depth);
+            self.scope_entry(function, span, has_children);
+            for &variable in own {
+                self.variable(variable, function.frame);
+            }
+            open = if has_children { span.depth + 1 } else { span.depth };
         }
-        (0..open).for_each(|_| self.sections.close());
+        self.close_entries(open);
+    }
+
+    fn close_entries(&mut self, count: usize) {
+        for _ in 0..count {
+            self.sections.close();
+        }
+    }
+
+    /// Of the function itself, of an inlined call or of a block.
+    fn scope_entry(&mut self, function: &Described, span: &Span, has_children: bool) {
+        let Instance { scope, call } = span.instance;
+        let node = self.node(scope);
+        let name;
+        let code = |label| Datum::Code(ScopeLabel(function.symbol, label));
+        let mut attributes = vec![(DW_AT_low_pc, code(span.start_label)), (DW_AT_high_pc, code(span.end_label))];
+        let tag = if span.depth == 0 {
+            name = identifier(&self.program.symbols[function.symbol].name);
+            attributes.push((DW_AT_frame_base, Datum::FrameBase));
+            attributes.extend(self.function_attributes(node, &name));
+            tag::FUNCTION
+        } else if node.tag == tag::FUNCTION {
+            attributes.push((DW_AT_abstract_origin, self.refer_to(SharedEntry::Inlined(scope))));
+            if let Some(call) = function.scopes.locations.get(call.index()).filter(|call| call.file.0 != 0) {
+                attributes.push((DW_AT_call_file, self.file(call.file)));
+                attributes.push((DW_AT_call_line, Datum::Number(call.line.into())));
+            }
+            tag::INLINED_CALL
+        } else {
+            tag::BLOCK
+        };
+        self.sections.entry(tag, has_children, &attributes);
+    }
+
+    /// The place of a parameter among its function's, from 1.
+    fn parameter_position(&self, declared: &Declared) -> Option<i64> {
+        self.node(declared.variable).number.filter(|&position| position > 0)
     }
 
     /// Each variable once, with the parameters first. One that is said to be in two places gets none.
     fn variables_by_scope(&self, scopes: &Scopes) -> FastMap<Instance, Vec<Declared>> {
-        let (mut lists, mut seen) = (FastMap::<_, Vec<Declared>>::default(), FastMap::default());
+        let mut lists = FastMap::<_, Vec<Declared>>::default();
+        let mut indices = FastMap::default();
         for &declared in &scopes.variables {
-            let list = lists.entry((self.node(declared.variable).parent, declared.call)).or_default();
-            let index = *seen.entry((declared.variable, declared.call)).or_insert(list.len());
-            match list.get_mut(index) {
-                None => list.push(declared),
-                Some(first) if (first.offset, first.indirect) == (declared.offset, declared.indirect) => {}
-                Some(first) => (first.offset, first.indirect) = (None, false),
+            let instance = Instance { scope: self.node(declared.variable).parent, call: declared.call };
+            let list = lists.entry(instance).or_default();
+            let index = *indices.entry((declared.variable, declared.call)).or_insert(list.len());
+            let Some(first) = list.get_mut(index) else {
+                list.push(declared);
+                continue;
+            };
+            if first.offset != declared.offset || first.indirect != declared.indirect {
+                first.offset = None;
+                first.indirect = false;
             }
         }
-        let position = |it: &Declared| self.node(it.variable).number.filter(|&position| position > 0);
-        lists.values_mut().for_each(|list| list.sort_by_key(|it| position(it).unwrap_or(i64::MAX)));
+        for list in lists.values_mut() {
+            list.sort_by_key(|declared| self.parameter_position(declared).unwrap_or(i64::MAX));
+        }
         lists
     }
 
     fn variable(&mut self, declared: Declared, frame: usize) {
-        let (node, mut attributes) = (self.node(declared.variable), Attributes::new());
+        let node = self.node(declared.variable);
+        let mut attributes = Attributes::new();
         if let Some(offset) = declared.offset {
-            attributes.extend([(at::ADDRESS_CLASS, Datum::Number(LOCAL)), (at::LOCATION, Datum::Stack(frame, offset))]);
+            attributes.push((DW_AT_address_class, Datum::Number(LOCAL)));
+            attributes.push((DW_AT_location, Datum::Stack { frame, offset }));
         }
         attributes.extend(self.declaration(node));
-        match declared.indirect {
-            true => attributes.push((at::TYPE, self.refer_to(Shared::ReferenceTo(node.ty)))),
-            false => attributes.extend(self.type_attribute(node.ty)),
+        if declared.indirect {
+            attributes.push((DW_AT_type, self.refer_to(SharedEntry::ReferenceTo(node.ty))));
+        } else {
+            attributes.extend(self.type_attribute(node.ty));
         }
-        let is_parameter = node.number.is_some_and(|position| position > 0);
-        self.sections.entry(if is_parameter { tag::PARAMETER } else { tag::VARIABLE }, false, &attributes);
+        let tag = if self.parameter_position(&declared).is_some() { tag::PARAMETER } else { tag::VARIABLE };
+        self.sections.entry(tag, false, &attributes);
     }
 }
 
 fn instance_at(scopes: &Scopes, loc: Loc) -> Instance {
     let location = &scopes.locations[loc.index()];
-    (location.scope, location.inlined_at)
+    Instance { scope: location.scope, call: location.inlined_at }
 }

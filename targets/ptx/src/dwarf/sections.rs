@@ -1,43 +1,15 @@
 //! The encoding of DWARF 2: entries and their abbreviations, printed as PTX's `.section` directives.
+//!
+//! ptxas fills in addresses from labels, which no library that writes whole sections can leave room for.
 
+use gimli::constants::*;
+use gimli::leb128::write::Leb128;
 use heddle_components::prelude::*;
 
 use crate::emitted::{FRAME_NAME, ScopeLabel};
 use crate::text::put;
 
-/// DWARF's numbers for attributes.
-pub mod at {
-    pub const LOCATION: u16 = 0x02;
-    pub const NAME: u16 = 0x03;
-    pub const BYTE_SIZE: u16 = 0x0b;
-    pub const BIT_SIZE: u16 = 0x0d;
-    pub const LINE_TABLE: u16 = 0x10;
-    pub const LOW_PC: u16 = 0x11;
-    pub const HIGH_PC: u16 = 0x12;
-    pub const LANGUAGE: u16 = 0x13;
-    pub const DISCRIMINATOR: u16 = 0x15;
-    pub const DISCRIMINATOR_VALUE: u16 = 0x16;
-    pub const CONSTANT: u16 = 0x1c;
-    pub const INLINE: u16 = 0x20;
-    pub const PRODUCER: u16 = 0x25;
-    pub const ORIGIN: u16 = 0x31;
-    pub const ADDRESS_CLASS: u16 = 0x33;
-    pub const ARTIFICIAL: u16 = 0x34;
-    pub const COUNT: u16 = 0x37;
-    pub const MEMBER_LOCATION: u16 = 0x38;
-    pub const FILE: u16 = 0x3a;
-    pub const LINE: u16 = 0x3b;
-    pub const DECLARATION: u16 = 0x3c;
-    pub const ENCODING: u16 = 0x3e;
-    pub const EXTERNAL: u16 = 0x3f;
-    pub const FRAME_BASE: u16 = 0x40;
-    pub const TYPE: u16 = 0x49;
-    pub const CALL_FILE: u16 = 0x58;
-    pub const CALL_LINE: u16 = 0x59;
-    pub const BIT_OFFSET: u16 = 0x6b;
-    pub const LINKAGE_NAME: u16 = 0x2007;
-}
-
+/// The value of an attribute.
 #[derive(Clone, Copy)]
 pub enum Datum<'a> {
     Number(u64),
@@ -49,78 +21,97 @@ pub enum Datum<'a> {
     Code(ScopeLabel),
     LineTable,
     /// An offset in the frame with this number.
-    Stack(usize, u64),
+    Stack {
+        frame: usize,
+        offset: u64,
+    },
     /// An offset from the start of a struct.
     Member(u64),
     /// The function's canonical frame address.
     FrameBase,
 }
 
+pub type DwarfAttribute<'a> = (DwAt, Datum<'a>);
+
+impl Datum<'_> {
+    fn form(self) -> DwForm {
+        match self {
+            Self::Code(_) => DW_FORM_addr,
+            Self::Number(0..0x100) => DW_FORM_data1,
+            Self::Number(0x100..0x1_0000) => DW_FORM_data2,
+            Self::Number(_) => DW_FORM_udata,
+            Self::LineTable => DW_FORM_data4,
+            Self::Text(_) => DW_FORM_string,
+            Self::Stack { .. } | Self::Member(_) | Self::FrameBase => DW_FORM_block1,
+            Self::Flag => DW_FORM_flag,
+            Self::Signed(_) => DW_FORM_sdata,
+            Self::Entry(_) => DW_FORM_ref4,
+        }
+    }
+}
+
 /// What ptxas fills in.
 #[derive(Clone, Copy)]
-enum Address {
+enum Symbolic {
     Abbreviations,
     LineTable,
     Code(ScopeLabel),
     Frame(usize),
 }
 
+const ADDRESS_BYTES: usize = 8;
+/// Of an offset in a section, and of the unit's length.
+const OFFSET_BYTES: usize = 4;
+
+impl Symbolic {
+    fn size(self) -> usize {
+        if matches!(self, Self::Abbreviations | Self::LineTable) { OFFSET_BYTES } else { ADDRESS_BYTES }
+    }
+}
+
+#[derive(Default)]
 pub struct Sections {
     info: Vec<u8>,
-    addresses: Vec<(usize, Address)>,
+    /// Each after its place in `info`.
+    symbolic: Vec<(usize, Symbolic)>,
     abbreviations: Vec<u8>,
+    /// The code of each abbreviation, by its bytes.
     codes: FastMap<Vec<u8>, u64>,
-    /// By number, where each entry starts; and where entries are referred to.
+    /// By number: where each entry starts.
     entries: Vec<u32>,
-    references: Vec<(usize, usize)>,
+    references: Vec<EntryReference>,
 }
 
-fn put_unsigned(out: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
+struct EntryReference {
+    at: usize,
+    entry: usize,
 }
 
-fn put_signed(out: &mut Vec<u8>, mut number: i64) {
-    while !(-0x40..0x40).contains(&number) {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8 & 0x7f);
+fn put_unsigned(out: &mut Vec<u8>, number: impl Into<u64>) {
+    out.extend_from_slice(Leb128::unsigned(number.into()).bytes());
 }
 
 fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
-    for line in bytes.chunks(32) {
-        line.iter().enumerate().for_each(|(at, &byte)| put!(out, if at == 0 { ".b8 " } else { "," }, u32::from(byte)));
+    const PER_LINE: usize = 32;
+    for line in bytes.chunks(PER_LINE) {
+        for (index, &byte) in line.iter().enumerate() {
+            put!(out, if index == 0 { ".b8 " } else { "," }, u32::from(byte));
+        }
         put!(out, "\n");
     }
 }
 
-impl Datum<'_> {
-    fn form(self) -> u8 {
-        match self {
-            Self::Code(_) => 0x01,
-            Self::Number(0..0x100) => 0x0b,
-            Self::Number(0x100..0x1_0000) => 0x05,
-            Self::Number(_) => 0x0f,
-            Self::LineTable => 0x06,
-            Self::Text(_) => 0x08,
-            Self::Stack(..) | Self::Member(_) | Self::FrameBase => 0x0a,
-            Self::Flag => 0x0c,
-            Self::Signed(_) => 0x0d,
-            Self::Entry(_) => 0x13,
-        }
-    }
-}
-
 impl Sections {
-    /// Starts with the unit's header: its length, the version, where the abbreviations are, and an address's size.
+    /// Starts with the unit's header.
     pub fn new() -> Self {
-        let (info, addresses) = (vec![0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 8], vec![(6, Address::Abbreviations)]);
-        let (abbreviations, codes, entries, references) = Default::default();
-        Self { info, addresses, abbreviations, codes, entries, references }
+        const VERSION: u16 = 2;
+        let mut sections = Self::default();
+        // The length is written last.
+        sections.info.extend([0; OFFSET_BYTES]);
+        sections.info.extend(VERSION.to_le_bytes());
+        sections.leave_room(Symbolic::Abbreviations);
+        sections.info.push(ADDRESS_BYTES as u8);
+        sections
     }
 
     /// Gives the next entry a number.
@@ -130,22 +121,25 @@ impl Sections {
     }
 
     /// Writes an entry. One that has children is ended by [`Self::close`].
-    pub fn entry(&mut self, tag: u16, has_children: bool, attributes: &[(u16, Datum)]) {
-        let mut shape = Vec::new();
-        put_unsigned(&mut shape, tag.into());
-        shape.push(has_children.into());
-        for &(attribute, datum) in attributes {
-            put_unsigned(&mut shape, attribute.into());
-            shape.push(datum.form());
+    pub fn entry(&mut self, tag: u16, has_children: bool, attributes: &[DwarfAttribute]) {
+        let mut abbreviation = Vec::new();
+        put_unsigned(&mut abbreviation, tag);
+        abbreviation.push(if has_children { DW_CHILDREN_yes.0 } else { DW_CHILDREN_no.0 });
+        for &(name, datum) in attributes {
+            put_unsigned(&mut abbreviation, name.0);
+            put_unsigned(&mut abbreviation, datum.form().0);
         }
-        let next = self.codes.len() as u64 + 1;
-        let code = *self.codes.entry(shape).or_insert_with_key(|shape| {
-            put_unsigned(&mut self.abbreviations, next);
-            self.abbreviations.extend(shape.iter().chain(&[0, 0]));
-            next
+        abbreviation.extend([0, 0]);
+        let next_code = self.codes.len() as u64 + 1;
+        let code = *self.codes.entry(abbreviation).or_insert_with_key(|abbreviation| {
+            put_unsigned(&mut self.abbreviations, next_code);
+            self.abbreviations.extend(abbreviation);
+            next_code
         });
         put_unsigned(&mut self.info, code);
-        attributes.iter().for_each(|&(_, datum)| self.datum(datum));
+        for &(_, datum) in attributes {
+            self.datum(datum);
+        }
     }
 
     pub fn close(&mut self) {
@@ -153,68 +147,63 @@ impl Sections {
     }
 
     fn datum(&mut self, datum: Datum) {
-        const ADDRESS: u8 = 0x03;
-        const PLUS: u8 = 0x23;
-        const FRAME_ADDRESS: u8 = 0x9c;
-        let start = self.info.len();
         match datum {
             Datum::Number(number @ 0..0x100) => self.info.push(number as u8),
             Datum::Number(number @ 0x100..0x1_0000) => self.info.extend((number as u16).to_le_bytes()),
             Datum::Number(number) => put_unsigned(&mut self.info, number),
-            Datum::Signed(number) => put_signed(&mut self.info, number),
+            Datum::Signed(number) => self.info.extend_from_slice(Leb128::signed(number).bytes()),
             Datum::Flag => self.info.push(1),
             Datum::Text(text) => self.info.extend(text.bytes().filter(|&byte| byte != 0).chain([0])),
-            Datum::Entry(number) => {
-                self.references.push((start, number));
-                self.info.extend([0; 4]);
+            Datum::Entry(entry) => {
+                self.references.push(EntryReference { at: self.info.len(), entry });
+                self.info.extend([0; OFFSET_BYTES]);
             }
-            Datum::Code(label) => self.address(Address::Code(label)),
-            Datum::LineTable => self.address(Address::LineTable),
-            Datum::FrameBase => self.info.extend([1, FRAME_ADDRESS]),
-            Datum::Stack(_, offset) | Datum::Member(offset) => {
-                self.info.push(0);
-                if let Datum::Stack(frame, _) = datum {
-                    self.info.push(ADDRESS);
-                    self.address(Address::Frame(frame));
-                }
-                self.info.push(PLUS);
-                put_unsigned(&mut self.info, offset);
-                self.info[start] = (self.info.len() - start - 1) as u8;
-            }
+            Datum::Code(label) => self.leave_room(Symbolic::Code(label)),
+            Datum::LineTable => self.leave_room(Symbolic::LineTable),
+            Datum::FrameBase => self.info.extend([1, DW_OP_call_frame_cfa.0]),
+            Datum::Stack { frame, offset } => self.location(Some(frame), offset),
+            Datum::Member(offset) => self.location(None, offset),
         }
     }
 
-    fn address(&mut self, address: Address) {
-        self.addresses.push((self.info.len(), address));
-        self.info.resize(self.info.len() + address.size(), 0);
+    /// A block with an expression that adds `offset` to a frame's address, or else to the one that it is given.
+    fn location(&mut self, frame: Option<usize>, offset: u64) {
+        let length_at = self.info.len();
+        self.info.push(0);
+        if let Some(frame) = frame {
+            self.info.push(DW_OP_addr.0);
+            self.leave_room(Symbolic::Frame(frame));
+        }
+        self.info.push(DW_OP_plus_uconst.0);
+        put_unsigned(&mut self.info, offset);
+        self.info[length_at] = (self.info.len() - length_at - 1) as u8;
+    }
+
+    fn leave_room(&mut self, symbolic: Symbolic) {
+        self.symbolic.push((self.info.len(), symbolic));
+        self.info.resize(self.info.len() + symbolic.size(), 0);
     }
 
     pub fn print(mut self, out: &mut Vec<u8>) {
-        for &(at, number) in &self.references {
-            self.info[at..at + 4].copy_from_slice(&self.entries[number].to_le_bytes());
+        for &EntryReference { at, entry } in &self.references {
+            self.info[at..at + OFFSET_BYTES].copy_from_slice(&self.entries[entry].to_le_bytes());
         }
         self.abbreviations.push(0);
         put!(out, ".section .debug_abbrev\n{\n");
         put_bytes(out, &self.abbreviations);
-        put!(out, "}\n.section .debug_info\n{\n.b32 ", self.info.len() - 4, "\n");
-        let mut done = 4;
-        for &(at, address) in &self.addresses {
+        put!(out, "}\n.section .debug_info\n{\n.b32 ", self.info.len() - OFFSET_BYTES, "\n");
+        let mut done = OFFSET_BYTES;
+        for &(at, symbolic) in &self.symbolic {
             put_bytes(out, &self.info[done..at]);
-            done = at + address.size();
-            match address {
-                Address::Abbreviations => put!(out, ".b32 .debug_abbrev\n"),
-                Address::LineTable => put!(out, ".b32 .debug_line\n"),
-                Address::Code(label) => put!(out, ".b64 ", label, "\n"),
-                Address::Frame(number) => put!(out, ".b64 ", FRAME_NAME, number, "\n"),
+            done = at + symbolic.size();
+            match symbolic {
+                Symbolic::Abbreviations => put!(out, ".b32 .debug_abbrev\n"),
+                Symbolic::LineTable => put!(out, ".b32 .debug_line\n"),
+                Symbolic::Code(label) => put!(out, ".b64 ", label, "\n"),
+                Symbolic::Frame(number) => put!(out, ".b64 ", FRAME_NAME, number, "\n"),
             }
         }
         put_bytes(out, &self.info[done..]);
         put!(out, "}\n");
-    }
-}
-
-impl Address {
-    fn size(self) -> usize {
-        if matches!(self, Self::Abbreviations | Self::LineTable) { 4 } else { 8 }
     }
 }

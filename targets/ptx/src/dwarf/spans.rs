@@ -1,8 +1,14 @@
 //! Which runs of a function's code each source scope covers.
 
+use heddle_components::debug::DebugId;
 use heddle_components::prelude::*;
 
-use super::Instance;
+/// A source scope, and the call through which its function was inlined.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Instance {
+    pub scope: DebugId,
+    pub call: Loc,
+}
 
 /// A scope gets an entry for each unbroken run of its code, up to this many.
 const MOST_SPANS: u32 = 64;
@@ -11,7 +17,8 @@ const MOST_SPANS: u32 = 64;
 pub struct Span {
     pub instance: Instance,
     pub depth: usize,
-    pub labels: [usize; 2],
+    pub start_label: usize,
+    pub end_label: usize,
 }
 
 /// The tree of spans under `root`, with each ahead of those inside it. `runs` has the scope that each run of
@@ -24,17 +31,19 @@ pub fn find(
 ) -> Vec<Span> {
     let end = runs.len() + 1;
     let mut tree = Tree::new(root);
-    let mut spans = vec![Span { instance: root, depth: 0, labels: [0, end] }];
+    let mut spans = vec![Span { instance: root, depth: 0, start_label: 0, end_label: end }];
     // The nodes around the current run, from the outside in, each with its span.
     let mut open = vec![(ROOT, 0)];
-    let mut path = Vec::new();
+    let mut path = Vec::<usize>::new();
     for (instance, label) in runs.zip(1..) {
         let mut node = tree.node_around(instance, &parent, &has_entry);
         loop {
             let stand_in = tree.skip_spent(node);
             if stand_in != node {
                 // What lies inside a spent scope can have no more spans either.
-                path.drain(..).for_each(|inside: usize| tree.nodes[inside].stand_in = stand_in);
+                for inside in path.drain(..) {
+                    tree.nodes[inside].stand_in = stand_in;
+                }
                 node = stand_in;
             }
             if open.get(tree.nodes[node].depth).is_some_and(|&(open, _)| open == node) {
@@ -44,7 +53,7 @@ pub fn find(
             node = tree.nodes[node].parent;
         }
         for (closed, span) in open.drain(tree.nodes[node].depth + 1..) {
-            spans[span].labels[1] = label;
+            spans[span].end_label = label;
             let closed = &mut tree.nodes[closed];
             closed.closed_spans += 1;
             if closed.closed_spans == MOST_SPANS {
@@ -54,7 +63,7 @@ pub fn find(
         while let Some(node) = path.pop() {
             let Node { instance, depth, .. } = tree.nodes[node];
             open.push((node, spans.len()));
-            spans.push(Span { instance, depth, labels: [label, end] });
+            spans.push(Span { instance, depth, start_label: label, end_label: end });
         }
     }
     spans
@@ -128,14 +137,12 @@ impl Tree {
 mod tests {
     use std::cell::Cell;
 
-    use heddle_components::debug::DebugId;
-
     use super::*;
 
     /// Scope `n` lies in scope `n - 1`, and 0 is the function.
     fn in_nest(runs: &[u32], steps: &Cell<usize>) -> Vec<Span> {
-        let instance = |scope: u32| (DebugId(scope), Loc(0));
-        let parent = |(scope, _): Instance| {
+        let instance = |scope: u32| Instance { scope: DebugId(scope), call: Loc(0) };
+        let parent = |Instance { scope, .. }| {
             steps.set(steps.get() + 1);
             scope.0.checked_sub(1).map(instance)
         };
@@ -146,7 +153,7 @@ mod tests {
     fn each_scope_of_a_deep_nest_is_visited_once() {
         let steps = Cell::new(0);
         let spans = in_nest(&Vec::from_iter(1..=1000), &steps);
-        assert_eq!((spans[1000].depth, spans[1000].labels), (1000, [1000, 1001]));
+        assert_eq!((spans[1000].depth, spans[1000].start_label, spans[1000].end_label), (1000, 1000, 1001));
         assert!(steps.get() <= 2000, "{}", steps.get());
     }
 
@@ -156,6 +163,6 @@ mod tests {
         runs.extend([1, 2, 3]);
         let spans = in_nest(&runs, &Cell::new(0));
         assert_eq!(spans.len(), 1 + MOST_SPANS as usize);
-        assert!(spans[1..].iter().all(|span| span.depth == 1 && span.labels[1] == span.labels[0] + 1));
+        assert!(spans[1..].iter().all(|span| span.depth == 1 && span.end_label == span.start_label + 1));
     }
 }

@@ -11,6 +11,7 @@ use heddle_components::machine::*;
 use heddle_components::prelude::*;
 
 use crate::emitted::{Emitted, Fixup, Numbered};
+use crate::install;
 use crate::text::{identifier, put};
 use registers::RegisterNames;
 
@@ -19,11 +20,7 @@ pub static PASS: Pass = Pass {
     summary: "Print the machine instructions as PTX",
     keeps: Analysis::ALL,
     requires: &[Form::Machine, Form::Allocated],
-    install: |world| {
-        MachineFunction::install(world);
-        world.init_resource::<Emitted>();
-        boxed(emit)
-    },
+    install: |world| install(world, boxed(emit)),
     ..Pass::BASE
 };
 
@@ -50,8 +47,8 @@ fn emit(
     mut function: Function,
     insts: Read<MachineInst>,
     registers: Read<VirtualRegister>,
-    state: Res<MachineState>,
-    mut emitted: ResMut<Emitted>,
+    state: Sole<MachineState>,
+    mut emitted: SoleMut<Emitted>,
     mut scratch: Local<Scratch>,
 ) {
     let mut f = function.open();

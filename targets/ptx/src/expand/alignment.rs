@@ -27,52 +27,57 @@ impl Expander<'_> {
         if !self.emitted.references.iter().any(can_gain) {
             return;
         }
-        let origins = &mut self.scratch.origins;
-        origins.of.reset(f.value_count(), Value::NONE);
-        origins.phis.clear();
-        let alignments = &mut self.emitted.alignments;
+        self.scratch.origins.follow(f, self.cfg, &mut self.emitted.alignments);
+    }
+}
+
+/// The alignment of a variable whose address goes where it is not followed.
+const ANY_ACCESS: u8 = u8::MAX;
+
+impl Origins {
+    fn follow(&mut self, f: &Func, cfg: &Cfg, alignments: &mut Vec<(SymbolId, u8)>) {
+        self.of.reset(f.value_count(), Value::NONE);
+        self.phis.clear();
         let mut require = |global: Value, align: u8| {
             let entry = (f[global].symbol(), align);
             if alignments.last() != Some(&entry) {
                 alignments.push(entry);
             }
         };
-        for user in self.cfg.order.iter().flat_map(|&block| f.values_of(block)) {
+        for user in cfg.order.iter().flat_map(|&block| f.values_of(block)) {
             let inst = &f[user];
             if inst.op.is_int_arithmetic() || inst.op.is_float_arithmetic() {
                 continue;
             }
             if inst.op == Op::Phi {
-                origins.phis.push(user);
+                self.phis.push(user);
             }
             for (index, &operand) in f.operands(user).iter().enumerate() {
-                let global = origins.find(f, operand);
+                let global = self.find(f, operand);
                 match inst.op {
                     _ if global.is_none() => {}
                     Op::Load | Op::Store | Op::Rmw | Op::CmpXchg if index == 0 => require(global, inst.aux),
-                    Op::PtrAdd | Op::SpaceCast | Op::Select | Op::Phi if origins.of[user].is_none() => {
-                        origins.of[user] = global;
+                    Op::PtrAdd | Op::SpaceCast | Op::Select | Op::Phi if self.of[user].is_none() => {
+                        self.of[user] = global;
                     }
-                    Op::Select if origins.of[user] == global => {}
+                    Op::Select if self.of[user] == global => {}
                     Op::Phi | Op::ICmp => {}
-                    _ => require(global, u8::MAX),
+                    _ => require(global, ANY_ACCESS),
                 }
             }
         }
         // Only now are the operands on backward edges known.
-        for &phi in &origins.phis {
-            for global in f.operands(phi).iter().map(|&operand| origins.find(f, operand)) {
-                if global.is_some() && global != origins.of[phi] {
-                    require(global, u8::MAX);
+        for &phi in &self.phis {
+            for global in f.operands(phi).iter().map(|&operand| self.find(f, operand)) {
+                if global.is_some() && global != self.of[phi] {
+                    require(global, ANY_ACCESS);
                 }
             }
         }
         alignments.sort_unstable();
         alignments.dedup();
     }
-}
 
-impl Origins {
     #[inline]
     fn find(&self, f: &Func, pointer: Value) -> Value {
         if f[pointer].op == Op::Global { pointer } else { self.of[pointer] }

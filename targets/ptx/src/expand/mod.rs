@@ -26,6 +26,7 @@ use heddle_components::prelude::*;
 use crate::abi::{WEAK_VERSION, is_weak, param_layout};
 use crate::coalesce::Assignment;
 use crate::emitted::Emitted;
+use crate::install;
 use crate::occupancy::MOST_REGISTERS;
 use crate::opcodes::{CLUSTERS, WIDE_REGISTERS, describe};
 use crate::select::{Selected, Selection};
@@ -38,13 +39,7 @@ pub static PASS: Pass = Pass {
     keeps: Analysis::ALL,
     requires: &[Form::Selected, Form::Coalesced],
     gives: &[Form::Machine],
-    install: |world| {
-        MachineFunction::install(world);
-        world.init_resource::<Selection>();
-        world.init_resource::<Assignment>();
-        world.init_resource::<Emitted>();
-        boxed(expand)
-    },
+    install: |world| install(world, boxed(expand)),
     ..Pass::BASE
 };
 
@@ -112,9 +107,9 @@ fn expand(
     mut function: Function,
     mut machine: MachineFunction,
     cfg: Single<&Cfg>,
-    selection: Res<Selection>,
-    mut assignment: ResMut<Assignment>,
-    mut emitted: ResMut<Emitted>,
+    selection: Sole<Selection>,
+    mut assignment: SoleMut<Assignment>,
+    mut emitted: SoleMut<Emitted>,
     mut scratch: Local<Scratch>,
 ) {
     let mut f = function.open();

@@ -13,6 +13,8 @@ use smallvec::SmallVec;
 #[derive(Clone, Copy)]
 pub struct Family {
     name: &'static str,
+    /// The letters that its names can start with, which spare most rows a closer look.
+    initials: u32,
     signature: &'static str,
     template: &'static str,
     effects: Effects,
@@ -21,7 +23,29 @@ pub struct Family {
 
 /// A family whose results depend on the operands alone, until [`Family::does`] says otherwise.
 pub const fn family(name: &'static str, signature: &'static str, template: &'static str) -> Family {
-    Family { name, signature, template, effects: Effects::empty(), needs: ANY }
+    Family { name, initials: initials(name.as_bytes()), signature, template, effects: Effects::empty(), needs: ANY }
+}
+
+/// A letter as a member of a set. Other bytes share bits with letters.
+const fn letter_bit(letter: u8) -> u32 {
+    1 << (letter % 32)
+}
+
+const fn initials(pattern: &[u8]) -> u32 {
+    if pattern[0] != b'{' {
+        return letter_bit(pattern[0]);
+    }
+    let mut letters = 0;
+    let mut at = 0;
+    while pattern[at] != b'}' {
+        if matches!(pattern[at], b'{' | b'|') {
+            let first = pattern[at + 1];
+            // After an empty option, anything can come first.
+            letters |= if first.is_ascii_alphanumeric() { letter_bit(first) } else { u32::MAX };
+        }
+        at += 1;
+    }
+    letters
 }
 
 impl Family {
@@ -136,7 +160,11 @@ pub fn substitute(text: &str, options: &[&str]) -> String {
 
 impl Family {
     /// The member with this name, if the family has one.
+    #[inline]
     pub fn member(&self, name: &str) -> Option<Member> {
+        if self.initials & letter_bit(*name.as_bytes().first()?) == 0 {
+            return None;
+        }
         let mut options = Choices::new();
         matches(self.name, name, &mut options).then(|| Member {
             signature: substitute(self.signature, &options),

@@ -100,22 +100,25 @@ fn wmma(name: &str) -> Option<Member> {
     const ACCESS: &str = "{load.a=load.a/a|load.b=load.b/b|load.c=load.c/c|store.d=store.d/d}.{row|col}{|.stride=i32}.\
         {f16|f32|f64|bf16|tf32|s8|u8|s4|u4|b1|s32}*";
     if matches(ACCESS, rest, options) {
-        let (element, stride) = (options[3], options[2]);
-        let data = share(field(options[0], 1), element)?;
+        let [access, _, stride, element] = options[..] else { return None };
+        let matrix = field(access, 1);
+        let data = share(matrix, element)?;
         let opcode = substitute(&format!("wmma.#0.sync.aligned.#1.{shape}$s0.#3"), options);
-        let (signature, operands, next, effects) = match field(options[0], 1) {
+        let (signature, operands, next, effects) = match matrix {
             "d" => (format!("= ptr {data} {stride}"), format!("[$0], {{$1*{}}}", data.count), data.count + 1, STORES),
             _ => (format!("{data} = ptr {stride}"), "{$d}, [$0]".to_owned(), 1, LOADS),
         };
         let stride = if stride.is_empty() { String::new() } else { format!(", ${next}") };
-        let (effects, needs) = (effects | WARP | Effects::ANY_SPACE, base.and(needs_for(element)));
+        let effects = effects | WARP | Effects::ANY_SPACE;
+        let needs = base.and(needs_for(element));
         return Some(Member { signature, template: format!("{opcode} {operands}{stride}"), effects, needs });
     }
 
     const PRODUCT: &str = "mma{|.xor.popc|.and.popc@80,71}.{row|col}.{row|col}{|.rn|.rz|.rm|.rp}.\
         {f16.f16|f16.f32|f32.f16|f32.f32|f64|bf16|tf32|s8|u8|s4|u4|b1}{|.satfinite}";
     matches(PRODUCT, rest, options).then_some(())?;
-    let [d, a, b, c] = element_types(options[4])?;
+    let [_, _, _, _, types, _] = options[..] else { return None };
+    let [d, a, b, c] = element_types(types)?;
     let types = if a == "f16" { format!("{d}.{c}") } else { format!("{d}.{a}.{b}.{c}") };
     let inputs = [share("a", a)?, share("b", b)?, share("c", c)?];
     let opcode = substitute(&format!("wmma.mma#0.sync.aligned.#1.#2.{shape}#3.{types}#5"), options);
@@ -164,7 +167,9 @@ fn mma(name: &str) -> Option<Member> {
     // The types are the words at the end, however many they are; the longest start that fits leaves just those.
     let options = &mut Choices::new();
     let split = name.rmatch_indices('.').map(|(at, _)| at).find(|&at| matches(START, &name[..at], options))?;
-    let (is_sparse, is_scaled, kind) = (!options[0].is_empty(), !options[1].is_empty(), options[7]);
+    let [sparsity, scaling, _, rows_and_columns, depth, _, _, kind, ..] = options[..] else { return None };
+    let is_sparse = !sparsity.is_empty();
+    let is_scaled = !scaling.is_empty();
     let (types, scale) = match name[split + 1..].rsplit_once('.') {
         Some((types, scale @ ("ue8m0" | "ue4m3"))) if is_scaled => (types, format!(".{scale}")),
         _ => (&name[split + 1..], String::new()),
@@ -173,7 +178,7 @@ fn mma(name: &str) -> Option<Member> {
         return None;
     }
     let [d, a, b, c] = element_types(types)?;
-    let [m, n, k] = dimensions(&format!("{}{}", options[3], options[4]))?;
+    let [m, n, k] = dimensions(&format!("{rows_and_columns}{depth}"))?;
     // Volta's shape is worked by quarters of a warp, and the `mxf4` kinds pack two elements to a byte.
     let is_volta = (m, k, a) == (8, 4, "f16");
     let threads = if is_volta { 8 } else { 32 };
@@ -192,9 +197,12 @@ fn mma(name: &str) -> Option<Member> {
         write!(template, ", $r{next}, $i{}", next + 1).ok()?;
         next += 2;
     }
-    for start in [next, next + 3].into_iter().filter(|_| is_scaled) {
-        signature.push_str(" i32 i16 i16");
-        write!(template, ", $r{start}, {{${}*2}}", start + 1).ok()?;
+    if is_scaled {
+        // For each of A and B: its scales, and the byte and the thread that they are taken from.
+        for start in [next, next + 3] {
+            signature.push_str(" i32 i16 i16");
+            write!(template, ", $r{start}, {{${}*2}}", start + 1).ok()?;
+        }
     }
     let shape = match (m, k, a) {
         _ if !kind.is_empty() => sm(120).ptx(87).only(Availability::Generation),

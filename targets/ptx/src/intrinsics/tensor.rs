@@ -58,12 +58,12 @@ pub fn build(name: &str) -> Option<Member> {
 }
 
 /// The operands of an intrinsic that returns nothing, as they are added.
-struct Operands {
+struct OperandList {
     signature: String,
     count: usize,
 }
 
-impl Operands {
+impl OperandList {
     fn new() -> Self {
         Self { signature: "=".to_owned(), count: 0 }
     }
@@ -87,7 +87,10 @@ fn tensor_copy(name: &str) -> Option<Member> {
         tile.gather4=tile::gather4@100,86|tile.scatter4=tile::scatter4@100,86}.{1|2|3|4|5}d";
     let options = &mut Choices::new();
     matches(NAME, name, options).then_some(())?;
-    let (verb, mut mode, rank) = (field(options[0], 0), field(options[1], 0), options[2].parse::<usize>().ok()?);
+    let [verb, mode, rank] = options[..] else { return None };
+    let verb = field(verb, 0);
+    let mut mode = field(mode, 0);
+    let rank = rank.parse::<usize>().ok()?;
     let writes = verb == "s2g" || verb.starts_with("reduce");
     let (coordinates, offsets) = match (mode, rank) {
         ("tile", _) => (rank, 0),
@@ -101,15 +104,25 @@ fn tensor_copy(name: &str) -> Option<Member> {
         mode = "im2col_no_offs";
     }
 
-    let mut operands = Operands::new();
-    operands.add("ptr", if writes { 1 } else { 2 * usize::from(verb != "prefetch") });
+    let mut operands = OperandList::new();
+    // The source, or else the destination and its barrier.
+    let pointers = match verb {
+        _ if writes => 1,
+        "prefetch" => 0,
+        _ => 2,
+    };
+    operands.add("ptr", pointers);
     let map = format!("[${}, {{${}*{coordinates}}}]", operands.add("ptr0", 1), operands.add("i32", coordinates));
     let offsets =
         if offsets == 0 { String::new() } else { format!(", {{${}*{offsets}}}", operands.add("i16", offsets)) };
-    let mask = operands.add("i16", usize::from(verb == "g2s"));
-    let (policy, multicasts) = (operands.add("i64", 1), operands.add("i1", usize::from(verb == "g2s")));
+    // Only a copy to a cluster can multicast.
+    let per_multicast = if verb == "g2s" { 1 } else { 0 };
+    let mask = operands.add("i16", per_multicast);
+    let policy = operands.add("i64", 1);
+    let multicasts = operands.add("i1", per_multicast);
     let has_policy = operands.add("i1", 1);
-    let (hint, policy) = (format!("$?{has_policy}<|.L2::cache_hint>"), format!("$?{has_policy}<|, $r{policy}>"));
+    let hint = format!("$?{has_policy}<|.L2::cache_hint>");
+    let policy = format!("$?{has_policy}<|, $r{policy}>");
     let completion = "mbarrier::complete_tx::bytes";
     let template = match verb {
         "g2s" => format!(
@@ -140,10 +153,14 @@ fn tensor_memory_access(name: &str) -> Option<Member> {
         x{1|2|4|8|16|32|64|128}";
     let options = &mut Choices::new();
     matches(NAME, name, options).then_some(())?;
-    let count = Some(field(options[1], 1).parse::<usize>().ok()? * options[2].parse::<usize>().ok()?)
-        .filter(|&it| it <= 128)?;
-    let next = if field(options[1], 2).is_empty() { 1 } else { 2 };
-    let (signature, template) = if options[0] == "ld" {
+    let [verb, shape, repeats] = options[..] else { return None };
+    let count = field(shape, 1).parse::<usize>().ok()? * repeats.parse::<usize>().ok()?;
+    if count > 128 {
+        return None;
+    }
+    // The first operand after the address and the offset that one shape has.
+    let next = if field(shape, 2).is_empty() { 1 } else { 2 };
+    let (signature, template) = if verb == "ld" {
         (format!("i32*{count} = ptr6 #1:2 i1"), format!("$?{next}<|.pack::16b>.b32 {{$d}}, [$0]#1:3"))
     } else {
         (
@@ -176,7 +193,7 @@ fn tensor_memory_product(name: &str) -> Option<Member> {
         return None;
     }
 
-    let mut operands = Operands::new();
+    let mut operands = OperandList::new();
     operands.signature.push_str(if source == "shared" { " ptr6 i64 i64 i32 i1" } else { " ptr6 ptr6 i64 i32 i1" });
     operands.count = 5;
     // Adds operands where the name has `option`, and writes them with `{}` standing for the number of the first.
@@ -202,9 +219,9 @@ fn tensor_memory_product(name: &str) -> Option<Member> {
     let buffer = if any(&[stationary]) { format!("b$?{}<0|1|2|3>", operands.add("i32", 1)) } else { "a".to_owned() };
     let collector = format!(".collector::{buffer}::$?{}<discard|lastuse|fill|use>", operands.add("i32", 1));
     let modifiers = if lanes.is_empty() { format!("{collector}{shift}") } else { format!("{shift}{collector}") };
-    let a = if source == "shared" { "$r1" } else { "[$1]" };
+    let matrix_a = if source == "shared" { "$r1" } else { "[$1]" };
     let template = format!(
-        "tcgen05.mma{stationary}{sparse}.cta_group::{group}.kind::{kind}{modifiers} [$0], {a}, $r2{metadata}, $r3{scales}{disabled}, $4{last}"
+        "tcgen05.mma{stationary}{sparse}.cta_group::{group}.kind::{kind}{modifiers} [$0], {matrix_a}, $r2{metadata}, $r3{scales}{disabled}, $4{last}"
     );
     operands.finish(template, BLACKWELL.and(needs_of(options)))
 }

@@ -29,25 +29,34 @@ fn vector(first: usize, count: usize) -> String {
     if count == 3 { format!("{{${first}*3, ${}}}", first + 2) } else { format!("{{${first}*{count}}}") }
 }
 
+/// An array takes the index of a layer ahead of the coordinates.
+fn layer_operands(array: &str) -> usize {
+    if array.is_empty() { 0 } else { 1 }
+}
+
 fn fetch(name: &str) -> Option<Member> {
     const NAME: &str = "{tex|tld4}{=2|.unified=1}{|.r|.g|.b|.a}.{1d=1d/1|2d=2d/2|3d=3d/3|cube=cube/3}{|.array=a}\
         {|.level|.grad}.v4{f32|s32|u32}.{f32|s32}";
     let options = &mut Choices::new();
     matches(NAME, name, options).then_some(())?;
-    let (handles, axes) = (options[1].parse::<usize>().ok()?, field(options[3], 1).parse::<usize>().ok()?);
-    let layers = options[4].len();
-    if (options[0] == "tld4") == options[2].is_empty() {
+    let [verb, handles, component, geometry, array, level, ..] = options[..] else { return None };
+    let handles = handles.parse::<usize>().ok()?;
+    let axes = field(geometry, 1).parse::<usize>().ok()?;
+    let layers = layer_operands(array);
+    // `tld4` names a component, and `tex` does not.
+    if (verb == "tld4") == component.is_empty() {
         return None;
     }
     let next = handles + layers + axes;
-    let (extra, rest) = match field(options[5], 0) {
+    let (extra, rest) = match field(level, 0) {
         ".level" => (1, format!(", $r{next}")),
         ".grad" => (2 * axes, format!(", {}, {}", vector(next, axes), vector(next + axes, axes))),
         _ => (0, String::new()),
     };
     let signature = format!("#6*4 = i64*{handles} i32*{layers} #7*{axes} f32*{extra}");
     let template = format!("#0#2#5.#4#3.v4.#6.#7 {{$d}}, [$0*{handles}, {}]{rest}", vector(handles, layers + axes));
-    let (signature, template) = (substitute(&signature, options), substitute(&template, options));
+    let signature = substitute(&signature, options);
+    let template = substitute(&template, options);
     Some(Member { signature, template, effects: FETCH, needs: ANY.ptx(43) })
 }
 
@@ -56,9 +65,10 @@ fn surface(name: &str) -> Option<Member> {
         {clamp|trap|zero}";
     let options = &mut Choices::new();
     matches(NAME, name, options).then_some(())?;
-    let axes = options[1].parse::<usize>().ok()? + options[2].len();
+    let [verb, dimensions, array, ..] = options[..] else { return None };
+    let axes = dimensions.parse::<usize>().ok()? + layer_operands(array);
     let address = format!("[$0, {}]", vector(1, axes));
-    let (signature, operands, effects) = if options[0] == "suld.b" {
+    let (signature, operands, effects) = if verb == "suld.b" {
         (format!("#4:1*#3:1 = i64 i32*{axes}"), format!("{{$d}}, {address}"), FETCH)
     } else {
         (format!("= i64 i32*{axes} #4:1*#3:1"), format!("{address}, {{${}*}}", axes + 1), FENCE)

@@ -22,7 +22,8 @@ fn expand(f: &mut Func, value: Value) {
     let [pointer, operand, _] = inst.args;
     let is_native =
         |f: &Func, op| atomic_opcode(op, inst.ty).is_some_and(|opcode| needs_of(opcode).are_met(f.settings()));
-    let opposite = |op| match op {
+    // `atom` has no subtraction, but can add the negation.
+    let without_subtraction = |op| match op {
         RmwOp::Sub => RmwOp::Add,
         RmwOp::FSub => RmwOp::FAdd,
         other => other,
@@ -31,9 +32,9 @@ fn expand(f: &mut Func, value: Value) {
         if inst.ty.total_bits() < 32 {
             retry_loop(f, value);
         }
-    } else if !is_native(f, opposite(inst.rmw_op())) {
+    } else if !is_native(f, without_subtraction(inst.rmw_op())) {
         retry_loop(f, value);
-    } else if opposite(inst.rmw_op()) != inst.rmw_op() {
+    } else if without_subtraction(inst.rmw_op()) != inst.rmw_op() {
         let b = &mut f.before(value);
         let negated = if inst.rmw_op() == RmwOp::FSub {
             b.unary(Op::FNeg, operand)
@@ -41,20 +42,27 @@ fn expand(f: &mut Func, value: Value) {
             let zero = b.constant(inst.ty, 0);
             b.binary(Op::Sub, zero, operand)
         };
-        f.set(value, Inst { args: [pointer, negated, Value::NONE], ..inst.with_imm(opposite(inst.rmw_op()) as u32) });
+        f.set(
+            value,
+            Inst { args: [pointer, negated, Value::NONE], ..inst.with_imm(without_subtraction(inst.rmw_op()) as u32) },
+        );
     }
 }
 
 /// Reads the word that holds the operand, then swaps in the new one until no other thread has come between.
 fn retry_loop(f: &mut Func, value: Value) {
-    let (inst, loc, head) = (f[value], f.loc(value), f.block_of(value));
-    let (ty, mut pointer) = (inst.ty, inst.args[0]);
+    let inst = f[value];
+    let loc = f.loc(value);
+    let head = f.block_of(value);
+    let ty = inst.ty;
+    let mut pointer = inst.args[0];
     let word = if ty.total_bits() <= 32 { Type::I32 } else { Type::I64 };
     let align = word.bytes().ilog2() as u8;
     let tail = f.split_block(value);
     let body = f.add_block();
 
     let b = &mut f.at_end(head, loc);
+    // Where a narrow operand lies in its word.
     let mut shift = Value::NONE;
     if ty.total_bits() < 32 {
         let address = b.bits_of(pointer);
@@ -100,7 +108,8 @@ pub(super) fn updated(b: &mut Builder, inst: &Inst, old: Value) -> Value {
             b.binary_with(Op::Xor, both, u64::MAX)
         }
         RmwOp::UIncWrap => {
-            let (wraps, zero) = (b.icmp(Cond::Uge, old, operand), b.constant(inst.ty, 0));
+            let wraps = b.icmp(Cond::Uge, old, operand);
+            let zero = b.constant(inst.ty, 0);
             let next = b.binary_with(Op::Add, old, 1);
             b.select(wraps, zero, next)
         }
@@ -110,7 +119,8 @@ pub(super) fn updated(b: &mut Builder, inst: &Inst, old: Value) -> Value {
             b.binary(Op::UMin, next, operand)
         }
         RmwOp::USubCond | RmwOp::USubSat => {
-            let (fits, difference) = (b.icmp(Cond::Uge, old, operand), b.binary(Op::Sub, old, operand));
+            let fits = b.icmp(Cond::Uge, old, operand);
+            let difference = b.binary(Op::Sub, old, operand);
             let otherwise = if inst.rmw_op() == RmwOp::USubCond { old } else { b.constant(inst.ty, 0) };
             b.select(fits, difference, otherwise)
         }

@@ -7,7 +7,7 @@ use super::integers::word_for;
 use crate::kind::Kind;
 use crate::patterns::{KEEPS_SUBNORMALS, ROUND_TO_ODD};
 
-fn is_short(ty: Type) -> bool {
+fn is_16_bit(ty: Type) -> bool {
     matches!(ty, Type::F16 | Type::BF16)
 }
 
@@ -19,20 +19,14 @@ fn number(b: &mut Builder, ty: Type, value: f32) -> Value {
     b.constant(ty, if ty == Type::F32 { value.to_bits().into() } else { f64::from(value).to_bits() })
 }
 
+/// None where no rule applies.
 pub fn expand(b: &mut Builder, inst: Inst) -> Option<Value> {
-    let (op, source, to) = (inst.op, inst.args[0], inst.ty);
+    let op = inst.op;
+    let source = inst.args[0];
+    let to = inst.ty;
     let from = b.f.ty(source);
-    let count = usize::from(op.operand_count()).min(3);
     if to.is_packed() && op.is_float_arithmetic() {
-        let lanes = [0, 1].map(|lane| {
-            let (mut single, index) = (Inst { ty: to.scalar(), ..inst }, b.constant(Type::I32, lane));
-            for operand in &mut single.args[..count] {
-                *operand = b.emit(Inst::new(Op::ExtractLane, to.scalar(), [*operand, index]));
-            }
-            b.emit(single)
-        });
-        let pair = b.f.list(Op::Build, to, &lanes, &[]);
-        return Some(b.emit(pair));
+        return Some(lane_by_lane(b, inst));
     }
     if !to.fits_register() || !from.fits_register() {
         return None;
@@ -56,22 +50,48 @@ pub fn expand(b: &mut Builder, inst: Inst) -> Option<Value> {
             b.cast(Op::Trunc, word, to)
         }
         Op::FTrunc if from == Type::F64 => odd_then_narrow(b, source),
-        _ if is_short(from) && (op, to) != (Op::FExt, Type::F32) => {
-            let mut wide = Inst { ty: if is_short(to) { Type::F32 } else { to }, ..inst };
-            if from == Type::BF16 {
-                wide.imm = KEEPS_SUBNORMALS;
-            }
-            wide.args[..count].iter_mut().for_each(|operand| *operand = b.cast(Op::FExt, *operand, Type::F32));
-            if op == Op::Fma {
-                wide.aux = ROUND_TO_ODD;
-            }
-            let result = b.emit(wide);
-            b.cast(Op::FTrunc, result, to)
-        }
+        Op::FExt if to == Type::F32 => return None,
+        _ if is_16_bit(from) => through_f32(b, inst),
         _ => return None,
     })
 }
 
+fn operands_of(inst: &mut Inst) -> &mut [Value] {
+    let count = usize::from(inst.op.operand_count()).min(inst.args.len());
+    &mut inst.args[..count]
+}
+
+fn lane_by_lane(b: &mut Builder, inst: Inst) -> Value {
+    let ty = inst.ty.scalar();
+    let lanes = [0, 1].map(|lane| {
+        let index = b.constant(Type::I32, lane);
+        let mut single = Inst { ty, ..inst };
+        for operand in operands_of(&mut single) {
+            *operand = b.emit(Inst::new(Op::ExtractLane, ty, [*operand, index]));
+        }
+        b.emit(single)
+    });
+    let pair = b.f.list(Op::Build, inst.ty, &lanes, &[]);
+    b.emit(pair)
+}
+
+/// For an operation on 16-bit floats. `f32` has enough bits that only a fused multiply-add could round twice.
+fn through_f32(b: &mut Builder, inst: Inst) -> Value {
+    let mut wide = Inst { ty: if is_16_bit(inst.ty) { Type::F32 } else { inst.ty }, ..inst };
+    if b.f.ty(inst.args[0]) == Type::BF16 {
+        wide.imm = KEEPS_SUBNORMALS;
+    }
+    if inst.op == Op::Fma {
+        wide.aux = ROUND_TO_ODD;
+    }
+    for operand in operands_of(&mut wide) {
+        *operand = b.cast(Op::FExt, *operand, Type::F32);
+    }
+    let result = b.emit(wide);
+    b.cast(Op::FTrunc, result, inst.ty)
+}
+
+/// Whether it is an `FNeg` or an `FAbs`.
 #[inline]
 pub fn sets_sign(f: &Func, value: Value) -> bool {
     matches!(f[value].op, Op::FNeg | Op::FAbs)
@@ -86,10 +106,10 @@ pub fn set_sign_in_bits(b: &mut Builder, value: Value) -> Value {
     // `gvn` leaves no longer chain than the negation of a magnitude, and following one to its end would be quadratic.
     let operand_if = |op: Op, value: Value| (b.f[value].op == op).then(|| b.f.resolve(b.f[value].args[0]));
     let negated = operand_if(Op::FNeg, value);
-    let measured = operand_if(Op::FAbs, negated.unwrap_or(value));
-    let source = measured.or(negated).unwrap_or(value);
+    let absolute = operand_if(Op::FAbs, negated.unwrap_or(value));
+    let source = absolute.or(negated).unwrap_or(value);
     let mut bits = b.emit(Inst::new(Op::Bitcast, Type::int(ty.total_bits()), [source]).with_aux(RAW));
-    if measured.is_some() {
+    if absolute.is_some() {
         bits = b.binary_with(Op::And, bits, !signs);
     }
     if negated.is_some() { b.binary_with(Op::Xor, bits, signs) } else { bits }
@@ -97,15 +117,17 @@ pub fn set_sign_in_bits(b: &mut Builder, value: Value) -> Value {
 
 /// `llvm.round`, whose halves go away from zero. The difference from the truncated value is exact.
 pub fn round_away(b: &mut Builder, inst: Inst) -> Value {
-    let ty = if is_short(inst.ty) { Type::F32 } else { inst.ty };
-    let x = b.cast(Op::FExt, inst.args[0], ty);
-    let whole = b.emit(Inst::new(Op::FRound, ty, [x]).with_aux(Rounding::Trunc as u8));
-    // Through the magnitudes, so that a product in `x` cannot fuse with the subtraction.
-    let (size, whole_size) = (b.unary(Op::FAbs, x), b.unary(Op::FAbs, whole));
+    let ty = if is_16_bit(inst.ty) { Type::F32 } else { inst.ty };
+    let operand = b.cast(Op::FExt, inst.args[0], ty);
+    let whole = b.emit(Inst::new(Op::FRound, ty, [operand]).with_aux(Rounding::Trunc as u8));
+    // Through the magnitudes, so that a product in `operand` cannot fuse with the subtraction.
+    let size = b.unary(Op::FAbs, operand);
+    let whole_size = b.unary(Op::FAbs, whole);
     let fraction = b.binary(Op::FSub, size, whole_size);
-    let (half, one) = (number(b, ty, 0.5), number(b, ty, 1.0));
+    let half = number(b, ty, 0.5);
+    let one = number(b, ty, 1.0);
     let goes_up = compare(b, FloatCond::Oge, fraction, half);
-    let step = b.binary(Op::CopySign, one, x);
+    let step = b.binary(Op::CopySign, one, operand);
     let next = b.binary(Op::FAdd, whole, step);
     let result = b.select(goes_up, next, whole);
     b.cast(Op::FTrunc, result, inst.ty)
@@ -113,10 +135,13 @@ pub fn round_away(b: &mut Builder, inst: Inst) -> Value {
 
 /// `llvm.fptosi.sat` and its unsigned twin. `cvt` clamps, but gives 0 for NaN only where neither side has 64 bits.
 pub fn saturate(b: &mut Builder, inst: Inst) -> Value {
-    let (source, to, word) = (inst.args[0], inst.ty, word_for(inst.ty));
+    let source = inst.args[0];
+    let to = inst.ty;
+    let word = word_for(inst.ty);
     let mut result = b.cast(inst.op, source, word);
     if word == Type::I64 || b.f.ty(source) == Type::F64 {
-        let (is_nan, zero) = (compare(b, FloatCond::Uno, source, source), b.constant(word, 0));
+        let is_nan = compare(b, FloatCond::Uno, source, source);
+        let zero = b.constant(word, 0);
         result = b.select(is_nan, zero, result);
     }
     if to != word && inst.op == Op::FToU {

@@ -11,12 +11,12 @@ pub fn word_for(ty: Type) -> Type {
 }
 
 /// `value` in a wider type, with anything in the new bits.
-fn loose(b: &mut Builder, value: Value, to: Type) -> Value {
+fn any_extend(b: &mut Builder, value: Value, to: Type) -> Value {
     b.emit(Inst::new(Op::ZExt, to, [value]).with_aux(RAW))
 }
 
 /// Whether the bits of the register above an odd value's width are known to be zero.
-fn is_clean(f: &Func, value: Value) -> bool {
+fn has_zeros_above(f: &Func, value: Value) -> bool {
     let inst = &f[value];
     let loads = |inst: &Inst| inst.op == Op::Load;
     inst.ty == Type::I8 && (loads(inst) || (inst.op == Op::Part && loads(&f[f.resolve(inst.args[0])])))
@@ -25,7 +25,9 @@ fn is_clean(f: &Func, value: Value) -> bool {
 /// `Trunc`, `ZExt` and `SExt`.
 #[inline]
 pub fn resize(b: &mut Builder, inst: Inst) -> Outcome {
-    let (source, from, to) = (inst.args[0], b.f.ty(inst.args[0]), inst.ty);
+    let source = inst.args[0];
+    let from = b.f.ty(inst.args[0]);
+    let to = inst.ty;
     if matches!(b.f[source].op, Op::Const | Op::Undef) {
         let bits = b.f.constant(source).unwrap_or(0);
         return Replaced(b.constant(to, if inst.op == Op::SExt { from.signed(bits) as u64 } else { bits }));
@@ -33,12 +35,12 @@ pub fn resize(b: &mut Builder, inst: Inst) -> Outcome {
     let is_odd = matches!(Kind::of(from), Kind::Odd | Kind::OddLong);
     Replaced(match inst.op {
         Op::Trunc if to == Type::I1 => {
-            let word = if is_odd { loose(b, source, word_for(from)) } else { source };
+            let word = if is_odd { any_extend(b, source, word_for(from)) } else { source };
             let low = b.binary_with(Op::And, word, 1);
             b.icmp_with(Cond::Ne, low, 0)
         }
-        Op::ZExt if is_odd && inst.aux != RAW && !is_clean(b.f, source) => {
-            let word = loose(b, source, word_for(from));
+        Op::ZExt if is_odd && inst.aux != RAW && !has_zeros_above(b.f, source) => {
+            let word = any_extend(b, source, word_for(from));
             let word = b.binary_with(Op::And, word, from.mask());
             b.resize(Op::ZExt, word, to)
         }
@@ -47,7 +49,7 @@ pub fn resize(b: &mut Builder, inst: Inst) -> Outcome {
                 b.cast(Op::SExt, source, Type::I32)
             } else {
                 let spare = u64::from(word_for(from).bits() - from.bits());
-                let word = loose(b, source, word_for(from));
+                let word = any_extend(b, source, word_for(from));
                 let high = b.binary_with(Op::Shl, word, spare);
                 b.binary_with(Op::AShr, high, spare)
             };
@@ -69,39 +71,26 @@ pub fn switch(f: &mut Func, switch: Value) -> Outcome {
     Kept
 }
 
+/// None where no rule applies.
 pub fn expand(b: &mut Builder, inst: Inst) -> Option<Value> {
-    let [x, y, z] = inst.args;
-    let ty = b.f.ty(x);
+    let [left, right, _] = inst.args;
+    let ty = b.f.ty(left);
     if !inst.ty.fits_register() || !ty.is_int() {
         return None;
     }
-    let not = |b: &mut Builder, value| b.binary_with(Op::Xor, value, 1);
     Some(match inst.op {
-        Op::Select => match (b.f.constant(y), b.f.constant(z)) {
-            (Some(1), _) => b.binary(Op::Or, x, z),
-            (_, Some(0)) => b.binary(Op::And, x, y),
-            (if_true, if_false) => {
-                let opposite = not(b, x);
-                match (if_true, if_false) {
-                    (Some(_), _) => b.binary(Op::And, opposite, z),
-                    (_, Some(_)) => b.binary(Op::Or, opposite, y),
-                    _ => {
-                        let (first, second) = (b.binary(Op::And, x, y), b.binary(Op::And, opposite, z));
-                        b.binary(Op::Or, first, second)
-                    }
-                }
-            }
-        },
-        Op::Add | Op::Sub if ty == Type::I1 => b.binary(Op::Xor, x, y),
-        Op::Mul if ty == Type::I1 => b.binary(Op::And, x, y),
+        Op::Select => select_predicate(b, inst),
+        Op::Add | Op::Sub if ty == Type::I1 => b.binary(Op::Xor, left, right),
+        Op::Mul if ty == Type::I1 => b.binary(Op::And, left, right),
         Op::ICmp if ty == Type::I1 && inst.cond().is_equality() => {
-            let differ = b.binary(Op::Xor, x, y);
+            let differ = b.binary(Op::Xor, left, right);
             if inst.cond() == Cond::Ne { differ } else { not(b, differ) }
         }
         Op::ICmp => {
             let extend = if inst.cond().is_signed() { Op::SExt } else { Op::ZExt };
-            let (x, y) = (b.cast(extend, x, word_for(ty)), b.cast(extend, y, word_for(ty)));
-            b.icmp(inst.cond(), x, y)
+            let left = b.cast(extend, left, word_for(ty));
+            let right = b.cast(extend, right, word_for(ty));
+            b.icmp(inst.cond(), left, right)
         }
         Op::Fshl | Op::Fshr => funnel_shift(b, inst),
         _ if ty == word_for(ty) => return None,
@@ -112,67 +101,103 @@ pub fn expand(b: &mut Builder, inst: Inst) -> Option<Value> {
     })
 }
 
+fn not(b: &mut Builder, predicate: Value) -> Value {
+    b.binary_with(Op::Xor, predicate, 1)
+}
+
+/// `selp` takes every other type.
+fn select_predicate(b: &mut Builder, inst: Inst) -> Value {
+    let [condition, if_true, if_false] = inst.args;
+    if b.f.constant(if_true) == Some(1) {
+        return b.binary(Op::Or, condition, if_false);
+    }
+    if b.f.constant(if_false) == Some(0) {
+        return b.binary(Op::And, condition, if_true);
+    }
+    let opposite = not(b, condition);
+    if b.f.constant(if_true) == Some(0) {
+        return b.binary(Op::And, opposite, if_false);
+    }
+    if b.f.constant(if_false) == Some(1) {
+        return b.binary(Op::Or, opposite, if_true);
+    }
+    let when_true = b.binary(Op::And, condition, if_true);
+    let when_false = b.binary(Op::And, opposite, if_false);
+    b.binary(Op::Or, when_true, when_false)
+}
+
 /// The result of a narrow operation, in the low bits of a word.
 fn in_word(b: &mut Builder, inst: Inst) -> Value {
-    let (op, ty, [x, y, _]) = (inst.op, inst.ty, inst.args);
+    let Inst { op, ty, args: [left, right, _], .. } = inst;
     let word = word_for(ty);
     let spare = u64::from(word.bits() - ty.bits());
     let is_signed = matches!(op, Op::SDiv | Op::SRem | Op::AShr | Op::SMin | Op::SMax | Op::Abs | Op::MulHiS);
-    let exact = |b: &mut Builder, value| b.cast(if is_signed { Op::SExt } else { Op::ZExt }, value, word);
+    let extend = |b: &mut Builder, value| b.cast(if is_signed { Op::SExt } else { Op::ZExt }, value, word);
     match op {
         Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor => {
-            let (x, y) = (loose(b, x, word), loose(b, y, word));
-            b.binary(op, x, y)
+            let left = any_extend(b, left, word);
+            let right = any_extend(b, right, word);
+            b.binary(op, left, right)
         }
         Op::Shl | Op::LShr | Op::AShr => {
-            let x = if op == Op::Shl { loose(b, x, word) } else { exact(b, x) };
-            let count = b.cast(Op::ZExt, y, word);
-            b.binary(op, x, count)
+            let left = if op == Op::Shl { any_extend(b, left, word) } else { extend(b, left) };
+            let count = b.cast(Op::ZExt, right, word);
+            b.binary(op, left, count)
         }
         Op::MulHiU | Op::MulHiS => {
-            let (x, y) = (loose(b, x, word), exact(b, y));
-            let high = b.binary_with(Op::Shl, x, spare);
-            b.binary(op, high, y)
+            let left = any_extend(b, left, word);
+            let right = extend(b, right);
+            let high = b.binary_with(Op::Shl, left, spare);
+            b.binary(op, high, right)
         }
         Op::Abs | Op::Ctpop | Op::Ctlz => {
-            let x = exact(b, x);
-            let result = b.unary(op, x);
+            let left = extend(b, left);
+            let result = b.unary(op, left);
             b.binary_with(Op::Sub, result, if op == Op::Ctlz { spare } else { 0 })
         }
         Op::Cttz => {
-            let x = loose(b, x, word);
-            let stopped = b.binary_with(Op::Or, x, 1 << ty.bits());
+            let left = any_extend(b, left, word);
+            let stopped = b.binary_with(Op::Or, left, 1 << ty.bits());
             b.unary(op, stopped)
         }
         Op::Bswap | Op::BitReverse => {
-            let x = loose(b, x, word);
-            let reversed = b.unary(op, x);
+            let left = any_extend(b, left, word);
+            let reversed = b.unary(op, left);
             b.binary_with(Op::LShr, reversed, spare)
         }
         _ => {
-            let (x, y) = (exact(b, x), exact(b, y));
-            b.binary(op, x, y)
+            let left = extend(b, left);
+            let right = extend(b, right);
+            b.binary(op, left, right)
         }
     }
 }
 
+/// The near operand is shifted toward one end, and the far one fills in behind it.
 fn funnel_shift(b: &mut Builder, inst: Inst) -> Value {
-    let ([high, low, count], width) = (inst.args, u64::from(inst.ty.bits()));
-    let (near, far, toward, away) =
-        if inst.op == Op::Fshl { (high, low, Op::Shl, Op::LShr) } else { (low, high, Op::LShr, Op::Shl) };
-    let (near, far) = match b.f.constant(count).map(|count| count % width) {
-        _ if width == 1 => return near,
-        Some(0) => return near,
-        Some(count) => (b.binary_with(toward, near, count), b.binary_with(away, far, width - count)),
-        None => {
-            let (op, by) = if width.is_power_of_two() { (Op::And, width - 1) } else { (Op::URem, width) };
-            let count = b.binary_with(op, count, by);
-            let last = b.constant(inst.ty, width - 1);
-            let rest = b.binary(Op::Sub, last, count);
-            // In two steps, since one by the whole width would be out of range.
-            let far = b.binary_with(away, far, 1);
-            (b.binary(toward, near, count), b.binary(away, far, rest))
-        }
+    let [high, low, count] = inst.args;
+    let width = u64::from(inst.ty.bits());
+    let (near, far) = if inst.op == Op::Fshl { (high, low) } else { (low, high) };
+    let (toward, away) = if inst.op == Op::Fshl { (Op::Shl, Op::LShr) } else { (Op::LShr, Op::Shl) };
+    let constant = b.f.constant(count).map(|count| count % width);
+    if width == 1 || constant == Some(0) {
+        return near;
+    }
+    if let Some(count) = constant {
+        let near = b.binary_with(toward, near, count);
+        let far = b.binary_with(away, far, width - count);
+        return b.binary(Op::Or, near, far);
+    }
+    let count = if width.is_power_of_two() {
+        b.binary_with(Op::And, count, width - 1)
+    } else {
+        b.binary_with(Op::URem, count, width)
     };
+    let last = b.constant(inst.ty, width - 1);
+    let rest = b.binary(Op::Sub, last, count);
+    // In two steps, since one by the whole width would be out of range.
+    let far = b.binary_with(away, far, 1);
+    let near = b.binary(toward, near, count);
+    let far = b.binary(away, far, rest);
     b.binary(Op::Or, near, far)
 }

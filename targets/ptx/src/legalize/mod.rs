@@ -17,7 +17,7 @@ use heddle_components::prelude::*;
 use heddle_components::system;
 
 use crate::kind::{KINDS, Kind};
-use crate::patterns::{PATTERNS, operand_kind};
+use crate::patterns::{PATTERNS, operand_kind, rows_of};
 
 pub static PASS: Pass = Pass {
     name: "legalize",
@@ -30,31 +30,40 @@ pub static PASS: Pass = Pass {
     ..Pass::BASE
 };
 
-/// For each operation and kind of result, the kinds of first operand that a general pattern takes.
+/// Which instructions a general pattern covers. It is worked out for each operation when that is first met.
 #[derive(Default)]
 struct Coverage {
-    made_for: Option<(Target, Option<u16>)>,
-    operands: Vec<[u16; KINDS]>,
+    target: Option<Target>,
+    ptx_version: Option<u16>,
+    /// By operation, and then by the kind of result: the set of the kinds of first operand.
+    operands: Vec<Option<[u16; KINDS]>>,
 }
 
 impl Coverage {
-    fn update(&mut self, settings: &Settings) {
-        let key = Some((settings.target, settings.ptx_version));
-        if std::mem::replace(&mut self.made_for, key) == key {
-            return;
-        }
-        self.operands.clear();
-        self.operands.resize(Op::ALL.len(), [0; KINDS]);
-        for row in PATTERNS.iter().filter(|row| row.is_general() && row.needs.are_met(settings)) {
-            for kind in (0..KINDS).filter(|kind| row.result >> kind & 1 != 0) {
-                self.operands[row.op as usize][kind] |= row.operand;
-            }
+    fn turn_to(&mut self, settings: &Settings) {
+        if self.target != Some(settings.target) || self.ptx_version != settings.ptx_version {
+            let operands = vec![None; Op::ALL.len()];
+            *self = Self { target: Some(settings.target), ptx_version: settings.ptx_version, operands };
         }
     }
 
     #[inline]
-    fn covers(&self, f: &Func, inst: &Inst) -> bool {
-        self.operands[inst.op as usize][Kind::of(inst.ty) as usize] & operand_kind(f, inst).bit() != 0
+    fn covers(&mut self, f: &Func, inst: &Inst) -> bool {
+        let by_result = self.operands[inst.op as usize].get_or_insert_with(|| Self::of(inst.op, f.settings()));
+        by_result[Kind::of(inst.ty) as usize] & operand_kind(f, inst).bit() != 0
+    }
+
+    #[cold]
+    fn of(op: Op, settings: &Settings) -> [u16; KINDS] {
+        let mut by_result = [0; KINDS];
+        for row in PATTERNS[rows_of(op)].iter().filter(|row| row.is_general() && row.needs.are_met(settings)) {
+            for (kind, operands) in by_result.iter_mut().enumerate() {
+                if row.result & (1 << kind) != 0 {
+                    *operands |= row.operand;
+                }
+            }
+        }
+        by_result
     }
 }
 
@@ -79,10 +88,13 @@ const VALUES_PER_ACCESS: usize = 5;
 
 fn legalize(mut function: Function, cfg: Single<&Cfg>, mut coverage: Local<Coverage>) {
     let f = &mut function.open();
-    coverage.update(f.settings());
-    let mut legalizer = Legalizer { coverage: &coverage, split_values: 0 };
+    coverage.turn_to(f.settings());
+    let mut legalizer = Legalizer { coverage: &mut coverage, split_values: 0 };
     if !f.state.ops.has_any(&[Op::Rmw, Op::CmpXchg]) {
-        return cfg.order.iter().for_each(|&block| legalizer.block(f, block));
+        for &block in &cfg.order {
+            legalizer.block(f, block);
+        }
+        return;
     }
     let mut stack_atomics = stack::StackAtomics::default();
     for &block in &cfg.order {
@@ -91,7 +103,9 @@ fn legalize(mut function: Function, cfg: Single<&Cfg>, mut coverage: Local<Cover
         for piece in pieces(block, first_new..f.block_count()) {
             let first_new = f.block_count();
             atomics::expand_block(f, piece);
-            pieces(piece, first_new..f.block_count()).for_each(|piece| legalizer.block(f, piece));
+            for piece in pieces(piece, first_new..f.block_count()) {
+                legalizer.block(f, piece);
+            }
         }
     }
 }
@@ -102,14 +116,15 @@ fn pieces(block: Block, new: Range<usize>) -> impl Iterator<Item = Block> {
 }
 
 struct Legalizer<'c> {
-    coverage: &'c Coverage,
+    coverage: &'c mut Coverage,
     /// Toward [`SPLIT_VALUES`].
     split_values: usize,
 }
 
 impl Legalizer<'_> {
     fn block(&mut self, f: &mut Func, block: Block) {
-        let (mut previous, mut value) = (Value::NONE, f.first(block));
+        let mut previous = Value::NONE;
+        let mut value = f.first(block);
         while value.is_some() && !f.has_failed() {
             if f.state.has_replacements {
                 f.resolve_operands(value);
@@ -121,6 +136,7 @@ impl Legalizer<'_> {
             }
             match outcome {
                 Kept if f.previous(value) == previous => previous = value,
+                // Something was inserted ahead of it, and is visited next.
                 Kept => {}
                 Replaced(with) => f.replace(value, with),
                 Removed => f.remove(value),
@@ -145,7 +161,7 @@ impl Legalizer<'_> {
 }
 
 #[inline]
-fn rewrite(f: &mut Func, value: Value, coverage: &Coverage) -> Outcome {
+fn rewrite(f: &mut Func, value: Value, coverage: &mut Coverage) -> Outcome {
     let inst = f[value];
     match inst.op {
         Op::Store | Op::CopySign if floats::sets_sign(f, inst.args[1]) => {
@@ -180,6 +196,7 @@ fn rewrite(f: &mut Func, value: Value, coverage: &Coverage) -> Outcome {
         Op::FCmp if matches!(inst.float_cond(), FloatCond::False | FloatCond::True) => {
             Replaced(f.add_constant(Type::I1, (inst.float_cond() == FloatCond::True).into()))
         }
+        // Of the operations after `Select`, those with patterns are covered for every type that reaches here.
         op if op > Op::Select || coverage.covers(f, &inst) => Kept,
         op if op.is_int_arithmetic() || matches!(op, Op::ICmp | Op::Select) => {
             integers::expand(&mut f.before(value), inst).map_or(Kept, Replaced)

@@ -12,36 +12,37 @@ use tokens::Tokens;
 /// The table has every word of the versions that it knows, so another word is taken to be of the newest version that
 /// has the target. In `text`, `%r1` and `%rd1` are known to be integer registers of 32 and 64 bits.
 pub fn of_assembly(text: &str, target: Target) -> u16 {
-    let mut reader = Reader { tokens: Tokens { rest: text }, sm: target.sm, ..Reader::default() };
-    while let Some(token) = reader.tokens.next() {
+    let mut finder = VersionFinder { tokens: Tokens { rest: text }, sm: target.sm, ..VersionFinder::default() };
+    while let Some(token) = finder.tokens.next() {
         match token.as_bytes() {
-            [b'.', ..] => reader.directive(token),
-            [b'@'] => _ = reader.tokens.find(|&token| token != "!"),
-            _ if reader.tokens.peek() == Some(":") => {}
-            [b'a'..=b'z', ..] => reader.instruction(token),
-            _ => reader.note_name(token),
+            [b'.', ..] => finder.directive(token),
+            [b'@'] => finder.skip_guard(),
+            // A label.
+            _ if finder.tokens.peek() == Some(":") => {}
+            [b'a'..=b'z', ..] => finder.instruction(token),
+            _ => finder.note_name(token),
         }
     }
-    reader.version.min(target.greatest_ptx_version())
+    finder.version.min(target.greatest_ptx_version())
 }
 
 /// A way to write an instruction.
-pub struct Form {
+pub struct InstructionForm {
     version: u16,
     /// Terms that must all hold, with spaces between them. `a|b` holds where the instruction has either qualifier, in
     /// any place, `!a|b` where it has neither, and `a|b>c` where one of the two stands before `c`. `a*` is any
     /// qualifier that starts with `a`.
     qualifiers: &'static str,
     /// On the operands and the number of the target.
-    condition: fn(&[Operand], u16) -> bool,
+    condition: fn(&[OperandText], u16) -> bool,
 }
 
-impl Form {
-    const fn when(self, condition: fn(&[Operand], u16) -> bool) -> Self {
+impl InstructionForm {
+    const fn when(self, condition: fn(&[OperandText], u16) -> bool) -> Self {
         Self { condition, ..self }
     }
 
-    fn fits(&self, qualifiers: &[&str], operands: &[Operand], sm: u16) -> bool {
+    fn fits(&self, qualifiers: &[&str], operands: &[OperandText], sm: u16) -> bool {
         let find = |choices: &str, qualifiers: &[&str]| {
             let is_choice = |qualifier: &&str| {
                 choices.split('|').any(|choice| match choice.strip_suffix('*') {
@@ -63,9 +64,9 @@ impl Form {
 }
 
 /// The text of an operand.
-pub struct Operand<'t>(&'t str);
+pub struct OperandText<'t>(&'t str);
 
-impl Operand<'_> {
+impl OperandText<'_> {
     fn is_number_or(&self, register: &str) -> bool {
         self.0 == register || self.0.starts_with(|first: char| first.is_ascii_digit())
     }
@@ -75,18 +76,22 @@ impl Operand<'_> {
 const UNKNOWN: u16 = u16::MAX;
 
 #[derive(Default)]
-struct Reader<'t> {
+struct VersionFinder<'t> {
     tokens: Tokens<'t>,
     sm: u16,
     version: u16,
     /// Of the current instruction.
     qualifiers: Vec<&'t str>,
-    operands: Vec<Operand<'t>>,
+    operands: Vec<OperandText<'t>>,
 }
 
-impl Reader<'_> {
+impl VersionFinder<'_> {
     fn note(&mut self, version: u16) {
         self.version = self.version.max(version);
+    }
+
+    fn skip_guard(&mut self) {
+        while self.tokens.next() == Some("!") {}
     }
 
     fn note_name(&mut self, name: &str) {
@@ -152,9 +157,10 @@ impl Reader<'_> {
         while let Some(token) = self.tokens.next().filter(|&token| token != ";") {
             match token {
                 "," if depth == 0 => {
-                    self.operands.push(Operand(&start[..length]));
+                    self.operands.push(OperandText(&start[..length]));
                     self.tokens.skip_blanks();
-                    (start, length) = (self.tokens.rest, 0);
+                    start = self.tokens.rest;
+                    length = 0;
                     continue;
                 }
                 "{" | "[" | "(" => depth += 1,
@@ -163,7 +169,7 @@ impl Reader<'_> {
             }
             length = start.len() - self.tokens.rest.len();
         }
-        self.operands.push(Operand(&start[..length]));
+        self.operands.push(OperandText(&start[..length]));
     }
 }
 

@@ -3,16 +3,16 @@
 //!
 //! A statement needs the highest version among its opcode, its qualifiers and the forms that it has.
 
-use super::Form;
+use super::InstructionForm;
 
-/// See [`Form::qualifiers`] for the notation.
-const fn form(version: u16, qualifiers: &'static str) -> Form {
-    Form { version, qualifiers, condition: |_, _| true }
+/// See [`InstructionForm::qualifiers`] for the notation.
+const fn form(version: u16, qualifiers: &'static str) -> InstructionForm {
+    InstructionForm { version, qualifiers, condition: |_, _| true }
 }
 
 /// The version of an opcode, and the forms of it that came later than each of their qualifiers alone.
 #[rustfmt::skip]
-pub fn opcode(name: &str) -> Option<(u16, &'static [Form])> {
+pub fn opcode(name: &str) -> Option<(u16, &'static [InstructionForm])> {
     Some(match name {
         "and" | "bfe" | "bfi" | "bfind" | "bra" | "brev" | "brkpt" | "call" | "clz" | "cnot" | "copysign" | "cos"
         | "div" | "exit" | "ldu" | "lg2" | "mad24" | "mov" | "mul24" | "not" | "or" | "popc" | "prefetch" | "prefetchu"

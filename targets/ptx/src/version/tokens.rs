@@ -37,8 +37,8 @@ impl<'t> Iterator for Tokens<'t> {
             _ if first == '.' || first == '%' || is_in_name(first) => 1 + name_length(&self.rest[1..]),
             _ => first.len_utf8(),
         };
-        let token;
-        (token, self.rest) = self.rest.split_at(length);
+        let (token, rest) = self.rest.split_at(length);
+        self.rest = rest;
         Some(token)
     }
 }
