@@ -91,6 +91,18 @@ fn aggregates_have_a_size() {
 }
 
 #[test]
+fn functions_share_the_limit_on_their_text() {
+    // Each call copies its argument with 8,192 loads and as many stores, and each load spells the long name.
+    let variable = format!("@{}", "v".repeat(4000));
+    check(2, &[3000], "PTX of the functions together", |functions| {
+        let copy = "ptr byval([65536 x i8]) align 8";
+        let function = |index| format!("define void @f{index}() {{\ncall void @g({copy} {variable})\nret void\n}}\n");
+        let declarations = format!("{variable} = external global [65536 x i8]\ndeclare void @g({copy})\n");
+        declarations + &(0..functions).map(function).collect::<String>()
+    });
+}
+
+#[test]
 fn initialisers_share_their_limit() {
     check(1, &[1 << 20], "initialisers together", |bytes| {
         let variable =

@@ -15,44 +15,55 @@ pub enum Mark {
     Removed,
 }
 
-pub struct Row<'s> {
+pub struct DiffLine<'s> {
     pub mark: Mark,
     pub line: &'s Line,
 }
 
 /// Past this, the rest of a long function is marked more coarsely.
-const PATIENCE: Duration = Duration::from_millis(500);
+const TIME_LIMIT: Duration = Duration::from_millis(500);
 
-pub fn between<'s>(before: &'s [Line], after: &'s [Line]) -> Vec<Row<'s>> {
-    let [old, new] = [before, after].map(|lines| lines.iter().map(|line| shape(&line.text)).collect::<Vec<_>>());
-    let steps = capture_diff_slices_deadline(Algorithm::Patience, &old, &new, Some(Instant::now() + PATIENCE));
-    let matched = || steps.iter().filter(|step| step.tag() == DiffTag::Equal);
-    let pairs = matched().flat_map(|step| before[step.old_range()].iter().zip(&after[step.new_range()]));
-    let renamed: HashMap<_, _> = pairs.filter_map(|(old, new)| defined(&old.text).zip(defined(&new.text))).collect();
+/// The lines of both, in the order of a unified diff.
+pub fn between<'s>(before: &'s [Line], after: &'s [Line]) -> Vec<DiffLine<'s>> {
+    let shapes = |lines: &[Line]| lines.iter().map(|line| shape(&line.text)).collect::<Vec<_>>();
+    let deadline = Some(Instant::now() + TIME_LIMIT);
+    let steps = capture_diff_slices_deadline(Algorithm::Patience, &shapes(before), &shapes(after), deadline);
 
-    // A line of the same shape has changed if it now uses another of the values that stayed.
-    let is_same = |old: &Line, new: &Line| {
-        let mut operands = ir_text::names(&old.text, "%").zip(ir_text::names(&new.text, "%"));
-        operands.all(|((_, old), (_, new))| match renamed.get(&old[1..]) {
-            Some(now) => **now == new[1..],
-            None => !old.starts_with("%p") || old == new,
-        })
-    };
-    let (mut rows, rows_of) = (Vec::new(), |mark, lines: &'s [Line]| lines.iter().map(move |line| Row { mark, line }));
+    let mut new_names = HashMap::new();
+    for step in steps.iter().filter(|step| step.tag() == DiffTag::Equal) {
+        for (old, new) in before[step.old_range()].iter().zip(&after[step.new_range()]) {
+            new_names.extend(defined(&old.text).zip(defined(&new.text)));
+        }
+    }
+
+    let mut diff = Vec::new();
     for step in &steps {
-        let (old, new) = (&before[step.old_range()], &after[step.new_range()]);
+        let old_lines = &before[step.old_range()];
+        let new_lines = &after[step.new_range()];
         if step.tag() != DiffTag::Equal {
-            rows.extend(rows_of(Mark::Removed, old).chain(rows_of(Mark::Added, new)));
+            diff.extend(old_lines.iter().map(|line| DiffLine { mark: Mark::Removed, line }));
+            diff.extend(new_lines.iter().map(|line| DiffLine { mark: Mark::Added, line }));
             continue;
         }
-        for (old, line) in old.iter().zip(new) {
-            match is_same(old, line) {
-                true => rows.push(Row { mark: Mark::Kept, line }),
-                false => rows.extend([Row { mark: Mark::Removed, line: old }, Row { mark: Mark::Added, line }]),
+        for (old, new) in old_lines.iter().zip(new_lines) {
+            if has_same_operands(old, new, &new_names) {
+                diff.push(DiffLine { mark: Mark::Kept, line: new });
+            } else {
+                diff.push(DiffLine { mark: Mark::Removed, line: old });
+                diff.push(DiffLine { mark: Mark::Added, line: new });
             }
         }
     }
-    rows
+    diff
+}
+
+/// A line of the same shape has changed if it now uses another parameter, or another of the values that stayed.
+fn has_same_operands(old: &Line, new: &Line, new_names: &HashMap<&str, &str>) -> bool {
+    let mut operands = ir_text::names(&old.text, "%").zip(ir_text::names(&new.text, "%"));
+    operands.all(|((_, old), (_, new))| match new_names.get(&old[1..]) {
+        Some(renamed) => **renamed == new[1..],
+        None => !old.starts_with("%p") || old == new,
+    })
 }
 
 /// The value or the block that a line starts, without its `%`.

@@ -12,8 +12,8 @@ use heddle::{Emit, Engine, Input, Options, Output, Remark, Result, Timing};
 use crate::request::Request;
 use crate::toolchain::Toolchain;
 use crate::usage;
-use changes::{Mark, Row};
-use stages::Stage;
+use changes::{DiffLine, Mark};
+use stages::Snapshot;
 
 /// Compiles the inputs, and gives the module and its page.
 pub fn compile(engine: &Engine, request: &Request, options: &Options, tools: &Toolchain) -> Result<(Output, String)> {
@@ -28,7 +28,8 @@ fn page(engine: &Engine, inputs: &[Input], options: &Options, output: &Output) -
     // Printing would distort the timings, so it has a compilation of its own.
     let print_after = vec!["all".to_owned()];
     let watching = Options { print_after, stats: true, resources: true, remarks: true, ..options.clone() };
-    let (kept, count) = (options.keep.first().filter(|_| options.keep.len() == 1), output.kernels.len());
+    let kept = options.keep.first().filter(|_| options.keep.len() == 1);
+    let count = output.kernels.len();
     if kept.is_none() && count != 1 {
         return Err(usage(format!("--html shows one kernel, and there are {count}; name one function with --keep")));
     }
@@ -37,23 +38,14 @@ fn page(engine: &Engine, inputs: &[Input], options: &Options, output: &Output) -
         return Err(usage("--html shows a function, but --keep names a variable".to_owned()));
     };
 
-    let highest = stages.iter().map(Stage::peak).max().unwrap_or(0).max(1);
-    let (mut links, mut sections) = (String::new(), String::new());
+    let highest = stages.iter().map(Snapshot::peak).max().unwrap_or(0).max(1);
+    let mut links = String::new();
+    let mut sections = String::new();
     for (index, stage) in stages.iter().enumerate() {
-        let rows = changes::between(&stages[index.saturating_sub(1)].lines, &stage.lines);
-        let count = |mark: Mark| rows.iter().filter(|row| row.mark == mark).count();
-        let (title, size, peak) = (if index == 0 { "as read" } else { stage.pass }, stage.size(), stage.peak());
-        let (added, removed) = (count(Mark::Added), count(Mark::Removed));
-        links += &format!(
-            "<a href=\"#stage-{index}\"><b>{title}</b><ins>+{added}</ins><del>−{removed}</del><i>{size}</i>{}</a>\n",
-            bar(peak, highest)
-        );
-        sections += &format!(
-            "<section id=\"stage-{index}\"><h2>{}{title}<small>{size} instructions, at most {peak} registers live</small>\
-             </h2>\n<div class=\"code\">\n{}</div></section>\n",
-            if index == 0 { "" } else { "after " },
-            rows.iter().map(|row| code_row(row, highest)).collect::<String>()
-        );
+        let previous = &stages[index.saturating_sub(1)];
+        let diff = changes::between(&previous.lines, &stage.lines);
+        links += &stage_link(index, stage, &diff, highest);
+        sections += &stage_section(index, stage, &diff, highest);
     }
     let form = if options.emit == Emit::Ptx { "PTX" } else { "Module" };
     let remarks: Vec<_> = watched.remarks.iter().filter(|remark| remark.function == name).collect();
@@ -80,6 +72,30 @@ fn page(engine: &Engine, inputs: &[Input], options: &Options, output: &Output) -
     ))
 }
 
+/// `highest` is the most registers that are live in any stage.
+fn stage_link(index: usize, stage: &Snapshot, diff: &[DiffLine], highest: u64) -> String {
+    let count = |mark: Mark| diff.iter().filter(|line| line.mark == mark).count();
+    format!(
+        "<a href=\"#stage-{index}\"><b>{title}</b><ins>+{added}</ins><del>−{removed}</del><i>{size}</i>{bar}</a>\n",
+        title = if index == 0 { "as read" } else { stage.pass },
+        added = count(Mark::Added),
+        removed = count(Mark::Removed),
+        size = stage.size(),
+        bar = bar(stage.peak(), highest),
+    )
+}
+
+fn stage_section(index: usize, stage: &Snapshot, diff: &[DiffLine], highest: u64) -> String {
+    format!(
+        "<section id=\"stage-{index}\"><h2>{title}<small>{size} instructions, at most {peak} registers live</small>\
+         </h2>\n<div class=\"code\">\n{code}</div></section>\n",
+        title = if index == 0 { "as read".to_owned() } else { format!("after {}", stage.pass) },
+        size = stage.size(),
+        peak = stage.peak(),
+        code = diff.iter().map(|line| code_row(line, highest)).collect::<String>(),
+    )
+}
+
 fn escape(text: &str) -> String {
     let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;");
     text.replace(|letter: char| letter.is_control() && !matches!(letter, '\n' | '\t'), "\u{FFFD}")
@@ -89,7 +105,7 @@ fn bar(registers: u64, highest: u64) -> String {
     format!("<span style=\"--share:{}%\">{registers}</span>", 100 * registers / highest)
 }
 
-fn code_row(row: &Row, highest: u64) -> String {
+fn code_row(row: &DiffLine, highest: u64) -> String {
     let (tag, live) = match row.mark {
         Mark::Kept => ("p", row.line.live),
         Mark::Added => ("ins", row.line.live),
@@ -101,12 +117,12 @@ fn code_row(row: &Row, highest: u64) -> String {
 
 fn resources(output: &Output) -> String {
     let [kernel] = &output.kernels[..] else { return String::new() };
-    kernel.resources.and_then(|it| Some((it, it.registers?))).map_or_else(String::new, |(it, registers)| {
-        format!(
-            " · {} registers live in the PTX · {} spills · {} local and {} shared bytes · about {}% occupancy",
-            registers.pressure, registers.spills, it.local_bytes, it.shared_bytes, registers.occupancy
-        )
-    })
+    let Some(resources) = kernel.resources else { return String::new() };
+    let Some(registers) = resources.registers else { return String::new() };
+    format!(
+        " · {} registers live in the PTX · {} spills · {} local and {} shared bytes · about {}% occupancy",
+        registers.pressure, registers.spills, resources.local_bytes, resources.shared_bytes, registers.occupancy
+    )
 }
 
 fn remark_list(remarks: &[&Remark]) -> String {
@@ -132,7 +148,9 @@ fn time_table(timings: &[Timing]) -> String {
     let row = |name: &str, time: Duration, share: f64| {
         format!("<tr><th>{name}</th><td style=\"--share:{share:.0}%\">{:.3} ms</td></tr>\n", time.as_secs_f64() * 1e3)
     };
-    let rows: String =
-        timings.iter().map(|it| row(it.name, it.time, 100.0 * it.time.div_duration_f64(longest))).collect();
+    let rows: String = timings
+        .iter()
+        .map(|timing| row(timing.name, timing.time, 100.0 * timing.time.div_duration_f64(longest)))
+        .collect();
     format!("<table>\n{}{rows}</table>", row("total", timings.iter().map(|timing| timing.time).sum(), 0.0))
 }

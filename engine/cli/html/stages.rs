@@ -10,12 +10,12 @@ pub struct Line {
 }
 
 /// The function as a pass left it.
-pub struct Stage<'l> {
+pub struct Snapshot<'l> {
     pub pass: &'l str,
     pub lines: Vec<Line>,
 }
 
-impl Stage<'_> {
+impl Snapshot<'_> {
     pub fn size(&self) -> usize {
         self.lines.iter().filter(|line| line.text.starts_with("  ")).count()
     }
@@ -26,9 +26,10 @@ impl Stage<'_> {
 }
 
 /// The name and the stages of the function `name`, or else of the first kernel, without those that changed nothing.
-pub fn of_function<'l>(log: &'l str, name: Option<&str>) -> Option<(String, Vec<Stage<'l>>)> {
+pub fn of_function<'l>(log: &'l str, name: Option<&str>) -> Option<(String, Vec<Snapshot<'l>>)> {
     let mut name = name.map(str::to_owned);
-    let (mut stages, mut lines) = (Vec::<Stage>::new(), log.lines().peekable());
+    let mut stages = Vec::<Snapshot>::new();
+    let mut lines = log.lines().peekable();
     while let Some(pass) = lines.find_map(|line| line.strip_prefix("; after ")) {
         let header = *lines.peek()?;
         let (start, defined) = ir_text::names(header, "@").next()?;
@@ -42,10 +43,10 @@ pub fn of_function<'l>(log: &'l str, name: Option<&str>) -> Option<(String, Vec<
         let body = lines.by_ref().take_while(|line| *line != "}").filter(|line| !line.is_empty());
         let lines: Vec<_> = body.chain(["}"]).map(line).collect();
         if stages.last().is_none_or(|last| last.lines != lines) {
-            stages.push(Stage { pass, lines });
+            stages.push(Snapshot { pass, lines });
         }
     }
-    name.zip((!stages.is_empty()).then_some(stages))
+    if stages.is_empty() { None } else { Some((name?, stages)) }
 }
 
 fn line(printed: &str) -> Line {
@@ -54,6 +55,7 @@ fn line(printed: &str) -> Line {
     Line { text: ir_text::without_metadata(text), live }
 }
 
+/// A name without its quotes, and with each backslash and two hexadecimal digits as their byte.
 fn unquote(name: &str) -> String {
     let mut pieces = name.trim_matches('"').split('\\');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
