@@ -62,19 +62,66 @@ impl FlowGraph {
         self.rows.0.len()
     }
 
-    /// Counts the backward edges, to different blocks, that span each block.
+    /// Only an edge that closes a cycle leads backwards in the layout. Its loop is what reaches it without passing the
+    /// header. Inner loops come later, so they are found first, and then each counts as one block.
     fn find_loop_depths(&mut self) {
-        let mut steps = vec![0i32; self.block_count() + 1];
-        for header in self.blocks() {
-            if let Some(latch) = self.predecessors.of(header).iter().max().filter(|&&latch| latch >= header) {
-                steps[header.index()] += 1;
-                steps[latch.index() + 1] -= 1;
+        let mut loops = Table::default();
+        loops.0.extend(self.blocks().map(|block| Nesting { is_header: false, header: None, merged_into: block }));
+        let mut pending = Vec::new();
+        for header in self.blocks().rev() {
+            pending.extend(self.predecessors.of(header).iter().filter(|&&latch| latch >= header));
+            loops[header].is_header = !pending.is_empty();
+            while let Some(block) = pending.pop() {
+                let block = outermost(&mut loops, block);
+                // One ahead of the header is another entry into the cycle.
+                if block > header {
+                    loops[block].header = Some(header);
+                    loops[block].merged_into = header;
+                    pending.extend_from_slice(self.predecessors.of(block));
+                }
             }
         }
-        let mut depth = 0;
-        for block in self.blocks() {
-            depth += steps[block.index()];
-            self.loop_depths.0.push(depth as u32);
+        for Nesting { is_header, header, .. } in loops.0 {
+            let around = header.map_or(0, |header| self.loop_depths[header]);
+            self.loop_depths.0.push(if is_header { around + 1 } else { around });
         }
+    }
+}
+
+struct Nesting {
+    is_header: bool,
+    /// Of the innermost loop that holds the block, and that it does not head itself.
+    header: Option<Block>,
+    /// A step toward the header of the outermost loop so far, or the block itself.
+    merged_into: Block,
+}
+
+/// The header of the outermost loop found so far around a block, or the block. It halves the way for the next time.
+fn outermost(loops: &mut Table<Block, Nesting>, mut block: Block) -> Block {
+    while loops[block].merged_into != block {
+        loops[block].merged_into = loops[loops[block].merged_into].merged_into;
+        block = loops[block].merged_into;
+    }
+    block
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::sample::Sample;
+
+    #[test]
+    fn an_exit_that_lies_among_the_blocks_of_a_loop_is_outside_it() {
+        let mut sample = Sample::new();
+        sample.label(1);
+        sample.label(2);
+        sample.branch_if(2);
+        sample.branch_if(3);
+        sample.push(Operation::Return, &[]);
+        sample.label(3);
+        sample.branch_if(1);
+        sample.push(Operation::Return, &[]);
+        let graph = FlowGraph::of(&sample.insts, &sample.state);
+        assert_eq!(graph.loop_depths.0, [0, 1, 2, 1, 0, 1, 0]);
     }
 }
