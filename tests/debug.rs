@@ -50,6 +50,19 @@ fn lines_survive_optimisation_and_change_no_instruction() {
 }
 
 #[test]
+fn lines_change_no_spill() {
+    let workload = concat!(include_str!("../benches/workload.ll"), "declare i32 @__nvvm_reflect(ptr)\n");
+    let input = [Input::new("test", with_a_line_each(workload))];
+    let [located, bare] = [true, false].map(|line_info| {
+        let options = Options { line_info, max_regs: Some(15), target: "sm_90".parse().unwrap(), ..Options::default() };
+        Engine::new().compile(&input, &options).unwrap().text
+    });
+    let (code, _) = located.split_once("\n.file 1 ").unwrap();
+    assert!(bare.contains("__spill_area"));
+    assert!(code.lines().filter(|line| !line.starts_with("\t.loc ")).eq(bare.lines()));
+}
+
+#[test]
 fn only_full_metadata_at_level_0_gives_dwarf() {
     assert!(!compile(VARIABLES, Level::O0, false).contains("debug"));
     let text = compile(VARIABLES.replace("FullDebug", "LineTablesOnly"), Level::O0, true);

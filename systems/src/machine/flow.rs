@@ -5,7 +5,7 @@ use std::ops::Range;
 use heddle_components::machine::*;
 use heddle_components::prelude::*;
 
-/// Blocks are numbered in layout order. One starts at each label and after each terminator.
+/// Blocks are numbered in layout order. One starts at each label that can be jumped to, and after each terminator.
 #[derive(Clone, Debug, Default)]
 pub struct FlowGraph {
     /// The instructions of each block.
@@ -27,6 +27,12 @@ impl FlowGraph {
         let mut falls_through = true;
         for (row, inst) in insts.iter().enumerate() {
             let descriptor = &state.descriptors[inst.opcode];
+            let operands = state.operands_of(inst);
+            // Debug information must not change the code.
+            if let [Operand::Label(LabelKind::Scope, _) | Operand::Location(_), ..] = operands {
+                graph.rows[block].end += 1;
+                continue;
+            }
             let is_label = descriptor.opcode.operation == Operation::Label;
             if is_label || is_ended {
                 let next = Block::new(graph.rows.0.len());
@@ -39,7 +45,7 @@ impl FlowGraph {
             graph.rows[block].end += 1;
             is_ended = descriptor.properties.contains(Properties::TERMINATOR);
             falls_through = !is_ended || inst.guard != Guard::ALWAYS;
-            for &operand in state.operands_of(inst) {
+            for &operand in operands {
                 let Operand::Label(kind, number) = operand else { continue };
                 if is_label {
                     labelled.insert(Label { kind, number }, block);

@@ -1,5 +1,5 @@
 //! A machine function reduced to what liveness and allocation need: the live ranges that each instruction reads and
-//! writes. Spilling makes new skeletons from this one, and only the last is written back as instructions.
+//! writes. Directives are left out. Spilling makes new skeletons from this one, and only the last is written back as instructions.
 
 use std::ops::Range;
 
@@ -90,6 +90,9 @@ impl Skeleton {
             let start = skeleton.statements.len();
             for row in skeleton.flow.rows[block].clone() {
                 let descriptor = &state.descriptors[insts[row].opcode];
+                if let Spelling::Directive = descriptor.spelling {
+                    continue;
+                }
                 let operands = state.operands_of(&insts[row]);
                 for &operand in operands {
                     let Operand::Register(role, register) = operand else { continue };

@@ -80,7 +80,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// Copies the instructions that have no statement.
+    /// Copies the directives, which have no statements.
     fn copy_rows_before(&mut self, end: usize) {
         for row in self.next_row..end {
             self.copy_row(row, &[]);

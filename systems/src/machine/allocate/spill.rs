@@ -39,11 +39,32 @@ const MEMORY_LATENCY: f32 = 8.0;
 /// Deeper loops weigh no more, which keeps the costs finite.
 const DEEPEST_LOOP: u32 = 8;
 
+/// How many statements do something.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    statements: u32,
+    last: Option<u32>,
+}
+
+impl Tally {
+    /// A statement that names a range twice still needs only one load or store.
+    fn count(&mut self, statement: &Statement) {
+        if self.last != Some(statement.origin) {
+            self.last = Some(statement.origin);
+            self.statements += 1;
+        }
+    }
+
+    fn frequency(self) -> f32 {
+        self.statements.max(1) as f32
+    }
+}
+
 /// How a range is used.
 #[derive(Clone, Copy, Default)]
 struct Frequencies {
-    definitions: u32,
-    uses: u32,
+    definitions: Tally,
+    uses: Tally,
     loop_depth: u32,
 }
 
@@ -52,7 +73,7 @@ impl Frequencies {
     fn spill_cost(self, is_constant: bool, loop_weight: f32) -> f32 {
         let latency = if is_constant { 1.0 } else { MEMORY_LATENCY };
         let in_loops = loop_weight.powi(self.loop_depth.min(DEEPEST_LOOP) as i32);
-        self.definitions.max(1) as f32 * self.uses.max(1) as f32 * latency * in_loops
+        self.definitions.frequency() * self.uses.frequency() * latency * in_loops
     }
 }
 
@@ -86,11 +107,12 @@ impl SpillPlan {
                     let plan = &mut plans[reference.range];
                     counts.loop_depth = counts.loop_depth.max(code.flow.loop_depths[block]);
                     if reference.writes {
-                        counts.definitions += 1;
-                        let is_constant = statement.behaviour == Behaviour::Constant && counts.definitions == 1;
+                        counts.definitions.count(statement);
+                        let is_constant =
+                            statement.behaviour == Behaviour::Constant && counts.definitions.statements == 1;
                         plan.constant = is_constant.then_some(statement.origin);
                     } else {
-                        counts.uses += 1;
+                        counts.uses.count(statement);
                     }
                     let is_in_flight = statement.behaviour == Behaviour::Asynchronous && plan.constant.is_none();
                     if is_in_flight && plan.home == Home::Register {
