@@ -19,9 +19,21 @@ const WIDEST: u8 = 4;
 #[inline]
 pub fn access(f: &mut Func, value: Value) -> Outcome {
     let inst = &f[value];
+    // Memory may keep what it holds. The optimiser cannot say so, since that may be poison.
+    if inst.op == Op::Store && is_undefined(f, inst.args[1]) && inst.is_plain_access() {
+        return Removed;
+    }
     let ty = if inst.op == Op::Load { inst.ty } else { f.ty(inst.args[1]) };
     let is_legal = ty.fits_register() && is_whole_bytes(ty) && ty.bytes() <= 1 << inst.aux.min(WIDEST);
     if is_legal { Kept } else { unusual(f, value, ty) }
+}
+
+#[inline]
+fn is_undefined(f: &Func, value: Value) -> bool {
+    match f[value].op {
+        Op::Pack => f.operands(value).iter().all(|&part| f[f.resolve(part)].op == Op::Undef),
+        op => op == Op::Undef,
+    }
 }
 
 /// Log2 of the alignment that the object behind a pointer gives it.
