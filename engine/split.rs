@@ -29,20 +29,20 @@ pub(crate) fn split(
     functions: &[(SymbolId, &Emitted)],
     variables: &[SymbolId],
 ) -> Result<Vec<Unit>> {
-    let module = Module::new(program, functions, variables);
-    let mut search = Search::new(module.edges.len());
+    let module = SymbolGraph::new(program, functions, variables);
+    let mut search = GraphSearch::new(module.edges.len());
     let roots = module.roots_of_units(&mut search);
     roots.into_iter().map(|roots| module.write_unit(&search.reach(&module.edges, roots))).collect()
 }
 
 /// The functions are numbered first, then the variables. The last node stands for the addresses of functions.
-type Node = usize;
+type SymbolNode = usize;
 
 /// The nodes that each node leads to.
-type Edges = Vec<Vec<Node>>;
+type Edges = Vec<Vec<SymbolNode>>;
 
 /// A module as the graph of what names what.
-struct Module<'m> {
+struct SymbolGraph<'m> {
     program: &'m Program,
     functions: &'m [(SymbolId, &'m Emitted)],
     /// Of each node but the last.
@@ -50,10 +50,10 @@ struct Module<'m> {
     edges: Edges,
 }
 
-impl<'m> Module<'m> {
+impl<'m> SymbolGraph<'m> {
     fn new(program: &'m Program, functions: &'m [(SymbolId, &'m Emitted)], variables: &[SymbolId]) -> Self {
         let symbols: Vec<_> = functions.iter().map(|&(symbol, _)| symbol).chain(variables.iter().copied()).collect();
-        let node_of: SecondaryMap<SymbolId, Node> = symbols.iter().copied().zip(0..).collect();
+        let node_of: SecondaryMap<SymbolId, SymbolNode> = symbols.iter().copied().zip(0..).collect();
         let function_addresses = symbols.len();
         let has_indirect_calls = functions.iter().any(|(_, emitted)| emitted.calls_indirectly);
 
@@ -76,7 +76,7 @@ impl<'m> Module<'m> {
         Self { program, functions, symbols, edges }
     }
 
-    fn is_kernel(&self, node: Node) -> bool {
+    fn is_kernel(&self, node: SymbolNode) -> bool {
         self.functions.get(node).is_some_and(|&(symbol, _)| self.program.symbols[symbol].kind == SymbolKind::Kernel)
     }
 
@@ -88,12 +88,12 @@ impl<'m> Module<'m> {
         entry.space != Space::SHARED && !(is_fixed && info.role == VariableRole::Plain)
     }
 
-    fn must_exist_once(&self, node: Node) -> bool {
+    fn must_exist_once(&self, node: SymbolNode) -> bool {
         self.symbols.get(node).is_none_or(|&symbol| self.is_kernel(node) || self.is_mutable(symbol))
     }
 
     /// For each node, one node of its group. Nodes are in one group if they reach something that must exist once.
-    fn groups(&self, search: &mut Search) -> Vec<Node> {
+    fn groups(&self, search: &mut GraphSearch) -> Vec<SymbolNode> {
         let nodes = 0..self.edges.len();
         // Module assembly may declare anything, for any function to use.
         if !self.program.assembly.is_empty() {
@@ -122,10 +122,10 @@ impl<'m> Module<'m> {
     }
 
     /// A unit for each group that has kernels. What no kernel reaches joins its group's unit, or else a last one.
-    fn roots_of_units(&self, search: &mut Search) -> Vec<Vec<Node>> {
+    fn roots_of_units(&self, search: &mut GraphSearch) -> Vec<Vec<SymbolNode>> {
         let groups = self.groups(search);
         let kernels: Vec<_> = (0..self.functions.len()).filter(|&node| self.is_kernel(node)).collect();
-        let mut units: Vec<Vec<Node>> = Vec::new();
+        let mut units: Vec<Vec<SymbolNode>> = Vec::new();
         let mut unit_of_group = vec![None; self.edges.len()];
         for &kernel in &kernels {
             let unit = *unit_of_group[groups[kernel]].get_or_insert_with(|| {
@@ -149,7 +149,7 @@ impl<'m> Module<'m> {
     }
 
     /// `nodes` are in order.
-    fn write_unit(&self, nodes: &[Node]) -> Result<Unit> {
+    fn write_unit(&self, nodes: &[SymbolNode]) -> Result<Unit> {
         let (functions, variables) = nodes.split_at(nodes.partition_point(|&node| node < self.functions.len()));
         let kernels = functions.iter().filter(|&&node| self.is_kernel(node)).map(|&node| &self.symbols[node]);
         let functions: Vec<_> = functions.iter().map(|&node| self.functions[node]).collect();
@@ -165,19 +165,19 @@ impl<'m> Module<'m> {
 }
 
 /// Searches a graph again and again, each time for the cost of what it finds.
-struct Search {
+struct GraphSearch {
     /// The number of the last search that reached each node.
     reached_in: Vec<usize>,
     searches: usize,
 }
 
-impl Search {
+impl GraphSearch {
     fn new(nodes: usize) -> Self {
         Self { reached_in: vec![0; nodes], searches: 0 }
     }
 
     /// The nodes that `pending` reach, in order.
-    fn reach(&mut self, edges: &Edges, mut pending: Vec<Node>) -> Vec<Node> {
+    fn reach(&mut self, edges: &Edges, mut pending: Vec<SymbolNode>) -> Vec<SymbolNode> {
         self.searches += 1;
         let mut found = Vec::new();
         while let Some(node) = pending.pop() {
@@ -192,7 +192,7 @@ impl Search {
     }
 
     /// In the last search.
-    fn has_reached(&self, node: Node) -> bool {
+    fn has_reached(&self, node: SymbolNode) -> bool {
         self.reached_in[node] == self.searches
     }
 }

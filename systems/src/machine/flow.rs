@@ -7,14 +7,14 @@ use heddle_components::prelude::*;
 
 /// Blocks are numbered in layout order. One starts at each label that can be jumped to, and after each terminator.
 #[derive(Clone, Debug, Default)]
-pub struct FlowGraph {
+pub struct MachineCfg {
     /// The instructions of each block.
     pub rows: Table<Block, Range<usize>>,
     pub predecessors: Lists<Block, Block>,
     pub loop_depths: Table<Block, u32>,
 }
 
-impl FlowGraph {
+impl MachineCfg {
     pub fn of(insts: &[MachineInst], state: &MachineState) -> Self {
         let mut graph = Self::default();
         graph.rows.0.push(0..0);
@@ -127,7 +127,7 @@ mod tests {
         sample.label(3);
         sample.branch_if(1);
         sample.push(Operation::Return, &[]);
-        let graph = FlowGraph::of(&sample.insts, &sample.state);
+        let graph = MachineCfg::of(&sample.insts, &sample.state);
         assert_eq!(graph.loop_depths.0, [0, 1, 2, 1, 0, 1, 0]);
     }
 }

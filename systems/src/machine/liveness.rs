@@ -7,24 +7,24 @@ use heddle_components::prelude::*;
 use super::skeleton::{LiveRange, Skeleton, Statement};
 
 #[derive(Default)]
-pub struct Liveness {
+pub struct RangeLiveness {
     /// The blocks at whose ends a range is live form runs. These are the ranges whose runs start at each block, and
     /// those whose runs end there.
     starting: Lists<Block, LiveRange>,
     ending: Lists<Block, LiveRange>,
-    pub extents: Table<LiveRange, Extent>,
+    pub extents: Table<LiveRange, StatementExtent>,
     /// Ranges that cross blocks but were not followed, because so many do. They count as live everywhere.
     pub unfollowed: Vec<LiveRange>,
 }
 
 /// The first and the last statement at which a range is live or named.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Extent {
+pub struct StatementExtent {
     pub first: u32,
     pub last: u32,
 }
 
-impl Extent {
+impl StatementExtent {
     const EMPTY: Self = Self { first: u32::MAX, last: 0 };
 
     fn include(&mut self, statement: usize) {
@@ -36,7 +36,7 @@ impl Extent {
 /// How many ranges are followed through the average block. It keeps the time linear.
 const LIVE_PER_BLOCK: usize = 512;
 
-impl Liveness {
+impl RangeLiveness {
     pub fn of(code: &Skeleton) -> Self {
         Self::within(code, LIVE_PER_BLOCK * code.flow.block_count() + code.references.len())
     }
@@ -50,7 +50,7 @@ impl Liveness {
     fn within(code: &Skeleton, budget: usize) -> Self {
         let mut liveness = Self::default();
         let occurrences = Occurrences::of(code, &mut liveness.extents);
-        let mut search = Search::new(code);
+        let mut search = LivenessSearch::new(code);
         let mut starts = Vec::new();
         let mut ends = Vec::new();
         let mut pairs = 0;
@@ -118,8 +118,8 @@ struct Occurrences {
 
 impl Occurrences {
     /// Also makes each extent hold the statements that name its range.
-    fn of(code: &Skeleton, extents: &mut Table<LiveRange, Extent>) -> Self {
-        extents.reset(code.range_count(), Extent::EMPTY);
+    fn of(code: &Skeleton, extents: &mut Table<LiveRange, StatementExtent>) -> Self {
+        extents.reset(code.range_count(), StatementExtent::EMPTY);
         let mut last_written_in = Table::default();
         last_written_in.reset(code.range_count(), Block::NONE);
         let mut exposed_uses = Vec::new();
@@ -149,7 +149,7 @@ impl Occurrences {
 }
 
 /// Follows one range at a time.
-struct Search {
+struct LivenessSearch {
     marks: Table<Block, Marks>,
     pending: Vec<Block>,
     /// The blocks at whose ends the last range is live.
@@ -164,7 +164,7 @@ struct Marks {
     live_out: LiveRange,
 }
 
-impl Search {
+impl LivenessSearch {
     fn new(code: &Skeleton) -> Self {
         const NONE: LiveRange = LiveRange(u32::MAX);
         let mut marks = Table::default();

@@ -7,7 +7,7 @@ use heddle_components::id;
 use heddle_components::machine::*;
 use heddle_components::prelude::*;
 
-use super::flow::FlowGraph;
+use super::flow::MachineCfg;
 
 id!(
     /// A virtual register of a class that is allocated, or a piece of one that was spilled. They are numbered in the
@@ -76,13 +76,13 @@ pub struct Skeleton {
     pub references: Vec<Reference>,
     /// The statements of each block.
     pub blocks: Table<Block, Range<usize>>,
-    pub flow: FlowGraph,
+    pub flow: MachineCfg,
     pub ranges: Table<LiveRange, RangeInfo>,
 }
 
 impl Skeleton {
     pub fn of(insts: &[MachineInst], registers: Rows<VirtualRegister>, state: &MachineState) -> Self {
-        let mut skeleton = Self { flow: FlowGraph::of(insts, state), ..Self::default() };
+        let mut skeleton = Self { flow: MachineCfg::of(insts, state), ..Self::default() };
         let mut range_of = Table::<Register, Option<LiveRange>>::default();
         range_of.reset(registers.0.len(), None);
         let mut references = Vec::new();

@@ -39,10 +39,10 @@ fn verify(
     }
     let is_lacking = |inst: &MachineInst| !state.descriptors[inst.opcode].needs.are_met(f.settings());
     let verdict = match insts.iter().position(is_lacking) {
-        Some(row) => Err(Fault { row, what: "the target lacks it" }),
-        None => Verifier { insts, registers: registers.open().0, state: &state }.function(),
+        Some(row) => Err(MachineFault { row, what: "the target lacks it" }),
+        None => MachineVerifier { insts, registers: registers.open().0, state: &state }.function(),
     };
-    if let Err(Fault { row, what }) = verdict {
+    if let Err(MachineFault { row, what }) = verdict {
         let operation = insts.get(row).map(|inst| state.descriptors[inst.opcode].opcode.operation).unwrap_or_default();
         let message = format!("machine instruction {row} ({}): {what}", operation.word());
         f.fail(Value::NONE, Error::new(ErrorKind::Internal, message));
@@ -50,35 +50,35 @@ fn verify(
 }
 
 #[derive(Debug, PartialEq)]
-struct Fault {
+struct MachineFault {
     row: usize,
     what: &'static str,
 }
 
-type Verdict = Result<(), &'static str>;
+type Checked = Result<(), &'static str>;
 
-fn ensure(holds: bool, otherwise: &'static str) -> Verdict {
+fn ensure(holds: bool, otherwise: &'static str) -> Checked {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 
-struct Verifier<'v> {
+struct MachineVerifier<'v> {
     insts: &'v [MachineInst],
     registers: &'v [VirtualRegister],
     state: &'v MachineState,
 }
 
-impl Verifier<'_> {
-    fn function(&self) -> Result<(), Fault> {
+impl MachineVerifier<'_> {
+    fn function(&self) -> Result<(), MachineFault> {
         let labels = self.defined_labels()?;
         let mut is_in_call = false;
         for (row, inst) in self.insts.iter().enumerate() {
             let verdict = self.instruction(inst, &labels).and_then(|()| self.call_scope(inst, &mut is_in_call));
-            verdict.map_err(|what| Fault { row, what })?;
+            verdict.map_err(|what| MachineFault { row, what })?;
         }
         let is_instruction = |inst: &&MachineInst| !matches!(self.descriptor(inst).spelling, Spelling::Directive);
         let last = self.insts.iter().rfind(is_instruction);
         let is_ended = last.is_some_and(|last| self.is_terminator(last) && last.guard == Guard::ALWAYS);
-        ensure(is_ended, "control runs off the end").map_err(|what| Fault { row: self.insts.len(), what })
+        ensure(is_ended, "control runs off the end").map_err(|what| MachineFault { row: self.insts.len(), what })
     }
 
     fn descriptor(&self, inst: &MachineInst) -> &Descriptor {
@@ -89,22 +89,22 @@ impl Verifier<'_> {
         self.descriptor(inst).properties.contains(Properties::TERMINATOR)
     }
 
-    fn defined_labels(&self) -> Result<HashSet<Label>, Fault> {
+    fn defined_labels(&self) -> Result<HashSet<Label>, MachineFault> {
         let mut labels = HashSet::new();
         for (row, inst) in self.insts.iter().enumerate() {
             if matches!(self.descriptor(inst).opcode.operation, Operation::Label | Operation::JumpTable) {
                 let Some(&Operand::Label(kind, number)) = self.state.operands_of(inst).first() else {
-                    return Err(Fault { row, what: "it has no label" });
+                    return Err(MachineFault { row, what: "it has no label" });
                 };
                 if !labels.insert(Label { kind, number }) {
-                    return Err(Fault { row, what: "its label is defined twice" });
+                    return Err(MachineFault { row, what: "its label is defined twice" });
                 }
             }
         }
         Ok(labels)
     }
 
-    fn call_scope(&self, inst: &MachineInst, is_in_call: &mut bool) -> Verdict {
+    fn call_scope(&self, inst: &MachineInst, is_in_call: &mut bool) -> Checked {
         let operation = self.descriptor(inst).opcode.operation;
         let verdict = match operation {
             Operation::Call | Operation::DeclareParameter | Operation::Prototype | Operation::EndCall => {
@@ -121,7 +121,7 @@ impl Verifier<'_> {
         verdict
     }
 
-    fn instruction(&self, inst: &MachineInst, labels: &HashSet<Label>) -> Verdict {
+    fn instruction(&self, inst: &MachineInst, labels: &HashSet<Label>) -> Checked {
         let descriptor = self.descriptor(inst);
         let operands = self.state.operands_of(inst);
         if inst.guard != Guard::ALWAYS {
@@ -179,7 +179,7 @@ mod tests {
         let mut sample = Sample::new();
         sample.label(1);
         write(&mut sample);
-        let verifier = Verifier { insts: &sample.insts, registers: &sample.registers, state: &sample.state };
+        let verifier = MachineVerifier { insts: &sample.insts, registers: &sample.registers, state: &sample.state };
         verifier.function().err().map(|fault| fault.what)
     }
 

@@ -23,11 +23,11 @@ pub enum OperandSlot {
 }
 
 pub struct Template {
-    steps: SmallVec<[Step; 1]>,
+    steps: SmallVec<[TemplateStep; 1]>,
 }
 
 /// One instruction.
-struct Step {
+struct TemplateStep {
     opcode: OpcodeId,
     slots: SmallVec<[OperandSlot; 4]>,
 }
@@ -104,12 +104,12 @@ impl Outline {
 
     /// An instruction for each statement of a pattern. One that has a scope of its own becomes a bundle.
     pub fn to_pattern(&self, state: &mut MachineState, traits: Traits) -> Template {
-        let mut parser = Parser { rest: &self.text, holes: self.slots.iter(), state };
+        let mut parser = OutlineParser { rest: &self.text, holes: self.slots.iter(), state };
         let mut steps = SmallVec::new();
         while let Some((mnemonic, slots)) = parser.statement() {
             let opcode = parse_mnemonic(mnemonic);
             let traits = Traits { properties: properties_of(opcode), ..traits };
-            steps.push(Step { opcode: add_instruction(parser.state, mnemonic, opcode, traits), slots });
+            steps.push(TemplateStep { opcode: add_instruction(parser.state, mnemonic, opcode, traits), slots });
             if parser.rest.is_empty() {
                 return Template { steps };
             }
@@ -126,7 +126,7 @@ impl Outline {
 
     /// One instruction: the statement of an intrinsic, or a bundle where it has several.
     pub fn to_intrinsic(&self, state: &mut MachineState, traits: Traits, implicit: &[OperandSlot]) -> Template {
-        let mut parser = Parser { rest: &self.text, holes: self.slots.iter(), state };
+        let mut parser = OutlineParser { rest: &self.text, holes: self.slots.iter(), state };
         match parser.statement() {
             Some((mnemonic, slots)) if parser.rest.is_empty() => {
                 Template::single(add_instruction(state, mnemonic, parse_mnemonic(mnemonic), traits), slots, implicit)
@@ -164,20 +164,20 @@ impl Template {
             slots.push(OperandSlot::Fixed(Operand::Implicit));
             slots.extend_from_slice(implicit);
         }
-        Self { steps: SmallVec::from_buf([Step { opcode, slots }]) }
+        Self { steps: SmallVec::from_buf([TemplateStep { opcode, slots }]) }
     }
 }
 
 type Slots = SmallVec<[OperandSlot; 4]>;
 
 /// Takes only what the printer would write back byte for byte. Each method gives `None` for anything else.
-struct Parser<'o, 's> {
+struct OutlineParser<'o, 's> {
     rest: &'o [u8],
     holes: std::slice::Iter<'o, OperandSlot>,
     state: &'s mut MachineState,
 }
 
-impl<'o> Parser<'o, '_> {
+impl<'o> OutlineParser<'o, '_> {
     fn take(&mut self, prefix: &str) -> bool {
         let Some(rest) = self.rest.strip_prefix(prefix.as_bytes()) else { return false };
         self.rest = rest;

@@ -40,7 +40,7 @@ pub fn write_all(
     variables: &[SymbolId],
 ) -> Result<u16> {
     #[derive(Clone, Copy, PartialEq)]
-    enum State {
+    enum DeclarationState {
         Open,
         /// Open, and declared ahead because its initialiser leads back to it.
         Announced,
@@ -56,26 +56,26 @@ pub fn write_all(
     }
     for &root in variables {
         if !states.contains_key(root) {
-            states.insert(root, State::Open);
+            states.insert(root, DeclarationState::Open);
             stack.push((root, 0));
         }
         while let Some((symbol, visited)) = stack.pop() {
             let initializer = program.variable(symbol).and_then(|info| info.initializer.as_ref());
             let Some(relocation) = initializer.and_then(|data| data.relocations.get(visited)) else {
                 writer.declare(symbol, true)?;
-                states.insert(symbol, State::Written);
+                states.insert(symbol, DeclarationState::Written);
                 continue;
             };
             stack.push((symbol, visited + 1));
             let named = relocation.symbol;
             match states.get(named) {
                 None if program.symbols[named].kind == SymbolKind::Variable => {
-                    states.insert(named, State::Open);
+                    states.insert(named, DeclarationState::Open);
                     stack.push((named, 0));
                 }
-                Some(State::Open) => {
+                Some(DeclarationState::Open) => {
                     writer.announce(named)?;
-                    states.insert(named, State::Announced);
+                    states.insert(named, DeclarationState::Announced);
                 }
                 _ => {}
             }
@@ -89,12 +89,12 @@ fn is_all_zeros(data: &Initializer) -> bool {
 }
 
 /// What a variable is declared as an array of.
-struct Element {
+struct ArrayElement {
     ty: &'static str,
     bytes: usize,
 }
 
-impl Element {
+impl ArrayElement {
     fn of(size: u64, data: Option<&Initializer>) -> Self {
         let relocations = data.map_or(&[][..], |data| &data.relocations);
         let is_word = |relocation: &Relocation| relocation.offset.is_multiple_of(8) && relocation.ty.bits() == 64;
@@ -170,7 +170,7 @@ impl VariableWriter<'_> {
             put!(self.out, " .attribute(.managed)");
         }
 
-        let element = Element::of(info.size, data);
+        let element = ArrayElement::of(info.size, data);
         let accessed = self.accessed.get(id).filter(|_| symbol.defined).copied().unwrap_or(0);
         let align = least_alignment(symbol, info).max(accessed.min(widest_alignment(info)));
         let align_bytes = (1u64 << align).max(element.bytes as u64);

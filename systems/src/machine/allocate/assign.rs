@@ -3,7 +3,7 @@
 use heddle_components::machine::*;
 use heddle_components::prelude::*;
 
-use super::graph::Node;
+use super::graph::GraphNode;
 use super::state::{Original, Rewritten};
 use crate::machine::skeleton::{Behaviour, LiveRange, Reference, Skeleton, Statement};
 
@@ -12,7 +12,7 @@ pub fn assign(
     mut machine: MachineFunction,
     original: Res<Original>,
     rewritten: Res<Rewritten>,
-    nodes: Read<Node>,
+    nodes: Read<GraphNode>,
 ) {
     let machine = &mut machine.open();
     let code = &rewritten.code;
@@ -20,7 +20,7 @@ pub fn assign(
     let old_insts: Vec<_> = machine.insts.ids().map(|row| machine.insts[row]).collect();
     let old_operands = std::mem::take(&mut machine.state.operands);
     machine.insts.clear();
-    let mut writer = Writer { machine, old_insts, old_operands, registers, next_row: 0 };
+    let mut writer = RowWriter { machine, old_insts, old_operands, registers, next_row: 0 };
     for statement in &code.statements {
         let source = original.code.statements[statement.origin as usize].row;
         writer.statement(statement, source, code.references_of(statement));
@@ -30,7 +30,11 @@ pub fn assign(
 }
 
 /// Gives each range a new register, and returns those.
-fn add_coloured_registers(machine: &mut Machine, code: &Skeleton, nodes: Rows<Node>) -> Table<LiveRange, Register> {
+fn add_coloured_registers(
+    machine: &mut Machine,
+    code: &Skeleton,
+    nodes: Rows<GraphNode>,
+) -> Table<LiveRange, Register> {
     let coloured = |range| VirtualRegister { class: code.ranges[range].class, number: nodes[range].first_unit() + 1 };
     let state = &mut *machine.state;
     for (count, units) in state.register_counts.iter_mut().zip(state.register_file.units) {
@@ -47,7 +51,7 @@ fn add_coloured_registers(machine: &mut Machine, code: &Skeleton, nodes: Rows<No
     registers
 }
 
-struct Writer<'w, 'm> {
+struct RowWriter<'w, 'm> {
     machine: &'w mut Machine<'m>,
     old_insts: Vec<MachineInst>,
     old_operands: Vec<Operand>,
@@ -56,7 +60,7 @@ struct Writer<'w, 'm> {
     next_row: usize,
 }
 
-impl Writer<'_, '_> {
+impl RowWriter<'_, '_> {
     /// `source` is the instruction that the statement is or repeats.
     fn statement(&mut self, statement: &Statement, source: MachineInstId, references: &[Reference]) {
         self.copy_rows_before(statement.row.index());

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use heddle_components::machine::MachineState;
 use heddle_components::prelude::*;
 
-use super::graph::Node;
+use super::graph::GraphNode;
 use super::state::{Original, Rewritten};
 use crate::machine::skeleton::{Behaviour, LiveRange, Skeleton, Statement};
 
@@ -18,13 +18,13 @@ pub fn check(
     state: Sole<MachineState>,
     original: Res<Original>,
     rewritten: Res<Rewritten>,
-    nodes: Read<Node>,
+    nodes: Read<GraphNode>,
 ) {
     let mut f = function.open();
     if !f.settings().verify_each {
         return;
     }
-    let colours = nodes.open().0.iter().map(Node::first_unit).collect();
+    let colours = nodes.open().0.iter().map(GraphNode::first_unit).collect();
     let checker =
         Checker::new(&original.code, &rewritten.code, colours, rewritten.units, state.register_file.unit_bytes);
     if let Err(fault) = checker.run() {
@@ -34,13 +34,13 @@ pub fn check(
 
 /// A run of units: in the registers, or in the spill area.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Storage {
+struct UnitRun {
     in_memory: bool,
     first: u32,
     width: u32,
 }
 
-impl Storage {
+impl UnitRun {
     /// No range takes more units.
     const WIDEST: u32 = 4;
 
@@ -54,17 +54,17 @@ impl Storage {
 /// That a storage holds a range of the original code.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Holding {
-    storage: Storage,
+    storage: UnitRun,
     range: LiveRange,
 }
 
 #[derive(Clone, Default)]
 struct Demands {
     by_storage: BTreeSet<Holding>,
-    by_range: BTreeSet<(LiveRange, Storage)>,
+    by_range: BTreeSet<(LiveRange, UnitRun)>,
 }
 
-type Verdict = Result<(), &'static str>;
+type StepResult = Result<(), &'static str>;
 
 impl Demands {
     /// Returns whether the demand is new.
@@ -82,28 +82,28 @@ impl Demands {
     }
 
     /// Removes and returns the demands on anything that overlaps `storage`.
-    fn take_overlapping(&mut self, storage: Storage) -> Vec<Holding> {
-        let at_unit = |first| Holding { storage: Storage { first, width: 0, ..storage }, range: LiveRange(0) };
-        let nearby = at_unit(storage.first.saturating_sub(Storage::WIDEST - 1))..at_unit(storage.first + storage.width);
+    fn take_overlapping(&mut self, storage: UnitRun) -> Vec<Holding> {
+        let at_unit = |first| Holding { storage: UnitRun { first, width: 0, ..storage }, range: LiveRange(0) };
+        let nearby = at_unit(storage.first.saturating_sub(UnitRun::WIDEST - 1))..at_unit(storage.first + storage.width);
         let found = self.by_storage.range(nearby).filter(|demand| demand.storage.overlaps(storage));
         self.remove_all(found.copied().collect())
     }
 
     /// Removes and returns the demands for `range`.
     fn take_range(&mut self, range: LiveRange) -> Vec<Holding> {
-        let found = self.by_range.range((range, Storage::default())..(LiveRange(range.0 + 1), Storage::default()));
+        let found = self.by_range.range((range, UnitRun::default())..(LiveRange(range.0 + 1), UnitRun::default()));
         self.remove_all(found.map(|&(range, storage)| Holding { storage, range }).collect())
     }
 
     /// The units of the registers that are in demand, together with `others`.
-    fn pressure(&self, others: impl Iterator<Item = Storage>) -> u32 {
+    fn pressure(&self, others: impl Iterator<Item = UnitRun>) -> u32 {
         let registers = self.by_storage.iter().map(|demand| demand.storage).take_while(|storage| !storage.in_memory);
         let distinct: BTreeSet<_> = registers.chain(others).collect();
         distinct.iter().map(|storage| storage.width).sum()
     }
 
     /// A range is written to a storage.
-    fn meet(&mut self, written: Holding) -> Verdict {
+    fn meet(&mut self, written: Holding) -> StepResult {
         if self.take_overlapping(written.storage).iter().any(|demand| *demand != written) {
             return Err("a register is overwritten while its value is needed");
         }
@@ -111,7 +111,7 @@ impl Demands {
     }
 
     /// `from` is copied to `to`.
-    fn pass_on(&mut self, to: Storage, from: Storage) -> Verdict {
+    fn pass_on(&mut self, to: UnitRun, from: UnitRun) -> StepResult {
         for demand in self.take_overlapping(to) {
             if demand.storage != to {
                 return Err("a move overwrites part of a value that is needed");
@@ -176,8 +176,8 @@ impl<'c> Checker<'c> {
         kept.map(|statement| statement.origin as usize).eq(self.original.blocks[block].clone())
     }
 
-    fn register(&self, range: LiveRange) -> Storage {
-        Storage { in_memory: false, first: self.colours[range.index()], width: self.allocated.width(range) }
+    fn register(&self, range: LiveRange) -> UnitRun {
+        UnitRun { in_memory: false, first: self.colours[range.index()], width: self.allocated.width(range) }
     }
 
     fn origin(&self, statement: &Statement) -> &Statement {
@@ -192,14 +192,14 @@ impl<'c> Checker<'c> {
         chosen.map(|(now, before)| Holding { storage: self.register(now.range), range: before.range })
     }
 
-    fn step_back(&self, statement: &Statement, demands: &mut Demands) -> Verdict {
+    fn step_back(&self, statement: &Statement, demands: &mut Demands) -> StepResult {
         let references = self.allocated.references_of(statement);
         let at_write = references.iter().filter(|reference| reference.writes || statement.writes_early());
         if demands.pressure(at_write.map(|reference| self.register(reference.range))) > self.limit {
             return Err("too many registers are live");
         }
         let register = |index: usize| self.register(references[index].range);
-        let slot = |offset: u32| Storage { in_memory: true, first: offset / self.unit_bytes, ..register(0) };
+        let slot = |offset: u32| UnitRun { in_memory: true, first: offset / self.unit_bytes, ..register(0) };
         let origin = self.origin(statement);
         let before = self.original.references_of(origin);
         match statement.behaviour {
@@ -225,7 +225,7 @@ impl<'c> Checker<'c> {
         }
     }
 
-    fn step_back_over_computation(&self, statement: &Statement, demands: &mut Demands) -> Verdict {
+    fn step_back_over_computation(&self, statement: &Statement, demands: &mut Demands) -> StepResult {
         let origin = self.origin(statement);
         for result in self.holdings(statement, true) {
             demands.meet(result)?;

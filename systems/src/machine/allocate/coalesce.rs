@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use heddle_components::prelude::*;
 
-use super::graph::{Graph, Node, leader_of};
+use super::graph::{Graph, GraphNode, leader_of};
 use super::state::Rewritten;
 use crate::machine::skeleton::{Behaviour, LiveRange, Skeleton};
 
@@ -18,7 +18,7 @@ struct RangeCopy {
     loop_depth: u32,
 }
 
-pub fn coalesce(rewritten: Res<Rewritten>, mut graph: ResMut<Graph>, mut nodes: Write<Node>) {
+pub fn coalesce(rewritten: Res<Rewritten>, mut graph: ResMut<Graph>, mut nodes: Write<GraphNode>) {
     let nodes = &mut nodes.open();
     let units = rewritten.units;
     // The neighbours of the nodes that others were merged into.

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use fixedbitset::FixedBitSet;
 use heddle_components::prelude::*;
 
-use super::graph::{Graph, Node, leader_of};
+use super::graph::{Graph, GraphNode, leader_of};
 use super::spill::SpillRank;
 use super::state::Rewritten;
 use crate::machine::skeleton::LiveRange;
@@ -16,7 +16,7 @@ use crate::machine::skeleton::LiveRange;
 const EDGES_REMOVED: f32 = 0.8;
 
 /// `cost / (0.8 * degree)`.
-fn rank(node: &Node) -> SpillRank {
+fn rank(node: &GraphNode) -> SpillRank {
     SpillRank::new(node.cost, EDGES_REMOVED * node.degree.max(1) as f32)
 }
 
@@ -24,7 +24,7 @@ fn rank(node: &Node) -> SpillRank {
 type Candidates = BinaryHeap<Reverse<(SpillRank, LiveRange)>>;
 
 /// Takes the nodes out one by one: any that is sure of a colour, or else the one that is cheapest to spill.
-pub fn simplify(rewritten: Res<Rewritten>, mut graph: ResMut<Graph>, mut nodes: Write<Node>) {
+pub fn simplify(rewritten: Res<Rewritten>, mut graph: ResMut<Graph>, mut nodes: Write<GraphNode>) {
     let nodes = &mut nodes.open();
     let units = rewritten.units;
     let mut low_degree = Vec::new();
@@ -54,7 +54,7 @@ pub fn simplify(rewritten: Res<Rewritten>, mut graph: ResMut<Graph>, mut nodes: 
 }
 
 /// A rank only rises as its node loses neighbours, so one that is out of date is queued again when it comes up.
-fn cheapest(candidates: &mut Candidates, nodes: &Column<Node>) -> Option<LiveRange> {
+fn cheapest(candidates: &mut Candidates, nodes: &Column<GraphNode>) -> Option<LiveRange> {
     loop {
         let Reverse((queued_rank, range)) = candidates.pop()?;
         let node = &nodes[range];
@@ -70,7 +70,7 @@ fn cheapest(candidates: &mut Candidates, nodes: &Column<Node>) -> Option<LiveRan
 
 /// Wide ranges take the lowest free run and single ones the highest free unit, so that runs stay whole. A range
 /// that finds none within the limit takes one beyond it.
-pub fn select(rewritten: Res<Rewritten>, graph: Res<Graph>, mut nodes: Write<Node>) {
+pub fn select(rewritten: Res<Rewritten>, graph: Res<Graph>, mut nodes: Write<GraphNode>) {
     let nodes = &mut nodes.open();
     let mut taken = FixedBitSet::with_capacity(rewritten.units as usize);
     for &range in graph.stack.iter().rev() {

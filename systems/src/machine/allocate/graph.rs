@@ -16,7 +16,7 @@ use crate::machine::skeleton::{Behaviour, LiveRange};
 
 /// The component of a live range in the interference graph.
 #[derive(Component, Clone, Copy, Default)]
-pub struct Node {
+pub struct GraphNode {
     /// The node that it was merged into, or itself.
     pub leader: LiveRange,
     pub width: u32,
@@ -28,9 +28,9 @@ pub struct Node {
     pub colour: Option<u32>,
 }
 
-kind!(LiveRange: Node);
+kind!(LiveRange: GraphNode);
 
-impl Node {
+impl GraphNode {
     /// How many units each of two neighbours can deny the other.
     pub fn weight(&self, other: &Self) -> u32 {
         self.width.max(other.width)
@@ -48,7 +48,7 @@ impl Node {
 }
 
 /// The node that stands for `range`. It shortens the way for the next time.
-pub fn leader_of(nodes: &mut Column<Node>, mut range: LiveRange) -> LiveRange {
+pub fn leader_of(nodes: &mut Column<GraphNode>, mut range: LiveRange) -> LiveRange {
     while nodes[range].leader != range {
         nodes[range].leader = nodes[nodes[range].leader].leader;
         range = nodes[range].leader;
@@ -65,12 +65,12 @@ pub struct Graph {
     pub stack: Vec<LiveRange>,
 }
 
-pub fn build(rewritten: Res<Rewritten>, plan: Res<SpillPlan>, mut graph: ResMut<Graph>, mut nodes: Write<Node>) {
+pub fn build(rewritten: Res<Rewritten>, plan: Res<SpillPlan>, mut graph: ResMut<Graph>, mut nodes: Write<GraphNode>) {
     let nodes = &mut nodes.open();
     nodes.clear();
     for range in rewritten.code.all_ranges() {
         let info = rewritten.code.ranges[range];
-        nodes.push(Node { leader: range, width: info.width, cost: plan.cost(info.owner), ..Node::default() });
+        nodes.push(GraphNode { leader: range, width: info.width, cost: plan.cost(info.owner), ..GraphNode::default() });
     }
     graph.connect(&rewritten, nodes);
 }
@@ -82,7 +82,7 @@ impl Graph {
 
     /// Lists the neighbours of each leader, and counts the degrees. The edges can outnumber the statements hundreds
     /// of times, so they are found twice, to count and to place them, rather than kept.
-    pub fn connect(&mut self, rewritten: &Rewritten, nodes: &mut Column<Node>) {
+    pub fn connect(&mut self, rewritten: &Rewritten, nodes: &mut Column<GraphNode>) {
         let mut leaders = Table::<LiveRange, _>::default();
         leaders.0.extend(nodes.ids().map(|range| leader_of(nodes, range)));
         let mut counts = Table::default();
@@ -112,7 +112,7 @@ impl Graph {
         span.end += 1;
     }
 
-    fn drop_repeats(&mut self, nodes: &mut Column<Node>) {
+    fn drop_repeats(&mut self, nodes: &mut Column<GraphNode>) {
         let mut last_seen_by = Table::default();
         last_seen_by.reset(nodes.len(), None);
         for range in nodes.ids() {

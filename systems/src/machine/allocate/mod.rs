@@ -19,9 +19,9 @@ use bevy_ecs::system::BoxedSystem;
 use heddle_components::machine::*;
 use heddle_components::prelude::*;
 
-use super::liveness::Liveness;
+use super::liveness::RangeLiveness;
 use super::skeleton::{LiveRange, Skeleton};
-use graph::{Graph, Node};
+use graph::{Graph, GraphNode};
 use spill::SpillPlan;
 use state::{Original, Rewritten};
 
@@ -116,7 +116,7 @@ fn analyse(
 ) -> Option<usize> {
     let settings = function.open().settings();
     let code = Skeleton::of(insts.open().0, registers.open(), &state);
-    let liveness = Liveness::of(&code);
+    let liveness = RangeLiveness::of(&code);
     let Some(asked) = settings.max_regs else {
         state.usage.pressure = liveness.peak(&code);
         return None;
@@ -138,11 +138,12 @@ fn spill(
     let spill_bytes = plan.assign_slots(code, liveness, state.register_file.unit_bytes);
     let code = rewrite::insert_spill_code(code, &plan, *limit, &mut pressure);
     let peak = pressure.into_iter().max().unwrap_or(0);
-    *rewritten = Rewritten { liveness: Liveness::complete(&code), code, spill_bytes, peak, units: peak.max(*limit) };
+    *rewritten =
+        Rewritten { liveness: RangeLiveness::complete(&code), code, spill_bytes, peak, units: peak.max(*limit) };
 }
 
 /// Marks the ranges whose colours lie beyond the limit for spilling. Returns whether that changes anything.
-fn spill_uncoloured(rewritten: Res<Rewritten>, nodes: Read<Node>, mut plan: ResMut<SpillPlan>) -> bool {
+fn spill_uncoloured(rewritten: Res<Rewritten>, nodes: Read<GraphNode>, mut plan: ResMut<SpillPlan>) -> bool {
     let code = &rewritten.code;
     let nodes = nodes.open();
     let mut is_changed = false;

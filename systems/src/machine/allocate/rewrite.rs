@@ -19,7 +19,7 @@ const KEEP_SLACK: u32 = 2;
 pub fn insert_spill_code(code: &Skeleton, plan: &SpillPlan, limit: u32, pressure: &mut [u32]) -> Skeleton {
     let mut carriers = Table::default();
     carriers.reset(code.range_count(), None);
-    let mut rewriter = Rewriter { code, plan, limit, pressure, carriers, out: code.without_statements() };
+    let mut rewriter = SpillInserter { code, plan, limit, pressure, carriers, out: code.without_statements() };
     for block in code.flow.blocks() {
         let start = rewriter.out.statements.len();
         for statement in code.statements_of(block) {
@@ -37,7 +37,7 @@ struct Carrier {
     counted_until: usize,
 }
 
-struct Rewriter<'r> {
+struct SpillInserter<'r> {
     code: &'r Skeleton,
     plan: &'r SpillPlan,
     limit: u32,
@@ -47,7 +47,7 @@ struct Rewriter<'r> {
     out: Skeleton,
 }
 
-impl Rewriter<'_> {
+impl SpillInserter<'_> {
     /// `block_start` is the index of its block's first statement.
     fn statement(&mut self, statement: &Statement, block_start: usize) {
         let code = self.code;

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use heddle_components::prelude::*;
 
-use crate::machine::liveness::{LiveSet, Liveness, Point};
+use crate::machine::liveness::{LiveSet, Point, RangeLiveness};
 use crate::machine::skeleton::{Behaviour, LiveRange, Skeleton, Statement};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +89,7 @@ impl SpillRank {
 }
 
 impl SpillPlan {
-    pub fn new(code: &Skeleton, liveness: &Liveness, loop_weight: f32) -> Self {
+    pub fn new(code: &Skeleton, liveness: &RangeLiveness, loop_weight: f32) -> Self {
         let mut plans = Table::default();
         plans.reset(
             code.range_count(),
@@ -152,7 +152,7 @@ impl SpillPlan {
     }
 
     /// Spills the cheapest ranges wherever too many are live. Returns the pressure that is left at each [`Point`].
-    pub fn choose_spills(&mut self, code: &Skeleton, liveness: &Liveness, limit: u32) -> Vec<u32> {
+    pub fn choose_spills(&mut self, code: &Skeleton, liveness: &RangeLiveness, limit: u32) -> Vec<u32> {
         let mut pressure = vec![0; Point::Reading.of(code.statements.len())];
         // The first walk chooses. The second finds nothing more to spill, and so counts what is left.
         for _ in 0..2 {
@@ -161,7 +161,7 @@ impl SpillPlan {
         pressure
     }
 
-    fn walk(&mut self, code: &Skeleton, liveness: &Liveness, limit: u32, pressure: &mut [u32]) {
+    fn walk(&mut self, code: &Skeleton, liveness: &RangeLiveness, limit: u32, pressure: &mut [u32]) {
         let mut live = LiveSet::new(code);
         let mut chooser = Chooser::new(code, limit);
         liveness.for_each_block(code, |block, live_out| {
@@ -183,7 +183,7 @@ impl SpillPlan {
 
     /// Gives each stored range an offset, shared with others of its size whose extents it does not meet. Returns the
     /// size of the spill area.
-    pub fn assign_slots(&mut self, code: &Skeleton, liveness: &Liveness, unit_bytes: u32) -> u32 {
+    pub fn assign_slots(&mut self, code: &Skeleton, liveness: &RangeLiveness, unit_bytes: u32) -> u32 {
         let is_stored = |&range: &LiveRange| self.is_spilled(range) && self.0[range].constant.is_none();
         let mut stored: Vec<_> = code.all_ranges().filter(is_stored).collect();
         stored.sort_by_key(|&range| (Reverse(code.width(range)), liveness.extents[range]));

@@ -2,14 +2,14 @@
 
 use heddle_components::prelude::*;
 
-use crate::machine::liveness::Liveness;
+use crate::machine::liveness::RangeLiveness;
 use crate::machine::skeleton::Skeleton;
 
 /// The function as the pass found it. Every round starts from this.
 #[derive(Resource, Default)]
 pub struct Original {
     pub code: Skeleton,
-    pub liveness: Liveness,
+    pub liveness: RangeLiveness,
     /// How many units may be live at once.
     pub limit: u32,
 }
@@ -18,7 +18,7 @@ pub struct Original {
 #[derive(Resource, Default)]
 pub struct Rewritten {
     pub code: Skeleton,
-    pub liveness: Liveness,
+    pub liveness: RangeLiveness,
     pub spill_bytes: u32,
     /// The most units that are live at once. It is above the limit only where nothing more can be spilled.
     pub peak: u32,

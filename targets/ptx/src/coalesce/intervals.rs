@@ -4,7 +4,7 @@ use heddle_components::id;
 use heddle_components::machine::Register;
 use heddle_components::prelude::*;
 
-use super::layout::{BlockPositions, Layout, STEP};
+use super::layout::{BlockLayout, BlockPositions, STEP};
 use crate::intrinsics::ties;
 use crate::select::Selection;
 
@@ -16,7 +16,7 @@ impl IntervalId {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Interval {
+pub struct LiveInterval {
     pub value: Value,
     pub start: u32,
     /// Its last use.
@@ -31,7 +31,7 @@ pub struct Interval {
 
 #[derive(Default)]
 pub struct Intervals {
-    pub all: Table<IntervalId, Interval>,
+    pub all: Table<IntervalId, LiveInterval>,
     of: Table<Value, IntervalId>,
     /// Of one piece of assembly.
     inputs: Vec<Value>,
@@ -40,7 +40,7 @@ pub struct Intervals {
 impl Intervals {
     pub fn reset(&mut self, f: &Func) {
         self.of.reset(f.value_count(), IntervalId::NONE);
-        self.all.reset(1, Interval::default());
+        self.all.reset(1, LiveInterval::default());
     }
 
     pub fn ids(&self) -> impl Iterator<Item = IntervalId> + use<> {
@@ -51,7 +51,7 @@ impl Intervals {
     pub fn add(&mut self, value: Value) -> IntervalId {
         if self.of[value] == IntervalId::NONE {
             self.of[value] = IntervalId::new(self.all.0.len());
-            self.all.0.push(Interval { value, ..Interval::default() });
+            self.all.0.push(LiveInterval { value, ..LiveInterval::default() });
         }
         self.of[value]
     }
@@ -86,7 +86,7 @@ impl Intervals {
     }
 
     /// Numbers the instructions, and finds where each interval starts and its last use.
-    pub fn measure(&mut self, f: &Func, cfg: &Cfg, selection: &Selection, layout: &mut Layout) {
+    pub fn measure(&mut self, f: &Func, cfg: &Cfg, selection: &Selection, layout: &mut BlockLayout) {
         layout.blocks.reset(f.block_count(), BlockPositions::default());
         let mut position = STEP;
         for &block in &cfg.order {
@@ -137,7 +137,7 @@ impl Intervals {
     }
 
     /// A phi reads its operand at the end of the edge's first block, even where that operand is the phi itself.
-    fn note_phi_uses(&mut self, f: &Func, cfg: &Cfg, selection: &Selection, layout: &Layout) {
+    fn note_phi_uses(&mut self, f: &Func, cfg: &Cfg, selection: &Selection, layout: &BlockLayout) {
         for &to in &cfg.order {
             for phi in f.phis_of(to).filter(|&phi| selection.is_computed(phi)) {
                 for (&operand, &from) in f.operands(phi).iter().zip(f.blocks_of(phi)) {

@@ -26,13 +26,13 @@ impl BlockPositions {
 }
 
 #[derive(Default)]
-pub struct Layout {
+pub struct BlockLayout {
     pub blocks: Table<Block, BlockPositions>,
     /// The headers of the cycles around the block at hand.
     open: Vec<Block>,
 }
 
-impl Layout {
+impl BlockLayout {
     /// Finds the span of each backward edge, and widens those that overlap until they nest.
     pub fn find_cycles(&mut self, cfg: &Cfg) {
         let Self { blocks, open } = self;

@@ -16,8 +16,8 @@ use heddle_components::prelude::*;
 use crate::install;
 use crate::kind::class_of;
 use crate::select::Selection;
-use intervals::{Interval, IntervalId, Intervals};
-use layout::Layout;
+use intervals::{IntervalId, Intervals, LiveInterval};
+use layout::BlockLayout;
 
 pub static PASS: Pass = Pass {
     name: "coalesce",
@@ -75,7 +75,7 @@ struct Tenure {
 #[derive(Default)]
 struct Coalescer {
     intervals: Intervals,
-    layout: Layout,
+    layout: BlockLayout,
     /// Each with the block that its edge leaves.
     copies: Vec<(Block, EdgeCopy)>,
     /// The intervals, each after its start.
@@ -163,12 +163,12 @@ impl Coalescer {
     ) -> Option<Register> {
         /// How far to follow a chain of copies.
         const MOST_STEPS: usize = 64;
-        let Interval { value, start, .. } = self.intervals.all[id];
+        let LiveInterval { value, start, .. } = self.intervals.all[id];
         // A part of a parameter starts at 0, since it is loaded before the first block.
         let is_free = |register: &Register| self.busy_until[*register] < start;
         let mut next = id;
         for _ in 0..MOST_STEPS {
-            let Interval { register, feeds, .. } = self.intervals.all[next];
+            let LiveInterval { register, feeds, .. } = self.intervals.all[next];
             if is_free(&register) {
                 return Some(register);
             }

@@ -11,7 +11,7 @@ use heddle_components::prelude::*;
 use crate::emitted::{Declared, Emitted, ScopeLabel, Scopes};
 use crate::text::identifier;
 use sections::{Datum, DwarfAttribute, Sections};
-use spans::{Instance, Span};
+use spans::{Instance, ScopeSpan};
 
 /// PTX's address class for local memory.
 const LOCAL: u64 = 6;
@@ -29,7 +29,7 @@ enum SharedEntry {
 type Attributes<'a> = Vec<DwarfAttribute<'a>>;
 
 /// A compiled function that has scopes.
-struct Described<'a> {
+struct DescribedFunction<'a> {
     symbol: SymbolId,
     scopes: &'a Scopes,
     /// The number of its frame.
@@ -67,7 +67,7 @@ pub fn write(
     let mut described = Vec::new();
     for (&(symbol, emitted), &frame) in functions.iter().zip(frames) {
         if let Some(scopes) = emitted.scopes.as_deref() {
-            described.push(Described { symbol, scopes, frame, source: writer.outermost(scopes) });
+            described.push(DescribedFunction { symbol, scopes, frame, source: writer.outermost(scopes) });
         }
     }
     writer.open_unit(described.first().map_or(DebugId(0), |function| function.source));
@@ -169,7 +169,7 @@ impl<'a> DwarfWriter<'a> {
         attributes
     }
 
-    fn function(&mut self, function: &Described) {
+    fn function(&mut self, function: &DescribedFunction) {
         let scopes = function.scopes;
         let variables = self.variables_by_scope(scopes);
         let has_entry =
@@ -199,7 +199,7 @@ impl<'a> DwarfWriter<'a> {
     }
 
     /// Of the function itself, of an inlined call or of a block.
-    fn scope_entry(&mut self, function: &Described, span: &Span, has_children: bool) {
+    fn scope_entry(&mut self, function: &DescribedFunction, span: &ScopeSpan, has_children: bool) {
         let Instance { scope, call } = span.instance;
         let node = self.node(scope);
         let name;

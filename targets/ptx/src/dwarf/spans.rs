@@ -14,7 +14,7 @@ pub struct Instance {
 const MOST_SPANS: u32 = 64;
 
 /// A scope that has an entry, over one unbroken run of code.
-pub struct Span {
+pub struct ScopeSpan {
     pub instance: Instance,
     pub depth: usize,
     pub start_label: usize,
@@ -28,10 +28,10 @@ pub fn find(
     runs: impl ExactSizeIterator<Item = Instance>,
     parent: impl Fn(Instance) -> Option<Instance>,
     has_entry: impl Fn(Instance) -> bool,
-) -> Vec<Span> {
+) -> Vec<ScopeSpan> {
     let end = runs.len() + 1;
-    let mut tree = Tree::new(root);
-    let mut spans = vec![Span { instance: root, depth: 0, start_label: 0, end_label: end }];
+    let mut tree = ScopeTree::new(root);
+    let mut spans = vec![ScopeSpan { instance: root, depth: 0, start_label: 0, end_label: end }];
     // The nodes around the current run, from the outside in, each with its span.
     let mut open = vec![(ROOT, 0)];
     let mut path = Vec::<usize>::new();
@@ -61,9 +61,9 @@ pub fn find(
             }
         }
         while let Some(node) = path.pop() {
-            let Node { instance, depth, .. } = tree.nodes[node];
+            let ScopeNode { instance, depth, .. } = tree.nodes[node];
             open.push((node, spans.len()));
-            spans.push(Span { instance, depth, start_label: label, end_label: end });
+            spans.push(ScopeSpan { instance, depth, start_label: label, end_label: end });
         }
     }
     spans
@@ -72,7 +72,7 @@ pub fn find(
 const ROOT: usize = 0;
 
 /// A scope that has an entry.
-struct Node {
+struct ScopeNode {
     instance: Instance,
     parent: usize,
     depth: usize,
@@ -81,17 +81,17 @@ struct Node {
     stand_in: usize,
 }
 
-struct Tree {
-    nodes: Vec<Node>,
+struct ScopeTree {
+    nodes: Vec<ScopeNode>,
     /// For each scope met so far, the innermost node that is it or holds it.
     around: FastMap<Instance, usize>,
     /// The scopes on the way to one that was met before.
     unmet: Vec<Instance>,
 }
 
-impl Tree {
+impl ScopeTree {
     fn new(root: Instance) -> Self {
-        let nodes = vec![Node { instance: root, parent: ROOT, depth: 0, closed_spans: 0, stand_in: ROOT }];
+        let nodes = vec![ScopeNode { instance: root, parent: ROOT, depth: 0, closed_spans: 0, stand_in: ROOT }];
         Self { nodes, around: FastMap::from_iter([(root, ROOT)]), unmet: Vec::new() }
     }
 
@@ -115,7 +115,7 @@ impl Tree {
             if has_entry(instance) {
                 let new = self.nodes.len();
                 let depth = self.nodes[node].depth + 1;
-                self.nodes.push(Node { instance, parent: node, depth, closed_spans: 0, stand_in: new });
+                self.nodes.push(ScopeNode { instance, parent: node, depth, closed_spans: 0, stand_in: new });
                 node = new;
             }
             self.around.insert(instance, node);
@@ -140,7 +140,7 @@ mod tests {
     use super::*;
 
     /// Scope `n` lies in scope `n - 1`, and 0 is the function.
-    fn in_nest(runs: &[u32], steps: &Cell<usize>) -> Vec<Span> {
+    fn in_nest(runs: &[u32], steps: &Cell<usize>) -> Vec<ScopeSpan> {
         let instance = |scope: u32| Instance { scope: DebugId(scope), call: Loc(0) };
         let parent = |Instance { scope, .. }| {
             steps.set(steps.get() + 1);

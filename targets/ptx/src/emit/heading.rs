@@ -2,13 +2,13 @@
 
 use heddle_components::machine::*;
 
-use super::{Printer, registers};
+use super::{PtxPrinter, registers};
 use crate::abi::write_heading;
 use crate::occupancy::max_registers_directive;
 use crate::opcodes::CLUSTERS;
 use crate::text::put;
 
-impl Printer<'_> {
+impl PtxPrinter<'_> {
     pub(super) fn heading(&mut self) {
         let f = self.f;
         write_heading(&mut self.out, f.program, &f.program.symbols[f.symbol], &self.name, &f.state.info, true);

@@ -3,7 +3,7 @@
 use heddle_components::machine::*;
 use heddle_components::prelude::*;
 
-use super::Printer;
+use super::PtxPrinter;
 use crate::abi::declare_param;
 use crate::emitted::{FRAME_NAME, Numbered, ScopeLabel};
 use crate::text::{Hex, Offset, identifier, put};
@@ -11,7 +11,7 @@ use crate::text::{Hex, Offset, identifier, put};
 /// Each operand is printed with this after it, and whoever ends a list takes the last one back.
 const SEPARATOR: &str = ", ";
 
-impl Printer<'_> {
+impl PtxPrinter<'_> {
     #[inline(always)]
     pub(super) fn instruction(&mut self, inst: &MachineInst) {
         let descriptor = &self.state.descriptors[inst.opcode];

@@ -26,12 +26,12 @@ pub static PASS: Pass = Pass {
 
 /// Buffers that last from one function to the next.
 #[derive(Default)]
-struct Scratch {
+struct EmitBuffers {
     text: Vec<u8>,
     register_names: RegisterNames,
 }
 
-struct Printer<'p> {
+struct PtxPrinter<'p> {
     f: &'p Func<'p>,
     insts: &'p [MachineInst],
     registers: Rows<'p, VirtualRegister>,
@@ -49,12 +49,12 @@ fn emit(
     registers: Read<VirtualRegister>,
     state: Sole<MachineState>,
     mut emitted: SoleMut<Emitted>,
-    mut scratch: Local<Scratch>,
+    mut scratch: Local<EmitBuffers>,
 ) {
     let mut f = function.open();
     scratch.register_names.extend_to(&state.register_counts);
     scratch.text.clear();
-    let mut printer = Printer {
+    let mut printer = PtxPrinter {
         f: &f,
         insts: insts.open().0,
         registers: registers.open(),
@@ -65,7 +65,7 @@ fn emit(
         fixups: Vec::new(),
     };
     printer.function();
-    let Printer { out, fixups, .. } = printer;
+    let PtxPrinter { out, fixups, .. } = printer;
     if out.len() > TEXT_BYTES {
         return f.fail(Value::NONE, Error::limit(format!("the function's PTX is longer than {TEXT_BYTES} bytes")));
     }
@@ -75,7 +75,7 @@ fn emit(
     scratch.text = out;
 }
 
-impl Printer<'_> {
+impl PtxPrinter<'_> {
     /// Stops early where the text passes the limit.
     fn function(&mut self) {
         self.heading();

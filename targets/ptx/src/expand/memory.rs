@@ -13,14 +13,14 @@ const MOST_LANES: usize = 4;
 const WIDE_ATOMICS_VERSION: u16 = 84;
 
 #[derive(Clone, Copy)]
-pub struct Address {
+pub struct MemoryOperand {
     /// A register, a variable or a parameter.
     pub base: Operand,
     pub offset: i32,
     pub space: Space,
 }
 
-impl Address {
+impl MemoryOperand {
     #[inline]
     fn operands(self) -> [Operand; 2] {
         [Operand::Address(self.offset), self.base]
@@ -52,24 +52,24 @@ fn is_wide_atomic(inst: &Inst, ty: Type) -> bool {
 impl Expander<'_> {
     /// A named object is reached in its own space, even through a generic pointer. `offset` fits 32 bits.
     #[inline]
-    pub(super) fn address(&mut self, base: Value, offset: i64) -> Address {
+    pub(super) fn address(&mut self, base: Value, offset: i64) -> MemoryOperand {
         let space = self.f.ty(base).space();
         if self.f[base].op == Op::Alloca {
             let frame = &self.scratch.frame;
             if let Ok(offset) = i32::try_from(offset + frame.offsets[base] as i64) {
-                return Address { base: frame.base.read(), offset, space: Space::LOCAL };
+                return MemoryOperand { base: frame.base.read(), offset, space: Space::LOCAL };
             }
         } else if self.is_named_address(base)
             && let Some(home) = self.home_of(base)
             && (home == space || space == Space::GENERIC)
         {
-            return Address { base: self.name_of(base), offset: offset as i32, space: home };
+            return MemoryOperand { base: self.name_of(base), offset: offset as i32, space: home };
         }
-        Address { base: self.register(base).read(), offset: offset as i32, space }
+        MemoryOperand { base: self.register(base).read(), offset: offset as i32, space }
     }
 
     #[inline]
-    fn address_of(&mut self, access: Value) -> Address {
+    fn address_of(&mut self, access: Value) -> MemoryOperand {
         let choice = &self.selection.choices[access];
         self.address(choice.leaves[0], choice.number)
     }
@@ -165,7 +165,7 @@ impl Expander<'_> {
     }
 
     /// Adds a load or a store of one register or of a vector.
-    fn push_access(&mut self, opcode: Opcode, address: Address, lanes: &[Operand]) {
+    fn push_access(&mut self, opcode: Opcode, address: MemoryOperand, lanes: &[Operand]) {
         let id = self.opcode_id(opcode.with(vector_modifier(lanes.len())));
         let operands = &mut self.machine.state.operands;
         let first_operand = operands.len();

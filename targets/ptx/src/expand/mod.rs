@@ -74,7 +74,7 @@ impl OpcodeCache {
 
 /// Buffers that last from one function to the next.
 #[derive(Default)]
-struct Scratch {
+struct ExpandBuffers {
     cache: OpcodeCache,
     outline: Outline,
     /// For an address that is in no block, the block in which its register was last set.
@@ -93,7 +93,7 @@ struct Expander<'e> {
     selection: &'e Selection,
     assignment: &'e mut Assignment,
     machine: Machine<'e>,
-    scratch: &'e mut Scratch,
+    scratch: &'e mut ExpandBuffers,
     emitted: &'e mut Emitted,
     block: Block,
     /// The instruction being expanded.
@@ -110,7 +110,7 @@ fn expand(
     selection: Sole<Selection>,
     mut assignment: SoleMut<Assignment>,
     mut emitted: SoleMut<Emitted>,
-    mut scratch: Local<Scratch>,
+    mut scratch: Local<ExpandBuffers>,
 ) {
     let mut f = function.open();
     *emitted = Emitted::default();

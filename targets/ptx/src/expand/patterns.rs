@@ -14,7 +14,7 @@ const NUMBER_INPUT: usize = 3;
 
 /// All that a row's placeholders depend on, but for the operands.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Variant {
+struct PatternVariant {
     result: Kind,
     operand: Kind,
     flushes: bool,
@@ -25,7 +25,7 @@ struct Variant {
 
 /// By row: the variants that have been used.
 #[derive(Default)]
-pub struct PatternTemplates(Vec<Vec<(Variant, Template)>>);
+pub struct PatternTemplates(Vec<Vec<(PatternVariant, Template)>>);
 
 impl Expander<'_> {
     #[inline(always)]
@@ -43,7 +43,7 @@ impl Expander<'_> {
         inputs[NUMBER_INPUT] = self.machine.state.integer(choice.number);
         let result = self.define(value);
 
-        let variant = Variant::of(f, inst);
+        let variant = PatternVariant::of(f, inst);
         let variants = self.scratch.cache.patterns.0.get(row).map_or(&[][..], Vec::as_slice);
         let index = match variants.iter().position(|(known, _)| *known == variant) {
             Some(index) => index,
@@ -54,7 +54,7 @@ impl Expander<'_> {
 
     /// Returns its index among the row's.
     #[cold]
-    fn add_pattern_template(&mut self, row: usize, variant: Variant, inst: &Inst) -> usize {
+    fn add_pattern_template(&mut self, row: usize, variant: PatternVariant, inst: &Inst) -> usize {
         let template = parse_row(&PATTERNS[row], variant, inst, &mut self.scratch.outline, self.machine.state);
         let rows = &mut self.scratch.cache.patterns.0;
         rows.resize_with(PATTERNS.len(), Vec::new);
@@ -63,7 +63,7 @@ impl Expander<'_> {
     }
 }
 
-impl Variant {
+impl PatternVariant {
     #[inline(always)]
     fn of(f: &Func, inst: &Inst) -> Self {
         let result = Kind::of(inst.ty);
@@ -82,7 +82,7 @@ impl Variant {
 /// `inst` is any instruction of this variant.
 fn parse_row(
     row: &Pattern,
-    variant: Variant,
+    variant: PatternVariant,
     inst: &Inst,
     outline: &mut Outline,
     state: &mut MachineState,
@@ -117,7 +117,7 @@ fn parse_row(
 }
 
 /// None for a placeholder that is no operand.
-fn operand_slot(letter: u8, variant: Variant, inst: &Inst) -> Option<OperandSlot> {
+fn operand_slot(letter: u8, variant: PatternVariant, inst: &Inst) -> Option<OperandSlot> {
     let temporary = |index, class| OperandSlot::Temporary(Role::Use, class, index);
     Some(match letter {
         b'd' => OperandSlot::Result(Role::Def, 0),
@@ -135,8 +135,8 @@ fn operand_slot(letter: u8, variant: Variant, inst: &Inst) -> Option<OperandSlot
 }
 
 /// Writes a placeholder that is part of a mnemonic.
-fn put_placeholder(out: &mut Vec<u8>, letter: u8, variant: Variant, inst: &Inst) {
-    let Variant { result, operand, .. } = variant;
+fn put_placeholder(out: &mut Vec<u8>, letter: u8, variant: PatternVariant, inst: &Inst) {
+    let PatternVariant { result, operand, .. } = variant;
     let ftz = if variant.flushes { ".ftz" } else { "" };
     match letter {
         b'B' => put!(out, result.class().bits()),
@@ -206,7 +206,8 @@ mod tests {
     #[test]
     fn every_row_without_a_scope_becomes_separate_instructions() {
         for row in PATTERNS.iter().filter(|row| !row.template.starts_with('{')) {
-            let variant = Variant { result: Kind::F32, operand: Kind::F32, flushes: true, may_contract: false, aux: 1 };
+            let variant =
+                PatternVariant { result: Kind::F32, operand: Kind::F32, flushes: true, may_contract: false, aux: 1 };
             let inst = Inst::new(row.op, Type::F32, []).with_aux(variant.aux);
             let mut state = MachineState::default();
             parse_row(row, variant, &inst, &mut Outline::default(), &mut state);

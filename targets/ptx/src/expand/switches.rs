@@ -15,13 +15,13 @@ const LINEAR_CASES: usize = 4;
 #[derive(Default)]
 pub struct SwitchBuffers {
     /// In layout order, without repeats.
-    edges: Vec<Edge>,
+    edges: Vec<SwitchEdge>,
     /// By value, without repeats.
     cases: Vec<Case>,
 }
 
 #[derive(Clone, Copy)]
-struct Edge {
+struct SwitchEdge {
     to: Block,
     /// That of the block, or an extra one where the edge has copies.
     label: Label,
@@ -52,7 +52,7 @@ impl Expander<'_> {
         let SwitchBuffers { mut edges, mut cases } = std::mem::take(&mut self.scratch.switch);
 
         edges.clear();
-        edges.extend(blocks.iter().map(|&to| Edge { to, label: self.label_of(to) }));
+        edges.extend(blocks.iter().map(|&to| SwitchEdge { to, label: self.label_of(to) }));
         edges.sort_unstable_by_key(|edge| cfg.position(edge.to));
         edges.dedup_by_key(|edge| edge.to);
         for edge in &mut edges {

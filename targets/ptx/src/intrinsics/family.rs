@@ -79,7 +79,7 @@ pub const STORES: Effects = Effects::WRITES.union(Effects::MAY_TRAP).union(Effec
 
 /// One intrinsic.
 #[derive(Debug)]
-pub struct Member {
+pub struct FamilyMember {
     pub signature: String,
     pub template: String,
     pub effects: Effects,
@@ -161,12 +161,12 @@ pub fn substitute(text: &str, options: &[&str]) -> String {
 impl Family {
     /// The member with this name, if the family has one.
     #[inline]
-    pub fn member(&self, name: &str) -> Option<Member> {
+    pub fn member(&self, name: &str) -> Option<FamilyMember> {
         if self.initials & letter_bit(*name.as_bytes().first()?) == 0 {
             return None;
         }
         let mut options = Choices::new();
-        matches(self.name, name, &mut options).then(|| Member {
+        matches(self.name, name, &mut options).then(|| FamilyMember {
             signature: substitute(self.signature, &options),
             template: substitute(self.template, &options),
             effects: self.effects,

@@ -2,18 +2,18 @@
 
 use heddle_components::prelude::*;
 
-use super::family::{Family, Member};
+use super::family::{Family, FamilyMember};
 use super::{matrix, parallel, scalar, tensor, texture};
 
 /// Makes the member with a name, for a family whose operands must be counted.
-type MemberBuilder = fn(&str) -> Option<Member>;
+type MemberBuilder = fn(&str) -> Option<FamilyMember>;
 
 static NVVM_TABLES: &[&[Family]] = &[scalar::FAMILIES, parallel::FAMILIES, tensor::FAMILIES, texture::FAMILIES];
 static NVVM_BUILDERS: &[MemberBuilder] = &[matrix::build, tensor::build, texture::build];
 static GENERIC_TABLES: &[&[Family]] = &[scalar::GENERIC];
 
 /// The intrinsic with this name and signature.
-pub fn find(types: &Types, name: &str, signature: &Signature) -> Result<Member> {
+pub fn find(types: &Types, name: &str, signature: &Signature) -> Result<FamilyMember> {
     let mut expected = None;
     for member in members(name) {
         if fits(types, &member.signature, signature) {
@@ -28,7 +28,7 @@ pub fn find(types: &Types, name: &str, signature: &Signature) -> Result<Member> 
 }
 
 /// A name can have several, with different signatures.
-fn members(name: &str) -> impl Iterator<Item = Member> {
+fn members(name: &str) -> impl Iterator<Item = FamilyMember> {
     let (name, tables, builders) = match name.strip_prefix("llvm.nvvm.") {
         Some(rest) => (rest, NVVM_TABLES, NVVM_BUILDERS),
         None => (name, GENERIC_TABLES, &[][..]),

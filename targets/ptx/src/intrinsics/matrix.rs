@@ -5,9 +5,9 @@ use std::fmt::Write;
 use heddle_components::machine::{ANY, Availability, Needs, sm};
 use heddle_components::prelude::Effects;
 
-use super::family::{Choices, LOADS, Member, STORES, WARP, field, matches, needs_of, substitute};
+use super::family::{Choices, FamilyMember, LOADS, STORES, WARP, field, matches, needs_of, substitute};
 
-pub fn build(name: &str) -> Option<Member> {
+pub fn build(name: &str) -> Option<FamilyMember> {
     match name.split_once('.')? {
         ("wmma", rest) => wmma(rest),
         ("hmma", rest) => hmma(rest),
@@ -79,7 +79,7 @@ fn product_operands([a, b, c]: [Fragment; 3]) -> String {
     format!("{{$d}}, {{$0*{}}}, {{${}*{}}}, {{${}*{}}}", a.count, a.count, b.count, a.count + b.count, c.count)
 }
 
-fn wmma(name: &str) -> Option<Member> {
+fn wmma(name: &str) -> Option<FamilyMember> {
     let (shape, rest) = name.split_once('.')?;
     let base = match shape {
         "m16n16k16" | "m32n8k16" | "m8n32k16" => sm(70).ptx(63),
@@ -111,7 +111,7 @@ fn wmma(name: &str) -> Option<Member> {
         let stride = if stride.is_empty() { String::new() } else { format!(", ${next}") };
         let effects = effects | WARP | Effects::ANY_SPACE;
         let needs = base.and(needs_for(element));
-        return Some(Member { signature, template: format!("{opcode} {operands}{stride}"), effects, needs });
+        return Some(FamilyMember { signature, template: format!("{opcode} {operands}{stride}"), effects, needs });
     }
 
     const PRODUCT: &str = "mma{|.xor.popc|.and.popc@80,71}.{row|col}.{row|col}{|.rn|.rz|.rm|.rp}.\
@@ -122,7 +122,7 @@ fn wmma(name: &str) -> Option<Member> {
     let types = if a == "f16" { format!("{d}.{c}") } else { format!("{d}.{a}.{b}.{c}") };
     let inputs = [share("a", a)?, share("b", b)?, share("c", c)?];
     let opcode = substitute(&format!("wmma.mma#0.sync.aligned.#1.#2.{shape}#3.{types}#5"), options);
-    Some(Member {
+    Some(FamilyMember {
         signature: format!("{} = {} {} {}", share("d", d)?, inputs[0], inputs[1], inputs[2]),
         template: format!("{opcode} {}", product_operands(inputs)),
         effects: WARP,
@@ -131,7 +131,7 @@ fn wmma(name: &str) -> Option<Member> {
 }
 
 /// NVVM IR's names for `wmma` on halves. The layouts are operands, and a pair of halves is an `i32`.
-fn hmma(name: &str) -> Option<Member> {
+fn hmma(name: &str) -> Option<FamilyMember> {
     const ACCESS: &str = "{m16n16k16|m32n8k16|m8n32k16}.{ld.a=load.a/f16/i32/8|ld.b=load.b/f16/i32/8|\
         ld.c.f16=load.c/f16/i32/4|ld.c.f32=load.c/f32/f32/8|st.c.f16=store.d/f16/i32/4|st.c.f32=store.d/f32/f32/8}*";
     const PRODUCT: &str =
@@ -151,7 +151,7 @@ fn hmma(name: &str) -> Option<Member> {
         let template = "wmma.#1.sync.aligned.$?2<row|col>.#0$s0.#1:1 {$d}, [$0], $1";
         ("#1:2*#1:3 = ptr i32 i32", template, LOADS | WARP | Effects::ANY_SPACE)
     };
-    Some(Member {
+    Some(FamilyMember {
         signature: substitute(signature, options),
         template: substitute(template, options),
         effects,
@@ -159,7 +159,7 @@ fn hmma(name: &str) -> Option<Member> {
     })
 }
 
-fn mma(name: &str) -> Option<Member> {
+fn mma(name: &str) -> Option<FamilyMember> {
     const START: &str = "{|sp.=.sp@80,71|sp.ordered.metadata.=.sp::ordered_metadata@80,85}{|block.scale.=.block_scale}\
         {|xor.popc.=.xor.popc|and.popc.=.and.popc@80,71}{m8n8|m16n8}{k4|k8|k16|k32|k64|k128|k256}.{row|col}.{row|col}\
         {|.kind.f8f6f4=f8f6f4|.mxf8f6f4=mxf8f6f4|.mxf4=mxf4|.mxf4nvf4=mxf4nvf4}\
@@ -213,5 +213,5 @@ fn mma(name: &str) -> Option<Member> {
         (_, _, "e4m3" | "e5m2") if k == 16 || d == "f16" => sm(89).ptx(87),
         _ => sm(80),
     };
-    Some(Member { signature, template, effects: WARP, needs: shape.and(needs_for(a)).and(needs_of(options)) })
+    Some(FamilyMember { signature, template, effects: WARP, needs: shape.and(needs_for(a)).and(needs_of(options)) })
 }

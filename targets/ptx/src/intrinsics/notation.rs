@@ -16,7 +16,7 @@ use heddle_components::machine::{Class, Lowering, Passing, Piece, Port, Selector
 use heddle_components::prelude::*;
 use smallvec::SmallVec;
 
-use super::family::{Member, parse_needs};
+use super::family::{FamilyMember, parse_needs};
 
 fn ports(types: &Types, of: impl Iterator<Item = Type>) -> Vec<Port> {
     let mut ports = Vec::new();
@@ -37,7 +37,7 @@ fn ports(types: &Types, of: impl Iterator<Item = Type>) -> Vec<Port> {
     ports
 }
 
-pub fn compile(types: &Types, member: &Member, signature: &Signature) -> Result<Lowering> {
+pub fn compile(types: &Types, member: &FamilyMember, signature: &Signature) -> Result<Lowering> {
     let template = &member.template;
     let lowering = Lowering {
         inputs: ports(types, signature.params.iter().map(|param| param.ty)),

@@ -5,7 +5,7 @@ use heddle_components::machine::{Availability, Needs, sm};
 use heddle_components::prelude::Effects;
 
 use super::family::{
-    BARRIER, Choices, FENCE, Family, LOADS, Member, STORES, WARP, family, field, matches, needs_of, substitute,
+    BARRIER, Choices, FENCE, Family, FamilyMember, LOADS, STORES, WARP, family, field, matches, needs_of, substitute,
 };
 
 /// Each thread names one row, and gets parts of the rows that the others name.
@@ -50,7 +50,7 @@ const fn tcgen05(name: &'static str, signature: &'static str, template: &'static
 }
 
 /// The families whose operands must be counted.
-pub fn build(name: &str) -> Option<Member> {
+pub fn build(name: &str) -> Option<FamilyMember> {
     match name.strip_prefix("tcgen05.") {
         Some(rest) => tensor_memory_access(rest).or_else(|| tensor_memory_product(rest)),
         None => tensor_copy(name.strip_prefix("cp.async.bulk.tensor.")?),
@@ -75,13 +75,13 @@ impl OperandList {
         self.count - count
     }
 
-    fn finish(self, template: String, needs: Needs) -> Option<Member> {
-        Some(Member { signature: self.signature, template, effects: BARRIER, needs })
+    fn finish(self, template: String, needs: Needs) -> Option<FamilyMember> {
+        Some(FamilyMember { signature: self.signature, template, effects: BARRIER, needs })
     }
 }
 
 /// The tensor memory accelerator's copies.
-fn tensor_copy(name: &str) -> Option<Member> {
+fn tensor_copy(name: &str) -> Option<FamilyMember> {
     const NAME: &str = "{g2s|g2s.cta@90,86|s2g|prefetch|reduce.add|reduce.min|reduce.max|reduce.inc|reduce.dec|reduce.and|\
         reduce.or|reduce.xor}.{tile|im2col|im2col.w=im2col::w@100,86|im2col.w.128=im2col::w::128@100,86|\
         tile.gather4=tile::gather4@100,86|tile.scatter4=tile::scatter4@100,86}.{1|2|3|4|5}d";
@@ -148,7 +148,7 @@ fn tensor_copy(name: &str) -> Option<Member> {
 }
 
 /// `tcgen05.ld` and `tcgen05.st`.
-fn tensor_memory_access(name: &str) -> Option<Member> {
+fn tensor_memory_access(name: &str) -> Option<FamilyMember> {
     const NAME: &str = "{ld|st}.{16x64b=16x64b/1|16x128b=16x128b/2|16x256b=16x256b/4|32x32b=32x32b/1|16x32bx2=16x32bx2/1/i64/, $i1}.\
         x{1|2|4|8|16|32|64|128}";
     let options = &mut Choices::new();
@@ -169,11 +169,11 @@ fn tensor_memory_access(name: &str) -> Option<Member> {
         )
     };
     let template = substitute(&format!("tcgen05.#0.sync.aligned.#1.x#2{template}"), options);
-    Some(Member { signature: substitute(&signature, options), template, effects: BARRIER, needs: BLACKWELL })
+    Some(FamilyMember { signature: substitute(&signature, options), template, effects: BARRIER, needs: BLACKWELL })
 }
 
 /// `tcgen05.mma`.
-fn tensor_memory_product(name: &str) -> Option<Member> {
+fn tensor_memory_product(name: &str) -> Option<FamilyMember> {
     const NAME: &str = "mma{|.ws}{|.sp}.{shared|tensor}{|.mxf8f6f4.block_scale|.mxf4.block_scale|.mxf4nvf4.block_scale}\
         {|.block16@100,88|.block32@100,88}{|.scale_d}{|.disable_output_lane.cg1=1/4|.disable_output_lane.cg2=2/8}{|.ashift}\
         {|.zero_col_mask}";

@@ -3,7 +3,7 @@
 use heddle_components::machine::ANY;
 use heddle_components::prelude::Effects;
 
-use super::family::{Choices, FENCE, Family, Member, family, field, matches, substitute};
+use super::family::{Choices, FENCE, Family, FamilyMember, family, field, matches, substitute};
 
 /// What a fetch does. It sees memory through a handle, so it may read any.
 const FETCH: Effects = Effects::READS.union(Effects::MAY_TRAP);
@@ -16,7 +16,7 @@ pub static FAMILIES: &[Family] = &[
     family("txq.{num.samples=num_samples|num.mipmap.levels=num_mipmap_levels}", "i32 = i64", "txq.#0.b32 $d, [$0]").does(Effects::MAY_TRAP).needs(20, 41),
 ];
 
-pub fn build(name: &str) -> Option<Member> {
+pub fn build(name: &str) -> Option<FamilyMember> {
     match name.split_once('.')?.0 {
         "tex" | "tld4" => fetch(name),
         "suld" | "sust" => surface(name),
@@ -34,7 +34,7 @@ fn layer_operands(array: &str) -> usize {
     if array.is_empty() { 0 } else { 1 }
 }
 
-fn fetch(name: &str) -> Option<Member> {
+fn fetch(name: &str) -> Option<FamilyMember> {
     const NAME: &str = "{tex|tld4}{=2|.unified=1}{|.r|.g|.b|.a}.{1d=1d/1|2d=2d/2|3d=3d/3|cube=cube/3}{|.array=a}\
         {|.level|.grad}.v4{f32|s32|u32}.{f32|s32}";
     let options = &mut Choices::new();
@@ -57,10 +57,10 @@ fn fetch(name: &str) -> Option<Member> {
     let template = format!("#0#2#5.#4#3.v4.#6.#7 {{$d}}, [$0*{handles}, {}]{rest}", vector(handles, layers + axes));
     let signature = substitute(&signature, options);
     let template = substitute(&template, options);
-    Some(Member { signature, template, effects: FETCH, needs: ANY.ptx(43) })
+    Some(FamilyMember { signature, template, effects: FETCH, needs: ANY.ptx(43) })
 }
 
-fn surface(name: &str) -> Option<Member> {
+fn surface(name: &str) -> Option<FamilyMember> {
     const NAME: &str = "{suld=suld.b|sust.b|sust.p}.{1|2|3}d{|.array=a}.{=/1|v2=.v2/2|v4=.v4/4}i{8=8/i16|16=16/i16|32=32/i32|64=64/i64}.\
         {clamp|trap|zero}";
     let options = &mut Choices::new();
@@ -74,5 +74,5 @@ fn surface(name: &str) -> Option<Member> {
         (format!("= i64 i32*{axes} #4:1*#3:1"), format!("{address}, {{${}*}}", axes + 1), FENCE)
     };
     let template = substitute(&format!("#0.#2#1d#3.b#4.#5 {operands}"), options);
-    Some(Member { signature: substitute(&signature, options), template, effects, needs: ANY.ptx(41) })
+    Some(FamilyMember { signature: substitute(&signature, options), template, effects, needs: ANY.ptx(41) })
 }

@@ -19,33 +19,31 @@ pub fn expand_block(f: &mut Func, block: Block) {
 
 fn expand(f: &mut Func, value: Value) {
     let inst = f[value];
-    let [pointer, operand, _] = inst.args;
-    let is_native =
-        |f: &Func, op| atomic_opcode(op, inst.ty).is_some_and(|opcode| needs_of(opcode).are_met(f.settings()));
-    // `atom` has no subtraction, but can add the negation.
-    let without_subtraction = |op| match op {
-        RmwOp::Sub => RmwOp::Add,
-        RmwOp::FSub => RmwOp::FAdd,
-        other => other,
-    };
     if inst.op == Op::CmpXchg {
         if inst.ty.total_bits() < 32 {
             retry_loop(f, value);
         }
-    } else if !is_native(f, without_subtraction(inst.rmw_op())) {
-        retry_loop(f, value);
-    } else if without_subtraction(inst.rmw_op()) != inst.rmw_op() {
+        return;
+    }
+    // `atom` has no subtraction, but can add the negation.
+    let op = match inst.rmw_op() {
+        RmwOp::Sub => RmwOp::Add,
+        RmwOp::FSub => RmwOp::FAdd,
+        other => other,
+    };
+    if !atomic_opcode(op, inst.ty).is_some_and(|opcode| needs_of(opcode).are_met(f.settings())) {
+        return retry_loop(f, value);
+    }
+    if op != inst.rmw_op() {
+        let [pointer, operand, _] = inst.args;
         let b = &mut f.before(value);
-        let negated = if inst.rmw_op() == RmwOp::FSub {
+        let negated = if op == RmwOp::FAdd {
             b.unary(Op::FNeg, operand)
         } else {
             let zero = b.constant(inst.ty, 0);
             b.binary(Op::Sub, zero, operand)
         };
-        f.set(
-            value,
-            Inst { args: [pointer, negated, Value::NONE], ..inst.with_imm(without_subtraction(inst.rmw_op()) as u32) },
-        );
+        f.set(value, Inst { args: [pointer, negated, Value::NONE], ..inst.with_imm(op as u32) });
     }
 }
 

@@ -2,7 +2,7 @@
 
 use heddle_components::prelude::*;
 
-use super::{Kept, Outcome, RAW, Replaced};
+use super::{Kept, Legalized, RAW, Replaced};
 use crate::kind::Kind;
 
 /// The type of the 32- or 64-bit register that an integer is worked on in.
@@ -24,7 +24,7 @@ fn has_zeros_above(f: &Func, value: Value) -> bool {
 
 /// `Trunc`, `ZExt` and `SExt`.
 #[inline]
-pub fn resize(b: &mut Builder, inst: Inst) -> Outcome {
+pub fn resize(b: &mut Builder, inst: Inst) -> Legalized {
     let source = inst.args[0];
     let from = b.f.ty(inst.args[0]);
     let to = inst.ty;
@@ -60,7 +60,7 @@ pub fn resize(b: &mut Builder, inst: Inst) -> Outcome {
 }
 
 /// Makes a switch compare whole registers.
-pub fn switch(f: &mut Func, switch: Value) -> Outcome {
+pub fn switch(f: &mut Func, switch: Value) -> Legalized {
     let ty = f.ty(f.operands(switch)[0]);
     if Kind::of(ty).is_narrow() {
         f.map_operands(switch, |f, operand| match f.constant(operand) {

@@ -4,7 +4,7 @@ use heddle_components::prelude::*;
 use smallvec::SmallVec;
 
 use super::integers::word_for;
-use super::{Kept, Outcome, Removed, Replaced};
+use super::{Kept, Legalized, Removed, Replaced};
 use crate::select::split_address;
 
 /// Whether one access has this size.
@@ -17,7 +17,7 @@ pub fn is_whole_bytes(ty: Type) -> bool {
 const WIDEST: u8 = 4;
 
 #[inline]
-pub fn access(f: &mut Func, value: Value) -> Outcome {
+pub fn access(f: &mut Func, value: Value) -> Legalized {
     let inst = &f[value];
     // Memory may keep what it holds. The optimiser cannot say so, since that may be poison.
     if inst.op == Op::Store && is_undefined(f, inst.args[1]) && inst.is_plain_access() {
@@ -52,7 +52,7 @@ struct PartAt {
     offset: u64,
 }
 
-fn unusual(f: &mut Func, value: Value, ty: Type) -> Outcome {
+fn unusual(f: &mut Func, value: Value, ty: Type) -> Legalized {
     let align = f[value].aux.max(object_alignment(f, f[value].args[0])).min(WIDEST);
     let access = f[value].with_aux(align);
     let mut parts = SmallVec::<[PartAt; 4]>::new();

@@ -68,14 +68,14 @@ impl Coverage {
 }
 
 /// What became of an instruction.
-enum Outcome {
+enum Legalized {
     /// It stays, though perhaps with new operands.
     Kept,
     Replaced(Value),
     Removed,
 }
 
-use Outcome::{Kept, Removed, Replaced};
+use Legalized::{Kept, Removed, Replaced};
 
 /// In the `aux` of a `ZExt`: the bits above the operand's width are dealt with. In that of a `Bitcast`: its
 /// operand is to stay a float operation.
@@ -161,7 +161,7 @@ impl Legalizer<'_> {
 }
 
 #[inline]
-fn rewrite(f: &mut Func, value: Value, coverage: &mut Coverage) -> Outcome {
+fn rewrite(f: &mut Func, value: Value, coverage: &mut Coverage) -> Legalized {
     let inst = f[value];
     match inst.op {
         Op::Store | Op::CopySign if floats::sets_sign(f, inst.args[1]) => {

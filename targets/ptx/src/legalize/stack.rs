@@ -123,9 +123,9 @@ fn stack_is_exposed(f: &Func) -> bool {
 }
 
 /// The registers of a value: itself, or the halves of an `i128`.
-type Words = SmallVec<[Value; 2]>;
+type ValueParts = SmallVec<[Value; 2]>;
 
-fn split(b: &mut Builder, value: Value) -> Words {
+fn split(b: &mut Builder, value: Value) -> ValueParts {
     if b.f.ty(value).fits_register() {
         return smallvec![value];
     }
@@ -141,7 +141,7 @@ fn join(b: &mut Builder, ty: Type, words: &[Value]) -> Value {
 }
 
 /// Does what `atomic` does with loads and stores. Returns the old value.
-fn update_in_place(b: &mut Builder, atomic: &Inst) -> Words {
+fn update_in_place(b: &mut Builder, atomic: &Inst) -> ValueParts {
     let pointer = atomic.args[0];
     if atomic.ty.fits_register() {
         let old = b.emit(Inst::load(atomic.ty, pointer, atomic.aux));
@@ -201,7 +201,7 @@ fn decide_at_run_time(f: &mut Func, atomic: Value) {
     b.emit(Inst::br(tail));
 
     let merge = |(loaded, fetched)| f.add_phi(tail, f.ty(loaded), &[loaded, fetched], &[on_stack, elsewhere]);
-    let old: Words = loaded.into_iter().zip(fetched).map(merge).collect();
+    let old: ValueParts = loaded.into_iter().zip(fetched).map(merge).collect();
     let old = join(&mut f.before(atomic), inst.ty, &old);
     f.replace(atomic, old);
 }

@@ -128,7 +128,7 @@ pub fn opcode(name: &str) -> Option<(u16, &'static [InstructionForm])> {
         ] }),
         "cp" => (70, const { &[
             // The fourth operand is a size, a cache policy, or the predicate that came last.
-            form(75, "ca|cg").when(|operands, _| operands.get(3).is_some_and(|it| !it.is_number_or("%r1"))),
+            form(75, "ca|cg").when(|operands, _| operands.get(3).is_some_and(|size| !size.is_number_or("%r1"))),
             form(86, "bulk shared|shared::cta>global"),
             form(93, "bulk weak|relaxed|cta|cluster|gpu|sys"),
             form(94, "bulk L2::evict_*"),
@@ -165,7 +165,7 @@ pub fn opcode(name: &str) -> Option<(u16, &'static [InstructionForm])> {
             form(78, "arrive|arrive_drop !noComplete").when(|operands, _| operands.len() > 2),
             form(80, "shared::cluster|acquire|relaxed|release|cta|cluster"),
             form(86, "relaxed arrive|arrive_drop|test_wait|try_wait"),
-            form(93, "test_wait|try_wait").when(|operands, _| operands.first().is_some_and(|it| it.0.contains('|'))),
+            form(93, "test_wait|try_wait").when(|operands, _| operands.first().is_some_and(|result| result.0.contains('|'))),
         ] }),
         "pmevent" => (0, const { &[form(30, "mask")] }),
 
