@@ -10,5 +10,5 @@ fuzz_target!(|bytes: &[u8]| compile(bytes));
 fuzz_mutator!(|buffer: &mut [u8], size: usize, most: usize, seed: u32| {
     let mut random = fastrand::Rng::with_seed(seed.into());
     let mutant = (random.u8(..4) != 0).then(|| records::mutate(&buffer[..size], &mut random)).flatten();
-    mutant.and_then(|it| replace(buffer, most, &it)).unwrap_or_else(|| fuzzer_mutate(buffer, size, most))
+    mutant.and_then(|mutant| replace(buffer, most, &mutant)).unwrap_or_else(|| fuzzer_mutate(buffer, size, most))
 });

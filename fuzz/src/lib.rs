@@ -1,5 +1,6 @@
 //! What both fuzz targets do with an input: compile it, and fail on anything but code or a refusal.
 
+mod bitstream;
 pub mod records;
 pub mod words;
 
@@ -15,9 +16,19 @@ pub fn compile(bytes: &[u8]) {
     let mut options = Options { target: "sm_90a".parse().expect("it is a target"), ..Options::default() };
     let choice = bytes.iter().map(|&byte| usize::from(byte)).sum::<usize>() % 8;
     match choice {
-        0 => (options.level, options.line_info) = (Level::O0, true),
-        1 => (options.emit, options.line_info) = (Emit::Llvm, true),
-        2 => (options.max_regs, options.stats, options.remarks) = (Some(15), true, true),
+        0 => {
+            options.level = Level::O0;
+            options.line_info = true;
+        }
+        1 => {
+            options.emit = Emit::Llvm;
+            options.line_info = true;
+        }
+        2 => {
+            options.max_regs = Some(15);
+            options.stats = true;
+            options.remarks = true;
+        }
         3 => options.target = "sm_75".parse().expect("it is a target"),
         4 | 5 => options.verify_each = true,
         _ => {}

@@ -24,7 +24,8 @@ pub fn mutate(text: &str, random: &mut Rng) -> Option<String> {
 
 fn mutate_lines(text: &str, random: &mut Rng) -> Option<String> {
     let mut lines: Vec<_> = text.lines().collect();
-    let (one, other) = (random.choice(0..lines.len())?, random.choice(0..lines.len())?);
+    let one = random.choice(0..lines.len())?;
+    let other = random.choice(0..lines.len())?;
     match random.u8(..3) {
         0 => _ = lines.remove(one),
         1 => lines.insert(other, lines[one]),
@@ -35,22 +36,39 @@ fn mutate_lines(text: &str, random: &mut Rng) -> Option<String> {
 
 /// Changes a word for another of its kind, in one place or in all.
 fn mutate_word(text: &str, random: &mut Rng) -> Option<String> {
-    let ends_word = |letter: char| !letter.is_ascii_alphanumeric() && !"%@!#._-".contains(letter);
-    let pieces: Vec<_> = text.split_inclusive(ends_word).map(|it| (it, it.trim_end_matches(ends_word))).collect();
-    let words: Vec<_> = (0..pieces.len()).filter(|&index| !pieces[index].1.is_empty()).collect();
-    let chosen = *random.choice(&words)?;
-    let old = pieces[chosen].1;
+    let tokens = tokens(text);
+    let with_word: Vec<_> = (0..tokens.len()).filter(|&index| !tokens[index].word.is_empty()).collect();
+    let chosen = *random.choice(&with_word)?;
+    let old = tokens[chosen].word;
     let group = GROUPS.into_iter().find(|group| group.split('|').any(|word| word == old));
     let is_value = old.parse::<i64>().is_ok() || (old.starts_with('%') && random.u8(..4) == 0);
-    let choices: Vec<_> = match group.or(is_value.then_some(CONSTANTS)) {
+    let choices: Vec<_> = match group {
         Some(group) => group.split('|').collect(),
-        None => pieces.iter().map(|piece| piece.1).filter(|word| word.get(..1) == old.get(..1)).collect(),
+        None if is_value => CONSTANTS.split('|').collect(),
+        None => tokens.iter().map(|token| token.word).filter(|word| word.get(..1) == old.get(..1)).collect(),
     };
-    let (new, everywhere) = (random.choice(choices)?, group == Some(TYPES) && random.u8(..3) != 0);
+    let new = random.choice(choices)?;
+    let is_everywhere = group == Some(TYPES) && random.u8(..3) != 0;
     let mut mutant = String::new();
-    for (index, &(piece, word)) in pieces.iter().enumerate() {
-        mutant += if index == chosen || (everywhere && word == old) { new } else { word };
-        mutant += &piece[word.len()..];
+    for (index, token) in tokens.iter().enumerate() {
+        mutant += if index == chosen || (is_everywhere && token.word == old) { new } else { token.word };
+        mutant += token.separator;
     }
     Some(mutant)
+}
+
+/// A word, which may be empty, and the character that ends it.
+struct Token<'t> {
+    word: &'t str,
+    separator: &'t str,
+}
+
+fn tokens(text: &str) -> Vec<Token<'_>> {
+    let ends_word = |letter: char| !letter.is_ascii_alphanumeric() && !"%@!#._-".contains(letter);
+    let mut tokens = Vec::new();
+    for piece in text.split_inclusive(ends_word) {
+        let word = piece.trim_end_matches(ends_word);
+        tokens.push(Token { word, separator: &piece[word.len()..] });
+    }
+    tokens
 }

@@ -29,7 +29,7 @@ pub enum Space {
 pub const SLOT_BITS: u32 = 18;
 pub const PARAMETER_SLOT: usize = 1;
 pub const DYNAMIC_SLOT: usize = 2;
-pub const MOST_SLOTS: usize = (STACK >> SLOT_BITS) as usize;
+pub const MAX_SLOTS: usize = (STACK >> SLOT_BITS) as usize;
 pub const LARGEST_ALIGNMENT: u64 = 1 << 13;
 pub const LARGEST_SLOT: u64 = (1 << SLOT_BITS) - 2 * LARGEST_ALIGNMENT;
 pub const STACK: u64 = 0x7F00_0000;
@@ -37,9 +37,22 @@ pub const STACK: u64 = 0x7F00_0000;
 pub const STACK_GAP: u64 = 16;
 /// Of one thread, with the registers that recursion saves.
 pub const LARGEST_STACK: u64 = 2 << 20;
-pub const FUNCTIONS: u64 = 7 << WINDOW_BITS;
+const FUNCTIONS: u64 = 7 << WINDOW_BITS;
 pub const REGION_BITS: u32 = 36;
 const WINDOW_BITS: u32 = 33;
+
+/// The distance between the addresses of two functions.
+const FUNCTION_STRIDE: u64 = 16;
+
+pub fn function_address(index: usize) -> u64 {
+    FUNCTIONS + FUNCTION_STRIDE * index as u64
+}
+
+/// Undoes `function_address`. The index may be that of no function.
+pub fn function_index(address: u64) -> Option<usize> {
+    let offset = address.checked_sub(FUNCTIONS)?;
+    offset.is_multiple_of(FUNCTION_STRIDE).then_some((offset / FUNCTION_STRIDE) as usize)
+}
 
 pub fn slot_start(slot: usize, alignment: u64) -> u64 {
     ((slot as u64) << SLOT_BITS) + LARGEST_ALIGNMENT + alignment

@@ -1,5 +1,6 @@
 //! A module as the machine runs it.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::ops::Range;
 
@@ -34,9 +35,17 @@ pub struct Program {
     pub(crate) globals: Vec<Variable>,
     /// By slot.
     pub(crate) slots: Vec<Variable>,
-    pub(crate) files: Vec<(u64, String)>,
-    /// From which instruction on a file and a line hold.
-    pub(crate) lines: Vec<(u32, u64, u64)>,
+    /// By the number in `.file`.
+    pub(crate) files: HashMap<u64, String>,
+    /// In the order of the code.
+    pub(crate) lines: Vec<LineMark>,
+}
+
+/// A `.loc`, which holds from the instruction `pc` on. Line 0 means none.
+pub struct LineMark {
+    pub pc: u32,
+    pub file: u64,
+    pub line: u64,
 }
 
 /// An `.entry`.
@@ -46,7 +55,7 @@ pub struct Kernel {
     pub parameters: Vec<usize>,
     pub(crate) function: usize,
     pub(crate) required_block: Option<[u64; 3]>,
-    pub(crate) most_threads: Option<u64>,
+    pub(crate) max_threads: Option<u64>,
 }
 
 #[derive(Default)]
@@ -65,7 +74,12 @@ pub struct Function {
     pub frame_size: u64,
     pub frame_alignment: u64,
     pub rows: u32,
-    pub constants: Vec<(u32, u64)>,
+    pub constants: Vec<ConstantRow>,
+}
+
+pub struct ConstantRow {
+    pub row: u32,
+    pub value: u64,
 }
 
 /// Where the arguments and the result of a call lie in the caller's frame.
@@ -89,9 +103,9 @@ pub struct Variable {
 pub struct Instruction {
     pub op: Op,
     pub mode: Mode,
-    /// The row of its predicate. It runs where that differs from `unless`.
+    /// The row of its predicate. An instruction without one has the negation of `ZERO`.
     pub guard: u32,
-    pub unless: bool,
+    pub is_guard_negated: bool,
     /// False for a step that only prepares an operand of the next instruction.
     pub is_counted: bool,
     pub results: [u32; 2],
@@ -102,6 +116,28 @@ pub struct Instruction {
     pub offset: u64,
     /// Where it starts in the text.
     pub position: u32,
+}
+
+impl Instruction {
+    pub fn new(op: Op, position: usize) -> Self {
+        Self {
+            op,
+            mode: Mode::default(),
+            guard: ZERO,
+            is_guard_negated: true,
+            is_counted: true,
+            results: [SINK; 2],
+            sources: [ZERO; 4],
+            list: 0,
+            offset: 0,
+            position: position as u32,
+        }
+    }
+
+    /// The row of the last source that was written.
+    pub fn last_source(&self) -> u32 {
+        self.sources[usize::from(self.mode.source_count) - 1]
+    }
 }
 
 /// What the modifiers of an instruction say.
@@ -116,14 +152,35 @@ pub struct Mode {
     /// The length of a vector operand.
     pub count: u8,
     /// How many sources were written.
-    pub given: u8,
-    /// Which variant of the operation. Each gives it its own meaning.
-    pub variant: u8,
+    pub source_count: u8,
+    /// Of a comparison: the relations for which it holds.
+    pub relations: Relations,
+    pub combination: Combination,
 }
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
-    pub struct Flags: u16 {
+    pub struct Relations: u8 {
+        const LESS = 1;
+        const EQUAL = 1 << 1;
+        const GREATER = 1 << 2;
+        const UNORDERED = 1 << 3;
+    }
+}
+
+/// How the answer of a comparison is combined with a predicate.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Combination {
+    #[default]
+    None,
+    And,
+    Or,
+    Xor,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Default, PartialEq, Eq)]
+    pub struct Flags: u32 {
         const FLUSH = 1;
         const SATURATE = 1 << 1;
         const RELU = 1 << 2;
@@ -131,6 +188,7 @@ bitflags::bitflags! {
         const KEEP_NAN = 1 << 4;
         const ABSOLUTE = 1 << 5;
         const XOR_SIGN = 1 << 6;
+        /// The greater value, the upper half, or a count from the top.
         const HIGH = 1 << 7;
         const CLAMP = 1 << 8;
         const CARRY_IN = 1 << 9;
@@ -144,6 +202,10 @@ bitflags::bitflags! {
         /// The second matrix is transposed.
         const TRANSPOSE_SECOND = 1 << 14;
         const ACCUMULATE = 1 << 15;
+        /// A conversion first rounds its source to an integer.
+        const INTEGRAL = 1 << 16;
+        /// Of a video instruction, whose two types are those of its sources.
+        const SIGNED_RESULT = 1 << 17;
     }
 }
 
@@ -205,8 +267,8 @@ pub enum Special {
     Block(u8),
     GridSize(u8),
     Lane,
-    /// The lanes that are lower (1), the same (2) or higher (4).
-    LaneMask(u8),
+    /// The lanes whose numbers have one of these relations to the thread's own.
+    LaneMask(Relations),
     Warp,
     DynamicShared,
     Clock,
@@ -263,12 +325,14 @@ pub struct Product {
     pub shape: [u16; 3],
     pub a: Type,
     pub b: Type,
-    pub layout: Layout,
+    pub layout: FragmentLayout,
+    /// Single bits are combined by `xor`, not multiplied.
+    pub uses_xor: bool,
 }
 
 /// How the elements of a matrix are dealt to the threads.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Layout {
+pub enum FragmentLayout {
     Quads,
     /// `mma.m8n8k4` on `f16`, which computes four products.
     QuadPairs,
@@ -323,11 +387,11 @@ impl Program {
     pub(crate) fn place(&self, pc: u32) -> String {
         let (line, _) = line_and_column(&self.text, self.code[pc as usize].position as usize);
         let mut place = String::new();
-        let marks = &self.lines[..self.lines.partition_point(|mark| mark.0 <= pc)];
-        if let Some(&(_, file, line @ 1..)) = marks.last()
-            && let Some((_, name)) = self.files.iter().find(|known| known.0 == file)
+        let marks = &self.lines[..self.lines.partition_point(|mark| mark.pc <= pc)];
+        if let Some(mark) = marks.last().filter(|mark| mark.line != 0)
+            && let Some(name) = self.files.get(&mark.file)
         {
-            let _ = write!(place, "\n  at {}:{line}", excerpt(name));
+            let _ = write!(place, "\n  at {}:{}", excerpt(name), mark.line);
         }
         let before = self.functions.iter().filter(|function| function.entry.is_some_and(|entry| entry <= pc));
         let function = before.max_by_key(|function| function.entry).map_or("", |function| &function.name);

@@ -45,34 +45,41 @@ pub enum Exact {
 }
 
 impl Format {
-    /// The widths of the exponent and of the fraction.
-    fn fields(self) -> (u32, u32) {
+    fn exponent_bits(self) -> u32 {
         match self {
-            Self::F16 => (5, 10),
-            Self::Bf16 => (8, 7),
-            Self::Tf32 => (8, 10),
-            Self::F32 => (8, 23),
-            Self::F64 => (11, 52),
-            Self::E4m3 => (4, 3),
-            Self::E5m2 => (5, 2),
-            Self::E2m3 => (2, 3),
-            Self::E3m2 => (3, 2),
-            Self::E2m1 => (2, 1),
+            Self::E2m3 | Self::E2m1 => 2,
+            Self::E3m2 => 3,
+            Self::E4m3 => 4,
+            Self::F16 | Self::E5m2 => 5,
+            Self::Bf16 | Self::Tf32 | Self::F32 => 8,
+            Self::F64 => 11,
         }
     }
 
+    fn fraction_bits(self) -> u32 {
+        match self {
+            Self::E2m1 => 1,
+            Self::E5m2 | Self::E3m2 => 2,
+            Self::E4m3 | Self::E2m3 => 3,
+            Self::Bf16 => 7,
+            Self::F16 | Self::Tf32 => 10,
+            Self::F32 => 23,
+            Self::F64 => 52,
+        }
+    }
+
+    /// The unused bits below the fraction.
     fn padding(self) -> u32 {
         if self == Self::Tf32 { 13 } else { 0 }
     }
 
     fn sign(self) -> u64 {
-        1 << (self.fields().0 + self.fields().1)
+        1 << (self.exponent_bits() + self.fraction_bits())
     }
 
     /// The exponent of the least subnormal.
     fn least_exponent(self) -> i32 {
-        let (exponent, fraction) = self.fields();
-        2 - (1 << (exponent - 1)) - fraction as i32
+        2 - (1 << (self.exponent_bits() - 1)) - self.fraction_bits() as i32
     }
 
     /// The encoding of the largest finite value.
@@ -80,7 +87,7 @@ impl Format {
         match self {
             Self::E2m3 | Self::E3m2 | Self::E2m1 => self.sign() - 1,
             Self::E4m3 => self.sign() - 2,
-            _ => self.sign() - (1 << self.fields().1) - 1,
+            _ => self.sign() - (1 << self.fraction_bits()) - 1,
         }
     }
 
@@ -96,7 +103,8 @@ impl Format {
             Self::F32 => return f32::from_bits(bits as u32).into(),
             _ => {}
         }
-        let (bits, fraction) = (bits >> self.padding(), self.fields().1);
+        let bits = bits >> self.padding();
+        let fraction = self.fraction_bits();
         let magnitude = bits & (self.sign() - 1);
         let size = match magnitude.checked_sub(self.largest() + 1) {
             Some(0) if self != Self::E4m3 => f64::INFINITY,
@@ -112,7 +120,7 @@ impl Format {
 
     /// Makes a subnormal a zero of the same sign.
     pub fn flush(self, bits: u64) -> u64 {
-        let is_subnormal = (bits & (self.sign() - 1)) >> self.fields().1 == 0;
+        let is_subnormal = (bits & (self.sign() - 1)) >> self.fraction_bits() == 0;
         if is_subnormal { bits & self.sign() } else { bits }
     }
 
@@ -127,24 +135,30 @@ impl Format {
             }
         };
         let magnitude = if stays_finite { magnitude.min(self.largest()) } else { magnitude };
-        (magnitude | if negative { self.sign() } else { 0 }) << self.padding()
+        let sign = if negative { self.sign() } else { 0 };
+        (sign | magnitude) << self.padding()
     }
 
     fn round_magnitude(self, negative: bool, mantissa: u128, exponent: i32, rounding: Rounding) -> u64 {
-        let fraction = self.fields().1;
+        let fraction = self.fraction_bits();
         let last_place = (exponent + mantissa.ilog2() as i32 - fraction as i32).max(self.least_exponent());
         // Two more bits: the half, and whether anything lies below it.
         let extended = shift_right(mantissa, last_place - exponent - 2);
-        let (kept, rest) = (extended >> 2, extended & 3);
-        let is_outward = rounding == if negative { Rounding::Down } else { Rounding::Up };
+        let kept = extended >> 2;
+        let has_half = extended & 2 != 0;
+        let has_rest = extended & 1 != 0;
+        let outward = if negative { Rounding::Down } else { Rounding::Up };
         let goes_up = match rounding {
-            Rounding::Nearest => rest + (kept & 1) > 2,
-            Rounding::Away => rest >= 2,
-            _ => is_outward && rest != 0,
+            Rounding::Nearest => has_half && (has_rest || kept % 2 == 1),
+            Rounding::Away => has_half,
+            _ => rounding == outward && (has_half || has_rest),
         };
-        let encoded = (((last_place - self.least_exponent()) as u128) << fraction) + kept + u128::from(goes_up);
-        let may_overflow = is_outward || matches!(rounding, Rounding::Nearest | Rounding::Away);
-        encoded.min((self.largest() + u64::from(may_overflow)).into()) as u64
+        let rounded = if goes_up { kept + 1 } else { kept };
+        // The leading bit, and any carry out of it, add to the exponent's field.
+        let encoded = (((last_place - self.least_exponent()) as u128) << fraction) + rounded;
+        let may_overflow = rounding == outward || matches!(rounding, Rounding::Nearest | Rounding::Away);
+        let limit = if may_overflow { self.largest() + 1 } else { self.largest() };
+        encoded.min(limit.into()) as u64
     }
 }
 
@@ -157,17 +171,26 @@ fn shift_right(value: u128, amount: i32) -> u128 {
     }
 }
 
-/// The mantissa of a finite value, and the exponent of its last place.
-fn parts(value: f64) -> (u128, i32) {
-    let magnitude = value.abs().to_bits();
-    let steps = (magnitude >> 52).saturating_sub(1);
-    ((magnitude - (steps << 52)).into(), steps as i32 - 1074)
+/// `mantissa * 2^exponent`.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Magnitude {
+    exponent: i32,
+    mantissa: u128,
 }
 
-/// The same number, which is not zero, with its highest bit at `place`.
-fn normalised((mantissa, exponent): (u128, i32), place: u32) -> (u128, i32) {
-    let shift = place - mantissa.ilog2();
-    (mantissa << shift, exponent - shift as i32)
+impl Magnitude {
+    /// Of a finite value.
+    fn of(value: f64) -> Self {
+        let bits = value.abs().to_bits();
+        let steps = (bits >> 52).saturating_sub(1);
+        Self { mantissa: (bits - (steps << 52)).into(), exponent: steps as i32 - 1074 }
+    }
+
+    /// The same number, which is not zero, with its highest bit at `place`. Such magnitudes compare as numbers do.
+    fn normalised(self, place: u32) -> Self {
+        let shift = place - self.mantissa.ilog2();
+        Self { mantissa: self.mantissa << shift, exponent: self.exponent - shift as i32 }
+    }
 }
 
 fn is_ordinary(value: f64) -> bool {
@@ -176,11 +199,14 @@ fn is_ordinary(value: f64) -> bool {
 
 impl From<f64> for Exact {
     fn from(value: f64) -> Self {
-        let (negative, (mantissa, exponent)) = (value.is_sign_negative(), parts(value));
-        match value {
-            _ if value.is_finite() => Self::Finite { negative, mantissa, exponent },
-            _ if value.is_nan() => Self::NotANumber,
-            _ => Self::Infinite { negative },
+        let negative = value.is_sign_negative();
+        if value.is_nan() {
+            Self::NotANumber
+        } else if value.is_infinite() {
+            Self::Infinite { negative }
+        } else {
+            let Magnitude { mantissa, exponent } = Magnitude::of(value);
+            Self::Finite { negative, mantissa, exponent }
         }
     }
 }
@@ -196,8 +222,13 @@ impl Exact {
         if !is_ordinary(a) || !is_ordinary(b) {
             return (a * b).into();
         }
-        let (left, right) = (parts(a), parts(b));
-        Self::Finite { negative: (a < 0.0) != (b < 0.0), mantissa: left.0 * right.0, exponent: left.1 + right.1 }
+        let left = Magnitude::of(a);
+        let right = Magnitude::of(b);
+        Self::Finite {
+            negative: (a < 0.0) != (b < 0.0),
+            mantissa: left.mantissa * right.mantissa,
+            exponent: left.exponent + right.exponent,
+        }
     }
 
     /// `a * b + c`. The rounding mode decides only the sign of a zero.
@@ -212,33 +243,32 @@ impl Exact {
             _ if !c.is_finite() => return c.into(),
             _ => {}
         }
-        let term = |number, negative| {
-            let (mantissa, exponent) = normalised(number, 125);
-            (exponent, mantissa, negative)
-        };
-        let (one, other) = (term((mantissa, exponent), negative), term(parts(c), c < 0.0));
-        let ((exponent, large, negative), small) = (one.max(other), one.min(other));
-        let aligned = shift_right(small.1, exponent - small.0);
-        match if negative == small.2 { large + aligned } else { large - aligned } {
-            0 => cancelled,
-            mantissa => Self::Finite { negative, mantissa, exponent },
-        }
+        let product = Magnitude { mantissa, exponent }.normalised(125);
+        let addend = Magnitude::of(c).normalised(125);
+        let has_same_sign = negative == (c < 0.0);
+        let (large, small, negative) =
+            if product >= addend { (product, addend, negative) } else { (addend, product, c < 0.0) };
+        let aligned = shift_right(small.mantissa, large.exponent - small.exponent);
+        let mantissa = if has_same_sign { large.mantissa + aligned } else { large.mantissa - aligned };
+        if mantissa == 0 { cancelled } else { Self::Finite { negative, mantissa, exponent: large.exponent } }
     }
 
     pub fn quotient(a: f64, b: f64) -> Self {
         if !is_ordinary(a) || !is_ordinary(b) {
             return (a / b).into();
         }
-        let (top, bottom) = (normalised(parts(a), 126), parts(b));
-        let mantissa = (top.0 / bottom.0) | u128::from(top.0 % bottom.0 != 0);
-        Self::Finite { negative: (a < 0.0) != (b < 0.0), mantissa, exponent: top.1 - bottom.1 }
+        let dividend = Magnitude::of(a).normalised(126);
+        let divisor = Magnitude::of(b);
+        let is_inexact = !dividend.mantissa.is_multiple_of(divisor.mantissa);
+        let mantissa = (dividend.mantissa / divisor.mantissa) | u128::from(is_inexact);
+        Self::Finite { negative: (a < 0.0) != (b < 0.0), mantissa, exponent: dividend.exponent - divisor.exponent }
     }
 
     pub fn root(a: f64) -> Self {
         if !is_ordinary(a) || a < 0.0 {
             return a.sqrt().into();
         }
-        let (mantissa, exponent) = normalised(parts(a), 124);
+        let Magnitude { mantissa, exponent } = Magnitude::of(a).normalised(124);
         let square = mantissa << (exponent & 1);
         let root = square.isqrt();
         Self::Finite { negative: false, mantissa: root | u128::from(root * root != square), exponent: exponent >> 1 }

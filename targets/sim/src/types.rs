@@ -34,7 +34,6 @@ impl Type {
     pub const B64: Self = Self::scalar(Kind::Bits, 64);
     pub const F32: Self = Self::scalar(Kind::Float(Format::F32), 32);
     pub const F64: Self = Self::scalar(Kind::Float(Format::F64), 64);
-    pub const S32: Self = Self::scalar(Kind::Signed, 32);
 
     pub const fn scalar(kind: Kind, bits: u8) -> Self {
         Self { kind, bits, elements: 1 }
@@ -104,7 +103,8 @@ impl Type {
     /// A key whose unsigned order is the order of this integer type.
     #[inline(always)]
     pub fn rank(self, value: u64) -> u64 {
-        (value & self.mask()) ^ if self.is_signed() { self.top_bit() } else { 0 }
+        let bias = if self.is_signed() { self.top_bit() } else { 0 };
+        (value & self.mask()) ^ bias
     }
 
     /// The first element, extended to 64 bits with its sign if it has one.
@@ -124,13 +124,21 @@ impl Type {
         value.clamp(least, least + i128::from(self.mask())) as u64
     }
 
+    /// The element at `index`, where 32 bits hold `count` of them, signed as this type is.
+    pub fn packed_element(self, value: u64, count: u8, index: u8) -> i64 {
+        let bits = 32 / count;
+        Self::scalar(self.kind, bits).extend(value >> (bits * index)) as i64
+    }
+
     /// Applies `operation` to each element of the operands, and packs the results.
     #[inline]
     pub fn map<const N: usize>(self, operands: [u64; N], operation: impl Fn([u64; N]) -> u64) -> u64 {
         let mut packed = 0;
         for shift in (0..self.elements).map(|index| index * self.bits) {
             let mut elements = operands;
-            elements.iter_mut().for_each(|value| *value = *value >> shift & self.mask());
+            for value in &mut elements {
+                *value = (*value >> shift) & self.mask();
+            }
             packed |= (operation(elements) & self.mask()) << shift;
         }
         packed

@@ -10,34 +10,35 @@ use crate::types::Type;
 const ORDERS: [&str; 7] = ["volatile", "relaxed", "acquire", "release", "acq_rel", "sc", "mmio"];
 const HINTS: [&str; 13] = ["weak", "nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "cta", "cluster", "gpu", "sys"];
 
-pub(super) fn decode(name: &str, m: &mut Modifiers) -> Decoded {
+pub(super) fn decode(name: &str, modifiers: &mut Modifiers) -> Decoded {
     match name {
-        "cp" => return copy(m),
+        "cp" => return copy(modifiers),
         "fence" | "membar" | "prefetch" | "prefetchu" | "applypriority" | "discard" | "createpolicy" => {
-            m.words.clear();
+            modifiers.words.clear();
             return Some((Op::Nothing, "*"));
         }
-        "isspacep" if m.space() != Space::Generic => {
-            return Some((Op::Scalar(|m, [a, ..]| is_within(Space::of(a), m.space).into()), "ds"));
+        "isspacep" if modifiers.space() != Space::Generic => {
+            return Some((Op::Scalar(|mode, [a, ..]| is_within(Space::of(a), mode.space).into()), "ds"));
         }
         _ => {}
     }
-    m.ty().filter(|ty| ty.width() >= 8)?;
+    modifiers.ty().filter(|ty| ty.width() >= 8)?;
     Some(match name {
-        "cvta" if m.space() == Space::Generic => return None,
-        "cvta" if m.take("to") => (rows!(|m, a, _, _| a.wrapping_sub(m.space.window())), "ds"),
-        "cvta" => (rows!(|m, a, _, _| a.wrapping_add(m.space.window())), "ds"),
+        "cvta" if modifiers.space() == Space::Generic => return None,
+        "cvta" if modifiers.take("to") => (rows!(|mode, a, _, _| a.wrapping_sub(mode.space.window())), "ds"),
+        "cvta" => (rows!(|mode, a, _, _| a.wrapping_add(mode.space.window())), "ds"),
         "alloca" => (Op::Allocate, "dso"),
         "stacksave" => (Op::SaveStack, "d"),
         "stackrestore" => (Op::RestoreStack, "s"),
-        "ld" | "ldu" => access(m).map(|()| (Op::Load, "Da"))?,
-        "st" => access(m).map(|()| (Op::Store, "aS"))?,
+        "ld" | "ldu" => access(modifiers).map(|()| (Op::Load, "Da"))?,
+        "st" => access(modifiers).map(|()| (Op::Store, "aS"))?,
         "atom" | "red" => {
-            access(m)?;
-            m.mode.flags.set(Flags::POLLS, name == "atom");
-            match m.take("cas") {
-                true => (Op::CompareAndSwap, "DaSS"),
-                false => (Op::Atomic(atomic(m)?), if name == "atom" { "DaS" } else { "NaS" }),
+            access(modifiers)?;
+            modifiers.mode.flags.set(Flags::POLLS, name == "atom");
+            if modifiers.take("cas") {
+                (Op::CompareAndSwap, "DaSS")
+            } else {
+                (Op::Atomic(atomic(modifiers)?), if name == "atom" { "DaS" } else { "NaS" })
             }
         }
         _ => return None,
@@ -49,49 +50,56 @@ fn is_within(space: Space, asked: Space) -> bool {
     space == asked || (space, asked) == (Space::Parameter, Space::Global)
 }
 
-fn hints(m: &mut Modifiers) {
-    m.has_policy = m.take("L2::cache_hint");
-    m.words.retain(|word| !HINTS.contains(word) && !word.starts_with("L1::") && !word.starts_with("L2::"));
+fn hints(modifiers: &mut Modifiers) {
+    modifiers.has_policy = modifiers.take("L2::cache_hint");
+    modifiers.words.retain(|word| !HINTS.contains(word) && !word.starts_with("L1::") && !word.starts_with("L2::"));
 }
 
-fn access(m: &mut Modifiers) -> Option<()> {
-    m.space();
-    hints(m);
-    while m.one_of(&ORDERS).is_some() {
-        m.mode.flags |= Flags::POLLS;
+fn access(modifiers: &mut Modifiers) -> Option<()> {
+    modifiers.space();
+    hints(modifiers);
+    while modifiers.one_of(&ORDERS).is_some() {
+        modifiers.mode.flags |= Flags::POLLS;
     }
-    m.mode.count = m.choose(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1);
-    if m.mode.ty.bits == 128 {
-        (m.mode.ty, m.mode.count) = (Type::B64, m.mode.count * 2);
+    modifiers.mode.count = modifiers.choose(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1);
+    if modifiers.mode.ty.bits == 128 {
+        modifiers.mode.ty = Type::B64;
+        modifiers.mode.count = modifiers.mode.count * 2;
     }
-    m.vectors = [m.mode.count; 4];
-    (m.mode.ty.bytes() * usize::from(m.mode.count) <= 32).then_some(())
+    modifiers.vectors = [modifiers.mode.count; 4];
+    (modifiers.mode.ty.bytes() * usize::from(modifiers.mode.count) <= 32).then_some(())
 }
 
-fn atomic(m: &mut Modifiers) -> Option<Scalar> {
-    let name = ["exch", "add", "min", "max", "and", "or", "xor", "inc", "dec"].into_iter().find(|name| m.take(name))?;
-    let is_float = m.mode.ty.format().is_some();
-    m.take("noftz");
-    m.mode.flags.set(Flags::HIGH, name == "max");
+fn atomic(modifiers: &mut Modifiers) -> Option<Scalar> {
+    let name = modifiers.one_of(&["exch", "add", "min", "max", "and", "or", "xor", "inc", "dec"])?;
+    let is_float = modifiers.mode.ty.format().is_some();
+    modifiers.take("noftz");
+    modifiers.mode.flags.set(Flags::HIGH, name == "max");
     Some(match name {
         "exch" => |_, [_, b, ..]| b,
         "add" if is_float => float::SUM,
-        "min" | "max" if is_float => |m, [a, b, ..]| float::extreme(m, a, b),
+        "min" | "max" if is_float => |mode, [a, b, ..]| float::min_or_max(mode, a, b),
         "add" => |_, [a, b, ..]| a.wrapping_add(b),
-        "min" | "max" => |m, [a, b, ..]| if (m.ty.rank(a) > m.ty.rank(b)) == m.has(Flags::HIGH) { a } else { b },
+        "min" | "max" => {
+            |mode, [a, b, ..]| if (mode.ty.rank(a) > mode.ty.rank(b)) == mode.has(Flags::HIGH) { a } else { b }
+        }
         "and" => |_, [a, b, ..]| a & b,
         "or" => |_, [a, b, ..]| a | b,
         "xor" => |_, [a, b, ..]| a ^ b,
-        "inc" => |m, [a, b, ..]| if a >= b & m.ty.mask() { 0 } else { a + 1 },
-        _ => |m, [a, b, ..]| if a == 0 || a > b & m.ty.mask() { b } else { a - 1 },
+        "inc" => |mode, [a, b, ..]| if a >= b & mode.ty.mask() { 0 } else { a + 1 },
+        _ => |mode, [a, b, ..]| if a == 0 || a > b & mode.ty.mask() { b } else { a - 1 },
     })
 }
 
-fn copy(m: &mut Modifiers) -> Decoded {
-    m.take("async").then_some(())?;
-    let waits = [("commit_group", (Op::CommitCopies, "")), ("wait_group", (Op::AwaitCopies, "s"))];
-    m.choose(&waits).or_else(|| m.choose(&[("wait_all", (Op::AwaitAllCopies, ""))])).or_else(|| {
-        hints(m);
-        (m.space() == Space::Shared && m.take("global")).then_some((Op::Copy, "agso"))
-    })
+fn copy(modifiers: &mut Modifiers) -> Decoded {
+    modifiers.require("async")?;
+    match modifiers.one_of(&["commit_group", "wait_group", "wait_all"]) {
+        Some("commit_group") => Some((Op::CommitCopies, "")),
+        Some("wait_group") => Some((Op::AwaitCopies, "s")),
+        Some(_) => Some((Op::AwaitAllCopies, "")),
+        None => {
+            hints(modifiers);
+            (modifiers.space() == Space::Shared && modifiers.take("global")).then_some((Op::Copy, "agso"))
+        }
+    }
 }

@@ -21,9 +21,10 @@ mod integer;
 mod matrix;
 mod memory;
 mod parallel;
+mod video;
 
 pub use compare::GENERAL_SETP;
-pub use float::extreme;
+pub use float::min_or_max;
 pub use matrix::fragment_registers;
 
 use crate::address::Space;
@@ -37,7 +38,7 @@ pub const NOT: Op = rows!(|_, a, _, _| !a);
 
 /// The meaning of a mnemonic.
 #[derive(Clone, Copy)]
-pub struct Form {
+pub struct Semantics {
     pub op: Op,
     pub mode: Mode,
     /// A letter for each operand:
@@ -58,6 +59,7 @@ pub struct Form {
     pub vectors: [u8; 4],
     /// Whether a cache policy follows the operands.
     pub has_policy: bool,
+    /// Whether it is `slct`, whose first two sources have the type of its result.
     pub is_selection: bool,
 }
 
@@ -68,10 +70,14 @@ pub fn for_lanes(
     mask: u32,
     operation: impl Fn(&Mode, u64, u64, u64) -> u64,
 ) {
-    let ([a, b, c, _], result) = (instruction.sources.map(|row| row as usize), instruction.results[0] as usize);
+    let [a, b, c, _] = instruction.sources.map(|row| row as usize);
+    let result = instruction.results[0] as usize;
     let mode = instruction.mode;
     if mask == u32::MAX {
-        let (a, b, c, mut values) = (&rows[a], &rows[b], &rows[c], [0; 32]);
+        let a = &rows[a];
+        let b = &rows[b];
+        let c = &rows[c];
+        let mut values = [0; 32];
         for lane in 0..32 {
             values[lane] = operation(&mode, a[lane], b[lane], c[lane]);
         }
@@ -83,49 +89,54 @@ pub fn for_lanes(
     }
 }
 
-pub fn decode(mnemonic: &str) -> Option<Form> {
+pub fn decode(mnemonic: &str) -> Option<Semantics> {
     let mut words = mnemonic.split('.');
     let name = words.next()?;
-    let mut modifiers = Modifiers { words: words.collect(), mode: Mode::default(), vectors: [0; 4], has_policy: false };
-    let m = &mut modifiers;
-    let is_float = m.words.iter().any(|word| Type::named(word).is_some_and(|ty| ty.format().is_some()));
+    let modifiers =
+        &mut Modifiers { words: words.collect(), mode: Mode::default(), vectors: [0; 4], has_policy: false };
+
+    let is_float = modifiers.words.iter().any(|word| Type::named(word).is_some_and(|ty| ty.format().is_some()));
     let (op, operands) = match name {
-        "mov" => m.ty().map(|_| (MOVE, "m"))?,
-        "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "brkpt" | "pmevent" | "nanosleep" => control(name, m)?,
-        "set" | "setp" | "selp" | "slct" => compare::decode(name, m)?,
-        "cvt" => convert::decode(m)?,
+        "mov" => modifiers.ty().map(|_| (MOVE, "m"))?,
+        "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "brkpt" | "pmevent" | "nanosleep" => {
+            control(name, modifiers)?
+        }
+        "set" | "setp" | "selp" | "slct" => compare::decode(name, modifiers)?,
+        "cvt" => convert::decode(modifiers)?,
         "ld" | "ldu" | "st" | "atom" | "red" | "cp" | "cvta" | "isspacep" | "alloca" | "stacksave" | "stackrestore"
         | "prefetch" | "prefetchu" | "applypriority" | "discard" | "createpolicy" | "fence" | "membar" => {
-            memory::decode(name, m)?
+            memory::decode(name, modifiers)?
         }
         "bar" | "barrier" | "shfl" | "vote" | "match" | "redux" | "elect" | "activemask" | "griddepcontrol"
-        | "setmaxnreg" => parallel::decode(name, m)?,
-        "ldmatrix" | "stmatrix" | "movmatrix" | "mma" | "wmma" => matrix::decode(name, m)?,
+        | "setmaxnreg" => parallel::decode(name, modifiers)?,
+        "ldmatrix" | "stmatrix" | "movmatrix" | "mma" | "wmma" => matrix::decode(name, modifiers)?,
         "and" | "or" | "xor" | "not" | "cnot" | "lop3" | "shl" | "shr" | "shf" | "popc" | "clz" | "brev" | "bfind"
-        | "fns" | "bfe" | "bfi" | "bmsk" | "szext" | "prmt" => bits::decode(name, m)?,
-        _ if is_float => float::decode(name, m)?,
-        _ => integer::decode(name, m)?,
+        | "fns" | "bfe" | "bfi" | "bmsk" | "szext" | "prmt" => bits::decode(name, modifiers)?,
+        _ if is_float => float::decode(name, modifiers)?,
+        _ if let Some(name) = name.strip_prefix('v') => video::decode(name, modifiers)?,
+        _ => integer::decode(name, modifiers)?,
     };
-    let Modifiers { words, mode, vectors, has_policy } = modifiers;
-    words.is_empty().then_some(Form { op, mode, operands, vectors, has_policy, is_selection: name == "slct" })
+    let Modifiers { ref words, mode, vectors, has_policy } = *modifiers;
+    words.is_empty().then_some(Semantics { op, mode, operands, vectors, has_policy, is_selection: name == "slct" })
 }
 
+/// The operation and the letters of its operands; none for what is not covered.
 type Decoded = Option<(Op, &'static str)>;
 
-fn control(name: &str, m: &mut Modifiers) -> Decoded {
-    m.take("uni");
+fn control(name: &str, modifiers: &mut Modifiers) -> Decoded {
+    modifiers.take("uni");
     Some(match name {
         "bra" => (Op::Branch, "l"),
-        "brx" if m.take("idx") => (Op::Switch, "st"),
+        "brx" if modifiers.take("idx") => (Op::Switch, "st"),
         "call" => (Op::Call, "f"),
         "ret" => (Op::Return, ""),
         "exit" => (Op::Exit, ""),
         "trap" | "brkpt" => (Op::Trap, ""),
         "pmevent" => {
-            m.take("mask");
+            modifiers.take("mask");
             (Op::Nothing, "s")
         }
-        "nanosleep" => m.ty().map(|_| (Op::Nothing, "s"))?,
+        "nanosleep" => modifiers.ty().map(|_| (Op::Nothing, "s"))?,
         _ => return None,
     })
 }
@@ -146,23 +157,35 @@ impl Modifiers<'_> {
         Some(found)
     }
 
+    /// Takes one of the words of `choices`, and gives what it stands for.
     fn choose<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
-        self.find(|word| choices.iter().find(|choice| choice.0 == word).map(|choice| choice.1))
+        self.find(|word| choices.iter().find(|(known, _)| *known == word).map(|&(_, meaning)| meaning))
     }
 
-    /// Takes one of `words`, and gives its index.
-    fn one_of(&mut self, words: &[&str]) -> Option<u8> {
-        self.find(|word| words.iter().position(|known| *known == word)).map(|index| index as u8)
+    /// Takes one of `words`.
+    fn one_of(&mut self, words: &[&'static str]) -> Option<&'static str> {
+        self.find(|word| words.iter().copied().find(|&known| known == word))
     }
 
     fn take(&mut self, word: &str) -> bool {
-        self.one_of(&[word]).is_some()
+        self.choose(&[(word, ())]).is_some()
     }
 
+    /// Takes a word without which the instruction is not covered.
+    fn require(&mut self, word: &str) -> Option<()> {
+        self.choose(&[(word, ())])
+    }
+
+    /// Takes a word, and sets `flag` if it was there.
     fn flag(&mut self, word: &str, flag: Flags) -> bool {
-        let is_there = self.take(word);
-        self.mode.flags |= if is_there { flag } else { Flags::empty() };
-        is_there
+        self.any_flag(&[(word, flag)])
+    }
+
+    /// The same for at most one of several.
+    fn any_flag(&mut self, choices: &[(&str, Flags)]) -> bool {
+        let Some(flag) = self.choose(choices) else { return false };
+        self.mode.flags |= flag;
+        true
     }
 
     /// Takes the type of the result and of the sources.
@@ -185,7 +208,9 @@ impl Modifiers<'_> {
 
     fn rounding(&mut self) -> bool {
         let modes = [("rn", Rounding::Nearest), ("rz", Rounding::Zero), ("rm", Rounding::Down), ("rp", Rounding::Up)];
-        self.choose(&modes).map(|rounding| self.mode.rounding = rounding).is_some()
+        let Some(rounding) = self.choose(&modes) else { return false };
+        self.mode.rounding = rounding;
+        true
     }
 
     fn space(&mut self) -> Space {

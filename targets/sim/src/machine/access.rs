@@ -1,22 +1,29 @@
-//! Loads, stores, atomics and asynchronous copies.
+//! The way from an address to its bytes. Every access is checked and counted here.
 
-use super::memory::{Access, locate};
-use super::warp::Turn;
-use super::{Result, stop};
+use super::memory::{Object, UNWRITTEN};
+use super::{Result, Turn, stop};
 use crate::FailureKind;
-use crate::address::Space;
-use crate::program::{Flags, Instruction, Op, lanes};
-use crate::types::Type;
+use crate::address::{DYNAMIC_SLOT, REGION_BITS, SLOT_BITS, STACK, Space, slot_start};
 
-/// How many copies a thread may have under way.
-const MOST_COPIES: usize = 1 << 12;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Load,
+    Store,
+    Atomic,
+}
 
-/// A `cp.async`. Its bytes reach shared memory only when the thread waits for it, so that a missing wait shows.
-pub struct Copy {
-    group: u64,
-    destination: u64,
-    size: usize,
-    bytes: [u8; 16],
+/// The space that an address really points into, and the address in that space.
+#[inline(always)]
+pub fn locate(space: Space, address: u64) -> (Space, u64) {
+    match space {
+        Space::Global => (space, address),
+        Space::Generic => (Space::of(address), address.wrapping_sub(Space::of(address).window())),
+        // The address of a function's own parameter is local.
+        Space::Parameter if u64::from(address as u32) >= STACK => (Space::Local, (address as u32).into()),
+        // Halide names no variable, and counts on the dynamic shared memory starting at 0.
+        Space::Shared if address >> SLOT_BITS == 0 => (space, address + slot_start(DYNAMIC_SLOT, 0)),
+        _ => (space, (address as u32).into()),
+    }
 }
 
 /// Up to 8 little-endian bytes.
@@ -41,106 +48,113 @@ pub fn write(bytes: &mut [u8], value: u64) {
 }
 
 impl Turn<'_, '_> {
-    pub fn address(&self, instruction: &Instruction, lane: usize) -> u64 {
-        self.warp.get(lane, instruction.sources[0]).wrapping_add(instruction.offset)
-    }
-
-    pub fn load(&mut self, instruction: &Instruction, window: usize, mask: u32) -> Result<()> {
-        let (mode, size) = (instruction.mode, instruction.mode.ty.bytes());
-        let (rows, ty) =
-            (self.machine.program.list(instruction, mode.count.into()), Type::scalar(mode.ty.kind, 8 * size as u8));
-        let base = window + instruction.sources[0] as usize;
-        for lane in lanes(mask) {
-            let address = self.warp.rows[base][lane].wrapping_add(instruction.offset);
-            let bytes = self.access(mode.space, address, size * rows.len(), Access::Load, lane)?;
-            if let [row] = *rows {
-                let value = ty.extend(read(bytes));
-                self.warp.rows[window + row as usize][lane] = value;
-                continue;
-            }
-            let mut values = [0; 8];
-            values.iter_mut().zip(bytes.chunks(size)).for_each(|(value, bytes)| *value = ty.extend(read(bytes)));
-            rows.iter().zip(values).for_each(|(&row, value)| self.warp.rows[window + row as usize][lane] = value);
-        }
-        Ok(())
-    }
-
-    pub fn store(&mut self, instruction: &Instruction, window: usize, mask: u32) -> Result<()> {
-        let (mode, size) = (instruction.mode, instruction.mode.ty.bytes());
-        let rows = self.machine.program.list(instruction, mode.count.into());
-        let (base, mut values) = (window + instruction.sources[0] as usize, [0; 8]);
-        for lane in lanes(mask) {
-            let address = self.warp.rows[base][lane].wrapping_add(instruction.offset);
-            values.iter_mut().zip(rows).for_each(|(value, &row)| *value = self.warp.rows[window + row as usize][lane]);
-            let bytes = self.access(mode.space, address, size * rows.len(), Access::Store, lane)?;
-            match rows.len() {
-                1 => write(bytes, values[0]),
-                _ => bytes.chunks_mut(size).zip(values).for_each(|(bytes, value)| write(bytes, value)),
-            }
-        }
-        Ok(())
-    }
-
-    pub fn atomic(&mut self, instruction: &Instruction, lane: usize) -> Result<()> {
-        let (mut mode, size, count) =
-            (instruction.mode, instruction.mode.ty.bytes(), usize::from(instruction.mode.count));
-        let vectors = if matches!(instruction.op, Op::CompareAndSwap) { 3 } else { 2 };
-        let (results, sources) = self.machine.program.list(instruction, vectors * count).split_at(count);
-        let (address, mut operands, mut old) = (self.address(instruction, lane), [0; 16], [0; 8]);
-        operands.iter_mut().zip(sources).for_each(|(value, &row)| *value = self.warp.get(lane, row));
-        let space = locate(mode.space, address).0;
-        if space == Space::Local {
-            return stop(FailureKind::Fault, lane, "an atomic operation cannot work on local memory");
-        }
-        // The ISA has `atom.add.f32` flush subnormals in global memory, and keep them in shared memory.
-        mode.flags.set(Flags::FLUSH, mode.ty == Type::F32 && space == Space::Global);
-        let bytes = self.access(mode.space, address, size * count, Access::Atomic, lane)?;
-        old.iter_mut().zip(bytes.chunks(size)).for_each(|(value, bytes)| *value = read(bytes));
-        let is_expected = (0..count).all(|index| old[index] == operands[index] & mode.ty.mask());
-        for (index, bytes) in bytes.chunks_mut(size).enumerate() {
-            match instruction.op {
-                Op::Atomic(operation) => write(bytes, operation(&mode, [old[index], operands[index], 0, 0])),
-                _ if is_expected => write(bytes, operands[count + index]),
-                _ => {}
-            }
-        }
-        results.iter().zip(old).for_each(|(&row, value)| self.warp.set(lane, row, value));
-        Ok(())
-    }
-
-    pub fn start_copy(&mut self, instruction: &Instruction, lane: usize) -> Result<()> {
-        let [_, source, size, last] = instruction.sources.map(|row| self.warp.get(lane, row));
-        let size = size as u32 as usize;
-        let present = match instruction.mode.given {
-            4 if instruction.mode.has(Flags::PREDICATE) => size * usize::from(last & 1 == 0),
-            4 => last as u32 as usize,
-            _ => size,
+    /// The bytes that one thread's access touches, whose `size` is a power of two. It is counted.
+    #[inline(always)]
+    pub fn access(
+        &mut self,
+        space: Space,
+        address: u64,
+        size: usize,
+        access: Access,
+        lane: usize,
+    ) -> Result<&mut [u8]> {
+        let (space, address) = locate(space, address);
+        let counts = &mut self.machine.counts;
+        let counts = match space {
+            Space::Global => Some(&mut counts.global),
+            Space::Shared => Some(&mut counts.shared),
+            Space::Local => Some(&mut counts.local),
+            Space::Constant => Some(&mut counts.constant),
+            _ => None,
         };
-        if !matches!(size, 4 | 8 | 16) || present > size {
-            return stop(FailureKind::Fault, lane, format!("`cp.async` cannot copy {present} bytes of {size}"));
+        if let Some(counts) = counts {
+            counts.bytes += size as u64;
+            match access {
+                Access::Load => counts.loads += 1,
+                Access::Store => counts.stores += 1,
+                Access::Atomic => counts.atomics += 1,
+            }
         }
-        let (destination, mut bytes) = (locate(Space::Shared, self.address(instruction, lane)).1, [0; 16]);
-        self.access(Space::Shared, destination, size, Access::Store, lane)?;
-        if present > 0 {
-            bytes[..present].copy_from_slice(self.bytes(Space::Global, source, present, size, Access::Load, lane)?);
-            self.machine.counts.global.loads += 1;
-            self.machine.counts.global.bytes += present as u64;
-        }
-        if self.warp.threads[lane].copies.len() == MOST_COPIES {
-            self.finish_copies(lane, None)?;
-        }
-        let thread = &mut self.warp.threads[lane];
-        thread.copies.push_back(Copy { group: thread.committed, destination, size, bytes });
-        Ok(())
+        self.bytes(space, address, size, size, access, lane)
     }
 
-    /// Finishes all but the latest `pending` groups that are committed. Without a number, finishes every copy.
-    pub fn finish_copies(&mut self, lane: usize, pending: Option<u64>) -> Result<()> {
-        let first_kept = pending.map_or(u64::MAX, |pending| self.warp.threads[lane].committed.saturating_sub(pending));
-        while let Some(copy) = self.warp.threads[lane].copies.pop_front_if(|copy| copy.group < first_kept) {
-            let bytes = self.bytes(Space::Shared, copy.destination, copy.size, 1, Access::Store, lane)?;
-            bytes.copy_from_slice(&copy.bytes[..copy.size]);
-        }
-        Ok(())
+    /// The same for an address that is located, and without counting.
+    #[inline(always)]
+    pub fn bytes(
+        &mut self,
+        space: Space,
+        address: u64,
+        size: usize,
+        alignment: usize,
+        access: Access,
+        lane: usize,
+    ) -> Result<&mut [u8]> {
+        let offset = match space {
+            Space::Local => self.warp.threads[lane].offset_in_object(address, size),
+            Space::Frame => self.warp.threads[lane].offset_in_stack(address, size),
+            _ => self.machine.memory.object(space, address).and_then(|object| {
+                let offset = address.wrapping_sub(object.start);
+                (offset <= (object.size as u64).checked_sub(size as u64)?).then_some(offset as usize)
+            }),
+        };
+        let is_trusted = || space == Space::Shared && alignment <= self.machine.grid.shared_alignment as usize;
+        let is_aligned =
+            |offset: usize| address & (alignment as u64 - 1) == 0 || (is_trusted() && offset.is_multiple_of(alignment));
+        let is_allowed = access == Access::Load || !matches!(space, Space::Constant | Space::Parameter);
+        let Some(offset) = offset.filter(|&offset| is_allowed && is_aligned(offset)) else {
+            let message = self.explain(space, address, size, alignment, access, offset.is_some());
+            return stop(FailureKind::Fault, lane, message);
+        };
+        let memory = &mut self.machine.memory;
+        let slot = (address >> SLOT_BITS) as usize;
+        let bytes = match space {
+            Space::Global => &mut memory.regions[(address >> REGION_BITS) as usize].bytes,
+            Space::Local | Space::Frame => &mut self.warp.threads[lane].stack,
+            Space::Shared => {
+                if self.shared[slot].is_empty() {
+                    self.shared[slot].resize(memory.slots[slot].size, UNWRITTEN);
+                }
+                &mut self.shared[slot]
+            }
+            _ => &mut memory.slots[slot].bytes,
+        };
+        Ok(&mut bytes[offset..offset + size])
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn explain(
+        &self,
+        space: Space,
+        address: u64,
+        size: usize,
+        alignment: usize,
+        access: Access,
+        is_inside: bool,
+    ) -> String {
+        let verb = match access {
+            Access::Load => "load",
+            Access::Store => "store",
+            Access::Atomic => "atomic access",
+        };
+        let problem = if !is_inside {
+            "is out of bounds".to_owned()
+        } else if !address.is_multiple_of(alignment as u64) {
+            format!("is misaligned: it needs a multiple of {alignment}")
+        } else {
+            "writes to what is read-only".to_owned()
+        };
+        let place = match self.machine.memory.object(space, address) {
+            Some(object) if object.is_freed => "in a block that was freed".to_owned(),
+            Some(Object { name, start, size, .. }) => {
+                let name = if name.is_empty() { "a block of the heap" } else { name };
+                let note =
+                    if is_inside { format!(", aligned to {}", 1u64 << start.trailing_zeros()) } else { String::new() };
+                format!("at offset {} of {name} ({size} bytes{note})", address.wrapping_sub(*start) as i64)
+            }
+            None if space == Space::Local && address >= STACK => format!("at offset {} of the stack", address - STACK),
+            None => format!("at address {address:#x}"),
+        };
+        format!("a {size}-byte {} {verb} {place} {problem}", space.name())
     }
 }

@@ -17,13 +17,19 @@ pub struct State {
     waiting: u32,
     /// How many warps take part, where the instruction says so.
     expected: Option<u32>,
-    /// How many threads gave a false predicate, and how many a true one.
-    votes: [u32; 2],
+    votes: Votes,
+}
+
+/// How many threads gave each predicate.
+#[derive(Clone, Copy, Default)]
+struct Votes {
+    yes: u32,
+    no: u32,
 }
 
 impl Block {
     /// Counts a warp whose turn has ended, and opens the barriers that are then complete.
-    pub fn meet(&mut self, program: &Program, index: usize) -> Result<()> {
+    pub fn update_barriers(&mut self, program: &Program, index: usize) -> Result<()> {
         let warp = &mut self.warps[index];
         if warp.alive != 0 {
             if warp.at_barrier != warp.alive || warp.has_arrived {
@@ -34,7 +40,9 @@ impl Block {
         let alive = self.warps.iter().filter(|warp| warp.alive != 0).count() as u32;
         for state in &mut self.barriers {
             if state.arrived > 0 && state.arrived >= state.expected.unwrap_or(alive) {
-                lanes(state.waiting).for_each(|index| release(program, &mut self.warps[index], state.votes));
+                for waiting in lanes(state.waiting) {
+                    release(program, &mut self.warps[waiting], state.votes);
+                }
                 *state = State::default();
             }
         }
@@ -45,12 +53,12 @@ impl Block {
 fn arrive(program: &Program, warp: &mut Warp, barriers: &mut Barriers) -> Result<()> {
     let first = warp.alive.trailing_zeros() as usize;
     let instruction = &program.code[warp.pc[first] as usize];
-    let (number, count) =
-        (warp.get(first, instruction.sources[0]) as u32, warp.get(first, instruction.sources[1]) as u32);
+    let number = warp.get(first, instruction.sources[0]) as u32;
+    let count = warp.get(first, instruction.sources[1]) as u32;
     let Some(state) = barriers.get_mut(number as usize) else {
         return stop(FailureKind::Fault, first, format!("there is no barrier {number}"));
     };
-    let votes = matches!(instruction.op, Op::Barrier(Barrier::Count | Barrier::All | Barrier::Any));
+    let is_vote = matches!(instruction.op, Op::Barrier(Barrier::Count | Barrier::All | Barrier::Any));
     for lane in lanes(warp.alive) {
         let own = &program.code[warp.pc[lane] as usize];
         if warp.get(lane, own.sources[0]) as u32 != number {
@@ -64,11 +72,14 @@ fn arrive(program: &Program, warp: &mut Warp, barriers: &mut Barriers) -> Result
             );
             return stop(FailureKind::Fault, lane, message);
         }
-        if votes {
-            state.votes[warp.get(lane, own.sources[usize::from(own.mode.given) - 1]) as usize & 1] += 1;
+        if is_vote && warp.get(lane, own.last_source()) & 1 != 0 {
+            state.votes.yes += 1;
+        } else if is_vote {
+            state.votes.no += 1;
         }
     }
-    if instruction.mode.given > 1 + u8::from(votes) {
+    let sources_without_count = if is_vote { 2 } else { 1 };
+    if instruction.mode.source_count > sources_without_count {
         if count == 0 || count % 32 != 0 {
             return stop(FailureKind::Fault, first, format!("a barrier counts whole warps, and not {count} threads"));
         }
@@ -76,7 +87,7 @@ fn arrive(program: &Program, warp: &mut Warp, barriers: &mut Barriers) -> Result
     }
     state.arrived += 1;
     if matches!(instruction.op, Op::Barrier(Barrier::Arrive)) {
-        release(program, warp, [0; 2]);
+        release(program, warp, Votes::default());
     } else {
         state.waiting |= 1 << warp.index;
         warp.has_arrived = true;
@@ -84,16 +95,17 @@ fn arrive(program: &Program, warp: &mut Warp, barriers: &mut Barriers) -> Result
     Ok(())
 }
 
-fn release(program: &Program, warp: &mut Warp, [against, votes]: [u32; 2]) {
+fn release(program: &Program, warp: &mut Warp, votes: Votes) {
     for lane in lanes(warp.at_barrier) {
         let instruction = &program.code[warp.pc[lane] as usize];
         let answer = match instruction.op {
-            Op::Barrier(Barrier::All) => u64::from(against == 0),
-            Op::Barrier(Barrier::Any) => u64::from(votes != 0),
-            _ => votes.into(),
+            Op::Barrier(Barrier::All) => u64::from(votes.no == 0),
+            Op::Barrier(Barrier::Any) => u64::from(votes.yes != 0),
+            _ => votes.yes.into(),
         };
         warp.set(lane, instruction.results[0], answer);
         warp.pc[lane] += 1;
     }
-    (warp.at_barrier, warp.has_arrived) = (0, false);
+    warp.at_barrier = 0;
+    warp.has_arrived = false;
 }

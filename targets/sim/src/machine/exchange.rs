@@ -3,34 +3,41 @@
 //! A lane waits until all living members of its mask stand at an exchange of the same kind with the same mask. That
 //! need not be the same instruction.
 
-use super::warp::Turn;
-use super::{Result, stop};
+use super::{Result, Turn, stop};
 use crate::FailureKind;
-use crate::decode::extreme;
+use crate::decode::min_or_max;
 use crate::program::{Exchange, Flags, Instruction, Mode, Op, Row, lanes};
+
+/// What a lane waits for, and with whom.
+#[derive(Clone, Copy, PartialEq)]
+struct Request {
+    exchange: Exchange,
+    members: u32,
+}
 
 impl<'p> Turn<'_, 'p> {
     fn instruction_of(&self, lane: usize) -> &'p Instruction {
         &self.machine.program.code[self.warp.pc[lane] as usize]
     }
 
-    /// What a lane waits for, and with whom.
-    fn request(&self, lane: usize) -> Option<(Exchange, u32)> {
+    /// None for a matrix instruction.
+    fn request(&self, lane: usize) -> Option<Request> {
         let instruction = self.instruction_of(lane);
         let Op::Warp(exchange) = instruction.op else { return None };
-        Some((exchange, self.warp.get(lane, instruction.sources[usize::from(instruction.mode.given) - 1]) as u32))
+        Some(Request { exchange, members: self.warp.get(lane, instruction.last_source()) as u32 })
     }
 
     pub fn complete_exchanges(&mut self) -> Result<()> {
         let mut unseen = self.warp.exchanging;
         while let Some(first) = lanes(unseen).next() {
-            let (instruction, request) = (self.instruction_of(first), self.request(first));
+            let instruction = self.instruction_of(first);
+            let request = self.request(first);
             let group = match request {
                 Some(_) => lanes(unseen).filter(|&lane| self.request(lane) == request).map(|lane| 1 << lane).sum(),
                 None => self.warp.standing_at(unseen, self.warp.pc[first]),
             };
             unseen &= !group;
-            let members = request.map_or(u32::MAX, |request| request.1);
+            let members = request.map_or(u32::MAX, |request| request.members);
             if let Some(lane) = lanes(group & !members).next() {
                 return stop(FailureKind::Fault, lane, format!("lane {lane} is not in its own mask, {members:#010x}"));
             }
@@ -56,13 +63,16 @@ impl<'p> Turn<'_, 'p> {
         // PTX leaves open what a shuffle reads from a lane that takes no part. Here it is zero.
         let mut offered: Row = [0; 32];
         lanes(group).for_each(|lane| offered[lane] = self.warp.get(lane, self.instruction_of(lane).sources[0]));
-        let (first, values) = (group.trailing_zeros() as usize, lanes(group).map(|lane| offered[lane]));
+        let first = group.trailing_zeros() as usize;
+        let values = lanes(group).map(|lane| offered[lane]);
+        // The lanes that offer `value`, in the bits of `mask`.
         let having = |value: u64, mask: u64| -> u32 {
             lanes(group).filter(|&lane| (offered[lane] ^ value) & mask == 0).map(|lane| 1 << lane).sum()
         };
         let pick = |a: u64, b: u64| match mode.ty.format() {
-            Some(_) => extreme(mode, a, b),
-            None => [a, b][usize::from((mode.ty.rank(b) > mode.ty.rank(a)) == mode.has(Flags::HIGH))],
+            Some(_) => min_or_max(mode, a, b),
+            None if (mode.ty.rank(b) > mode.ty.rank(a)) == mode.has(Flags::HIGH) => b,
+            None => a,
         };
         let common = match exchange {
             All => u64::from(having(1, 1) == group),
@@ -98,13 +108,14 @@ impl<'p> Turn<'_, 'p> {
 
 /// The lane to read, if it is in range.
 fn shuffle_source(exchange: Exchange, lane: i32, b: i32, c: i32) -> Option<usize> {
-    let (amount, segment) = (b & 31, c >> 8 & 31);
-    let bound = lane & segment | c & 31 & !segment;
+    let amount = b & 31;
+    let segment = c >> 8 & 31;
+    let bound = (lane & segment) | (c & 31 & !segment);
     let source = match exchange {
         Exchange::ShuffleUp => return (lane - amount >= bound).then_some((lane - amount) as usize),
         Exchange::ShuffleDown => lane + amount,
         Exchange::ShuffleButterfly => lane ^ amount,
-        _ => lane & segment | amount & !segment,
+        _ => (lane & segment) | (amount & !segment),
     };
     (source <= bound).then_some(source as usize)
 }

@@ -7,10 +7,13 @@ mod access;
 mod barrier;
 mod calls;
 mod exchange;
+mod execute;
+mod loads;
 mod matrix;
 mod memory;
 mod printf;
 mod runtime;
+mod thread;
 mod warp;
 
 use std::collections::VecDeque;
@@ -21,14 +24,14 @@ use crate::program::{Kernel, Program, lanes};
 use crate::{Counts, Failure, FailureKind};
 use barrier::Barriers;
 use memory::Memory;
-use warp::{Turn, Warp};
+use warp::Warp;
 
 /// In how many rounds a block's threads may seem to wait before other blocks get a turn.
-const PATIENCE: u32 = 16;
+const MAX_POLLING_ROUNDS: u32 = 16;
 /// How many warps may be under way at once, which is about what a large GPU holds.
-const MOST_WARPS: usize = 8192;
+const MAX_WARPS: usize = 8192;
 /// And how many registers they may have together, which is 1 GiB.
-const MOST_ROWS: usize = 1 << 22;
+const MAX_ROWS: usize = 1 << 22;
 
 /// The shape of a launch.
 #[derive(Clone, Copy)]
@@ -56,6 +59,22 @@ struct Block {
     /// By slot. Each is empty until it is touched.
     shared: Vec<Vec<u8>>,
     barriers: Barriers,
+}
+
+/// A warp, with all that it can touch.
+struct Turn<'t, 'p> {
+    machine: &'t mut Machine<'p>,
+    warp: &'t mut Warp,
+    shared: &'t mut [Vec<u8>],
+    block: [u32; 3],
+    /// Whether some lanes polled for so long that they let others pass.
+    has_given_way: bool,
+}
+
+enum BlockState {
+    Ended,
+    /// It seems to wait for another block.
+    Polling,
 }
 
 /// Why a thread cannot go on.
@@ -89,7 +108,8 @@ fn triple([x, y, z]: [u32; 3]) -> String {
 impl Kernel {
     /// Refuses what a GPU would refuse.
     pub fn check(&self, grid: &Grid) -> std::result::Result<(), Failure> {
-        let (name, threads) = (&self.name, volume(grid.threads));
+        let name = &self.name;
+        let threads = volume(grid.threads);
         let message = if threads == 0 || threads > 1024 || grid.threads[2] > 64 {
             format!("a block has 1 to 1024 threads, at most 64 deep, and not {}", triple(grid.threads))
         } else if volume(grid.blocks) == 0
@@ -101,7 +121,7 @@ impl Kernel {
             format!("no GPU has {} bytes of shared memory for a block", grid.shared_bytes)
         } else if let Some([x, y, z]) = self.required_block.filter(|&size| size != grid.threads.map(u64::from)) {
             format!("{name} requires blocks of ({x}, {y}, {z}) threads, and not {}", triple(grid.threads))
-        } else if let Some(most) = self.most_threads.filter(|&most| threads > most) {
+        } else if let Some(most) = self.max_threads.filter(|&most| threads > most) {
             format!("{name} allows at most {most} threads in a block, and not {threads}")
         } else {
             return Ok(());
@@ -147,12 +167,14 @@ impl<'p> Machine<'p> {
     }
 
     fn run_blocks(&mut self, kernel: &Kernel, step_limit: u64) -> std::result::Result<(), Failure> {
-        let (mut unstarted, mut waiting, mut spare) = (0..volume(self.grid.blocks), VecDeque::new(), None);
-        let most_warps = MOST_WARPS.min(MOST_ROWS / self.program.functions[kernel.function].rows as usize);
-        let most_blocks = (most_warps / volume(self.grid.threads).div_ceil(32) as usize).max(1);
+        let mut unstarted = 0..volume(self.grid.blocks);
+        let mut waiting = VecDeque::new();
+        let mut spare = None;
+        let max_warps = MAX_WARPS.min(MAX_ROWS / self.program.functions[kernel.function].rows as usize);
+        let max_blocks = (max_warps / volume(self.grid.threads).div_ceil(32) as usize).max(1);
         // Each round gives one new block, and then each waiting block, a turn.
         loop {
-            if waiting.len() < most_blocks
+            if waiting.len() < max_blocks
                 && let Some(linear) = unstarted.next()
             {
                 waiting.push_front(self.start_block(spare.take().unwrap_or_default(), linear, kernel));
@@ -163,8 +185,8 @@ impl<'p> Machine<'p> {
             for _ in 0..waiting.len() {
                 let Some(mut block) = waiting.pop_front() else { break };
                 match self.run_block(&mut block, step_limit)? {
-                    true => spare = Some(block),
-                    false => waiting.push_back(block),
+                    BlockState::Ended => spare = Some(block),
+                    BlockState::Polling => waiting.push_back(block),
                 }
             }
         }
@@ -172,7 +194,8 @@ impl<'p> Machine<'p> {
 
     fn start_block(&self, mut block: Block, linear: u64, kernel: &Kernel) -> Block {
         let threads = volume(self.grid.threads) as usize;
-        (block.index, block.barriers) = (coordinates(linear, self.grid.blocks), Barriers::default());
+        block.index = coordinates(linear, self.grid.blocks);
+        block.barriers = Barriers::default();
         block.shared.resize(self.program.slots.len(), Vec::new());
         block.shared.iter_mut().for_each(Vec::clear);
         block.warps.resize_with(threads.div_ceil(32), Warp::default);
@@ -182,34 +205,39 @@ impl<'p> Machine<'p> {
         block
     }
 
-    /// Returns whether the block has ended. If not, it seems to wait for another.
-    fn run_block(&mut self, block: &mut Block, step_limit: u64) -> std::result::Result<bool, Failure> {
+    /// Gives each warp of the block turns, until the block ends or keeps polling.
+    fn run_block(&mut self, block: &mut Block, step_limit: u64) -> std::result::Result<BlockState, Failure> {
         let mut polling_rounds = 0;
-        while polling_rounds < PATIENCE {
-            let (mut has_run, mut has_polled) = (false, false);
+        while polling_rounds < MAX_POLLING_ROUNDS {
+            let mut has_run = false;
+            let mut has_polled = false;
             for index in 0..block.warps.len() {
-                let Block { index: block_index, warps, shared, .. } = block;
-                if warps[index].ready() == 0 {
-                    continue;
+                if block.warps[index].ready() != 0 {
+                    has_run = true;
+                    has_polled |=
+                        self.run_warp(block, index, step_limit).map_err(|stop| self.blame(block, index, *stop))?;
                 }
-                let mut turn =
-                    Turn { machine: self, warp: &mut warps[index], shared, block: *block_index, has_given_way: false };
-                let outcome = turn.run(step_limit);
-                (has_run, has_polled) = (true, has_polled | turn.has_given_way);
-                outcome
-                    .and_then(|()| block.meet(self.program, index))
-                    .map_err(|stop| self.blame(block, index, *stop))?;
             }
             if !has_run {
-                return if block.warps.iter().all(|warp| warp.alive == 0) {
-                    Ok(true)
-                } else {
-                    Err(self.deadlock(block))
-                };
+                let has_ended = block.warps.iter().all(|warp| warp.alive == 0);
+                return if has_ended { Ok(BlockState::Ended) } else { Err(self.deadlock(block)) };
             }
-            polling_rounds += u32::from(has_polled);
+            if has_polled {
+                polling_rounds += 1;
+            }
         }
-        Ok(false)
+        Ok(BlockState::Polling)
+    }
+
+    /// Gives a warp one turn. Returns whether it kept polling.
+    fn run_warp(&mut self, block: &mut Block, index: usize, step_limit: u64) -> Result<bool> {
+        let warp = &mut block.warps[index];
+        let mut turn =
+            Turn { machine: self, warp, shared: &mut block.shared, block: block.index, has_given_way: false };
+        turn.run(step_limit)?;
+        let has_polled = turn.has_given_way;
+        block.update_barriers(self.program, index)?;
+        Ok(has_polled)
     }
 
     fn thread(&self, warp: usize, lane: usize) -> String {
@@ -217,20 +245,23 @@ impl<'p> Machine<'p> {
     }
 
     fn blame(&self, block: &Block, warp: usize, Stop { kind, message, lane }: Stop) -> Failure {
-        let (thread, place) = (self.thread(warp, lane), self.program.place(block.warps[warp].pc[lane]));
+        let thread = self.thread(warp, lane);
+        let place = self.program.place(block.warps[warp].pc[lane]);
         Failure::new(kind, format!("thread {thread} of block {}: {message}{place}", triple(block.index)))
     }
 
     /// Names the first few places at which threads wait.
     fn deadlock(&self, block: &Block) -> Failure {
         let waiting = || block.warps.iter().flat_map(|warp| lanes(warp.alive).map(move |lane| (warp, lane)));
-        let (mut message, mut seen) = (format!("block {} is in a deadlock", triple(block.index)), Vec::new());
+        let mut message = format!("block {} is in a deadlock", triple(block.index));
+        let mut seen = Vec::new();
         for (warp, lane) in waiting() {
             let pc = warp.pc[lane];
             if seen.len() < 4 && !seen.contains(&pc) {
                 seen.push(pc);
                 let others = waiting().filter(|(warp, lane)| warp.pc[*lane] == pc).count() - 1;
-                let (thread, place) = (self.thread(warp.index, lane), self.program.place(pc));
+                let thread = self.thread(warp.index, lane);
+                let place = self.program.place(pc);
                 let _ = write!(message, "\nthread {thread} waits, with {others} more{place}");
             }
         }

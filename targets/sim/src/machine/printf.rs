@@ -1,12 +1,11 @@
 //! `printf`, as C has it. The values lie in one buffer, each aligned to its size.
 
-use super::warp::Turn;
-use super::{Result, stop};
+use super::{Result, Turn, stop};
 use crate::FailureKind;
 use crate::types::{Kind, Type};
 
 /// That a launch may print.
-const MOST_BYTES: usize = 64 << 20;
+const MAX_BYTES: usize = 64 << 20;
 const WIDEST_FIELD: usize = 4096;
 
 #[derive(Default)]
@@ -16,8 +15,11 @@ struct Field {
     precision: Option<usize>,
 }
 
-/// The next value's address, and how many were taken.
-struct Values(u64, u64);
+/// The buffer of values, as far as it has been read.
+struct Values {
+    next_address: u64,
+    taken: u64,
+}
 
 impl Turn<'_, '_> {
     /// Returns how many values it took, as CUDA's does.
@@ -25,27 +27,30 @@ impl Turn<'_, '_> {
         if format == 0 {
             return Ok(u64::MAX);
         }
-        let (format, mut values) = (self.string(format, MOST_BYTES, lane)?, Values(values, 0));
+        let format = self.string(format, MAX_BYTES, lane)?;
+        let mut values = Values { next_address: values, taken: 0 };
         let mut rest = &format[..];
         while let Some(&byte) = rest.split_off_first() {
             let start = rest;
-            match if byte == b'%' { self.convert(&mut rest, &mut values, lane)? } else { None } {
-                Some(text) => self.machine.printed.extend(text),
-                None => {
-                    self.machine.printed.push(byte);
-                    rest = start;
-                }
+            if byte == b'%'
+                && let Some(text) = self.convert(&mut rest, &mut values, lane)?
+            {
+                self.machine.printed.extend(text);
+            } else {
+                self.machine.printed.push(byte);
+                rest = start;
             }
-            if self.machine.printed.len() > MOST_BYTES {
-                return stop(FailureKind::Limit, lane, format!("the kernel prints more than {MOST_BYTES} bytes"));
+            if self.machine.printed.len() > MAX_BYTES {
+                return stop(FailureKind::Limit, lane, format!("the kernel prints more than {MAX_BYTES} bytes"));
             }
         }
-        Ok(values.1)
+        Ok(values.taken)
     }
 
     fn next_value(&mut self, values: &mut Values, size: usize, lane: usize) -> Result<u64> {
-        let address = values.0.checked_next_multiple_of(size as u64).unwrap_or(0);
-        *values = Values(address.wrapping_add(size as u64), values.1 + 1);
+        let address = values.next_address.checked_next_multiple_of(size as u64).unwrap_or(0);
+        values.next_address = address.wrapping_add(size as u64);
+        values.taken += 1;
         self.peek(address, size, lane)
     }
 
@@ -62,10 +67,14 @@ impl Turn<'_, '_> {
     fn convert(&mut self, rest: &mut &[u8], values: &mut Values, lane: usize) -> Result<Option<Vec<u8>>> {
         let mut field = Field { flags: span(rest, b"-+ #0").to_vec(), ..Field::default() };
         let width = self.amount(rest, values, lane)?;
-        field.flags.extend((width < 0).then_some(b'-'));
+        if width < 0 {
+            field.flags.push(b'-');
+        }
         field.width = (width.unsigned_abs() as usize).min(WIDEST_FIELD);
         if !span(rest, b".").is_empty() {
-            field.precision = usize::try_from(self.amount(rest, values, lane)?).ok().map(|it| it.min(WIDEST_FIELD));
+            // A negative one counts as none.
+            let precision = usize::try_from(self.amount(rest, values, lane)?).ok();
+            field.precision = precision.map(|precision| precision.min(WIDEST_FIELD));
         }
         let bits = match span(rest, b"hlzjt") {
             b"" => 32,
@@ -79,7 +88,7 @@ impl Turn<'_, '_> {
             b'c' => field.pad("", &[self.next_value(values, 4, lane)? as u8], false),
             b's' => match self.next_value(values, 8, lane)? {
                 0 => field.pad("", b"(null)", false),
-                address => field.pad("", &self.string(address, field.precision.unwrap_or(MOST_BYTES), lane)?, false),
+                address => field.pad("", &self.string(address, field.precision.unwrap_or(MAX_BYTES), lane)?, false),
             },
             b'p' => field.pad("0x", format!("{:x}", self.next_value(values, 8, lane)?).as_bytes(), false),
             b'd' | b'i' | b'u' | b'o' | b'x' | b'X' => {
@@ -100,8 +109,8 @@ impl Turn<'_, '_> {
 
 /// Takes the leading bytes that are among `allowed`.
 fn span<'t>(rest: &mut &'t [u8], allowed: &[u8]) -> &'t [u8] {
-    let taken;
-    (taken, *rest) = rest.split_at(rest.iter().take_while(|byte| allowed.contains(byte)).count());
+    let (taken, after) = rest.split_at(rest.iter().take_while(|byte| allowed.contains(byte)).count());
+    *rest = after;
     taken
 }
 
@@ -111,21 +120,31 @@ impl Field {
     }
 
     fn sign(&self, is_negative: bool) -> &'static str {
-        let signs = [(is_negative, "-"), (self.has(b'+'), "+"), (self.has(b' '), " ")];
-        signs.iter().find(|sign| sign.0).map_or("", |sign| sign.1)
+        if is_negative {
+            "-"
+        } else if self.has(b'+') {
+            "+"
+        } else if self.has(b' ') {
+            " "
+        } else {
+            ""
+        }
     }
 
     fn pad(&self, prefix: &str, body: &[u8], takes_zeros: bool) -> Vec<u8> {
         let fill = |byte| vec![byte; self.width.saturating_sub(prefix.len() + body.len())];
-        match (self.has(b'-'), takes_zeros && self.has(b'0')) {
-            (true, _) => [prefix.as_bytes(), body, &fill(b' ')].concat(),
-            (_, true) => [prefix.as_bytes(), &fill(b'0'), body].concat(),
-            _ => [&fill(b' '), prefix.as_bytes(), body].concat(),
+        if self.has(b'-') {
+            [prefix.as_bytes(), body, &fill(b' ')].concat()
+        } else if takes_zeros && self.has(b'0') {
+            [prefix.as_bytes(), &fill(b'0'), body].concat()
+        } else {
+            [&fill(b' '), prefix.as_bytes(), body].concat()
         }
     }
 
     fn integer(&self, letter: u8, value: i128) -> Vec<u8> {
-        let (size, least) = (value.unsigned_abs(), self.precision.unwrap_or(1));
+        let size = value.unsigned_abs();
+        let least = self.precision.unwrap_or(1);
         let digits = match letter {
             _ if size == 0 && least == 0 => String::new(),
             b'o' => format!("{size:0least$o}"),
@@ -142,7 +161,9 @@ impl Field {
     }
 
     fn float(&self, letter: u8, value: f64) -> Vec<u8> {
-        let (sign, size, precision) = (self.sign(value.is_sign_negative()), value.abs(), self.precision.unwrap_or(6));
+        let sign = self.sign(value.is_sign_negative());
+        let size = value.abs();
+        let precision = self.precision.unwrap_or(6);
         if !value.is_finite() {
             return self.pad(sign, if value.is_nan() { b"nan" } else { b"inf" }, false);
         }
@@ -174,14 +195,20 @@ impl Field {
         self.pad(&format!("{sign}{}", if letter == b'a' { "0x" } else { "" }), (digits + &suffix).as_bytes(), true)
     }
 
+    /// The digits and the exponent of `%a`.
     fn hexadecimal(&self, size: f64) -> (String, String) {
-        let (field, places) = (size.to_bits() >> 52, self.precision.unwrap_or(13));
-        let (mantissa, dropped) = (size.to_bits() - (field.saturating_sub(1) << 52), 4 * (13 - places.min(13)));
-        let rounded = (mantissa as f64 / (1u64 << dropped) as f64).round_ties_even() as u64;
-        let mut digits = format!("{rounded:00$x}", places.min(13) + 1) + &"0".repeat(places.saturating_sub(13));
+        const FRACTION_DIGITS: usize = 13;
+        let places = self.precision.unwrap_or(FRACTION_DIGITS);
+        let kept = places.min(FRACTION_DIGITS);
+        let biased_exponent = size.to_bits() >> 52;
+        let mantissa = size.to_bits() - (biased_exponent.saturating_sub(1) << 52);
+        let last_place = 1u64 << (4 * (FRACTION_DIGITS - kept));
+        let rounded = (mantissa as f64 / last_place as f64).round_ties_even() as u64;
+        let mut digits = format!("{rounded:0width$x}", width = kept + 1) + &"0".repeat(places - kept);
         if places > 0 {
             digits.insert(1, '.');
         }
-        (digits, format!("p{:+}", if size == 0.0 { 0 } else { field.max(1) as i64 - 1023 }))
+        let exponent = if size == 0.0 { 0 } else { biased_exponent.max(1) as i64 - 1023 };
+        (digits, format!("p{exponent:+}"))
     }
 }

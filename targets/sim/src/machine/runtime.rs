@@ -1,9 +1,7 @@
 //! The functions that CUDA's driver provides: `vprintf`, `malloc`, `free` and `__assertfail`.
 
-use super::access::{read, write};
-use super::memory::{Access, locate};
-use super::warp::Turn;
-use super::{Result, stop};
+use super::access::{Access, locate, read, write};
+use super::{Result, Turn, stop};
 use crate::FailureKind;
 use crate::address::Space;
 use crate::program::{Call, excerpt};
@@ -20,25 +18,25 @@ impl Turn<'_, '_> {
                 return stop(FailureKind::Fault, lane, "`free` is given what is not a live block of the heap");
             }
             ("__assertfail", &[condition, file, line, function, ..]) => {
-                let mut text =
-                    |address| self.string(address, 1000, lane).map(|it| excerpt(&String::from_utf8_lossy(&it)));
-                let (file, function, condition) = (text(file)?, text(function)?, text(condition)?);
-                return stop(
-                    FailureKind::Trap,
-                    lane,
-                    format!("{file}:{line}: {function}: assertion `{condition}` failed"),
-                );
+                let file = self.message_text(file, lane)?;
+                let function = self.message_text(function, lane)?;
+                let condition = self.message_text(condition, lane)?;
+                let message = format!("{file}:{line}: {function}: assertion `{condition}` failed");
+                return stop(FailureKind::Trap, lane, message);
             }
             _ => {
-                return stop(
-                    FailureKind::Unsupported,
-                    lane,
-                    format!("{name} is called, and has no body in this module"),
-                );
+                let message = format!("{name} is called, and has no body in this module");
+                return stop(FailureKind::Unsupported, lane, message);
             }
         };
         write(self.warp.threads[lane].in_frame(&call.result), result);
         Ok(())
+    }
+
+    /// The start of a C string, fit for a message.
+    fn message_text(&mut self, address: u64, lane: usize) -> Result<String> {
+        let bytes = self.string(address, 1000, lane)?;
+        Ok(excerpt(&String::from_utf8_lossy(&bytes)))
     }
 
     /// Reads through a generic address, without counting the access.

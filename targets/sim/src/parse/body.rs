@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::lexer::Result;
-use super::names::Name;
+use super::names::{Name, Symbol};
 use super::{Map, Parser, map};
 use crate::address::Space;
 use crate::decode::decode;
-use crate::program::{Call, Function, Instruction, Mode, Op, SINK, ZERO};
+use crate::program::{Call, Function, Instruction, LineMark, Op};
 use crate::{Failure, FailureKind};
 
 const DEEPEST_SCOPE: usize = 256;
@@ -18,36 +18,33 @@ pub struct Body<'t> {
     pub constants: Map<u64, u32>,
     pub frame_end: u64,
     /// Labels that are named and not yet found.
-    wanted: Vec<(&'t str, Use)>,
-    /// For each open scope: where it starts in `wanted`, and in the frame.
-    scopes: Vec<(usize, u64)>,
+    unresolved: Vec<(&'t str, LabelUse)>,
+    scopes: Vec<OpenScope>,
+}
+
+/// The state of the body where a scope opened.
+#[derive(Default)]
+struct OpenScope {
+    unresolved: usize,
+    frame_end: u64,
 }
 
 #[derive(Clone, Copy)]
-enum Use {
+enum LabelUse {
+    /// In `Program::code`.
     Branch(usize),
+    /// In `Program::lists`.
     Table(usize),
 }
 
 impl Body<'_> {
     pub fn new() -> Self {
-        Self { function: Function::default(), constants: map(64), frame_end: 0, wanted: Vec::new(), scopes: Vec::new() }
-    }
-}
-
-impl Instruction {
-    pub fn new(op: Op, position: usize) -> Self {
         Self {
-            op,
-            mode: Mode::default(),
-            guard: ZERO,
-            unless: true,
-            is_counted: true,
-            results: [SINK; 2],
-            sources: [ZERO; 4],
-            list: 0,
-            offset: 0,
-            position: position as u32,
+            function: Function::default(),
+            constants: map(64),
+            frame_end: 0,
+            unresolved: Vec::new(),
+            scopes: Vec::new(),
         }
     }
 }
@@ -62,8 +59,9 @@ impl<'t> Parser<'t> {
             frame_alignment: 16,
             ..Function::default()
         };
-        (self.body.constants, self.body.frame_end) = (map(64), 0);
-        self.program.lines.push((entry, 0, 0));
+        self.body.constants = map(64);
+        self.body.frame_end = 0;
+        self.program.lines.push(LineMark { pc: entry, file: 0, line: 0 });
         self.open_scope();
     }
 
@@ -86,7 +84,7 @@ impl<'t> Parser<'t> {
                 self.statement()?;
             }
         }
-        if let Some(&(label, _)) = self.body.wanted.first() {
+        if let Some(&(label, _)) = self.body.unresolved.first() {
             self.lexer.position = start;
             return Err(self.undeclared(label));
         }
@@ -101,22 +99,21 @@ impl<'t> Parser<'t> {
 
     fn open_scope(&mut self) {
         self.names.open();
-        self.body.scopes.push((self.body.wanted.len(), self.body.frame_end));
+        self.body.scopes.push(OpenScope { unresolved: self.body.unresolved.len(), frame_end: self.body.frame_end });
     }
 
     fn close_scope(&mut self) {
-        let (first_wanted, frame_end) = self.body.scopes.pop().unwrap_or_default();
+        let scope = self.body.scopes.pop().unwrap_or_default();
         let objects_end = self.body.function.objects.last().map_or(0, |object| object.end);
-        self.body.frame_end = frame_end.max(objects_end.into());
-        let resolve = |&mut (label, place): &mut (&str, Use)| {
-            let Some(Name::Label(target)) = self.names.get_here(label) else { return false };
-            match place {
-                Use::Branch(pc) => self.program.code[pc].list = target,
-                Use::Table(index) => self.program.lists[index] = target,
+        self.body.frame_end = scope.frame_end.max(objects_end.into());
+        for (label, place) in self.body.unresolved.split_off(scope.unresolved) {
+            match (self.names.get_here(label), place) {
+                (Some(Name::Label(target)), LabelUse::Branch(pc)) => self.program.code[pc].list = target,
+                (Some(Name::Label(target)), LabelUse::Table(index)) => self.program.lists[index] = target,
+                // An outer scope may define it.
+                _ => self.body.unresolved.push((label, place)),
             }
-            true
-        };
-        self.body.wanted.extract_if(first_wanted.., resolve).for_each(drop);
+        }
         self.names.close();
     }
 
@@ -134,8 +131,10 @@ impl<'t> Parser<'t> {
     }
 
     fn location(&mut self) -> Result<()> {
-        let (file, line, _column) = (self.lexer.integer()?, self.lexer.integer()?, self.lexer.integer()?);
-        self.program.lines.push((self.program.code.len() as u32, file, line));
+        let file = self.lexer.integer()?;
+        let line = self.lexer.integer()?;
+        let _column = self.lexer.integer()?;
+        self.program.lines.push(LineMark { pc: self.program.code.len() as u32, file, line });
         while self.lexer.eat(b',') {
             if self.lexer.name()? == "function_name" {
                 self.lexer.directive().map_or_else(|| self.lexer.name(), Ok)?;
@@ -150,7 +149,7 @@ impl<'t> Parser<'t> {
     fn statement(&mut self) -> Result<()> {
         let mut instruction = Instruction::new(Op::Unsupported, self.lexer.position);
         if self.lexer.eat(b'@') {
-            instruction.unless = self.lexer.eat(b'!');
+            instruction.is_guard_negated = self.lexer.eat(b'!');
             let name = self.lexer.name()?;
             let Some(Name::Register(guard)) = self.names.get(name) else { return Err(self.undeclared(name)) };
             instruction.guard = guard.row;
@@ -163,14 +162,15 @@ impl<'t> Parser<'t> {
             return self.label(word);
         }
         let unsupported = instruction;
-        let is_covered = match *self.forms.entry(word).or_insert_with(|| decode(word)) {
-            Some(form) => {
-                (instruction.op, instruction.mode) = (form.op, form.mode);
-                match form.operands {
+        let is_covered = match *self.mnemonics.entry(word).or_insert_with(|| decode(word)) {
+            Some(semantics) => {
+                instruction.op = semantics.op;
+                instruction.mode = semantics.mode;
+                match semantics.operands {
                     "*" => self.lexer.skip_past(b';').map(|()| true)?,
                     "l" | "st" => self.branch(&mut instruction).map(|()| true)?,
                     "f" => self.call(&mut instruction)?,
-                    _ => self.bind(&form, &mut instruction)?,
+                    _ => self.bind(&semantics, &mut instruction)?,
                 }
             }
             None => false,
@@ -190,10 +190,11 @@ impl<'t> Parser<'t> {
         match self.lexer.directive() {
             Some("callprototype" | "calltargets") => self.lexer.skip_past(b';'),
             Some("branchtargets") => {
-                let (labels, first) = (self.separated(|parser| parser.lexer.name())?, self.program.lists.len());
-                self.names.define(name, Name::Table(first as u32, labels.len() as u32));
+                let labels = self.separated(|parser| parser.lexer.name())?;
+                let first = self.program.lists.len();
+                self.names.define(name, Name::Table { start: first as u32, length: labels.len() as u32 });
                 self.program.lists.resize(first + labels.len(), 0);
-                self.body.wanted.extend(labels.into_iter().zip((first..).map(Use::Table)));
+                self.body.unresolved.extend(labels.into_iter().zip((first..).map(LabelUse::Table)));
                 self.lexer.expect(b';')
             }
             _ => {
@@ -206,13 +207,16 @@ impl<'t> Parser<'t> {
 
     fn branch(&mut self, instruction: &mut Instruction) -> Result<()> {
         if matches!(instruction.op, Op::Branch) {
-            self.body.wanted.push((self.lexer.name()?, Use::Branch(self.program.code.len())));
+            self.body.unresolved.push((self.lexer.name()?, LabelUse::Branch(self.program.code.len())));
         } else {
             instruction.sources[0] = self.lone_source(instruction)?.ok_or_else(|| self.lexer.expected("an index"))?;
             self.lexer.expect(b',')?;
             let name = self.lexer.name()?;
-            let Some(Name::Table(first, length)) = self.names.get(name) else { return Err(self.undeclared(name)) };
-            (instruction.list, instruction.offset) = (first, length.into());
+            let Some(Name::Table { start: first, length }) = self.names.get(name) else {
+                return Err(self.undeclared(name));
+            };
+            instruction.list = first;
+            instruction.offset = length.into();
         }
         self.lexer.expect(b';')
     }
@@ -227,21 +231,27 @@ impl<'t> Parser<'t> {
         let Some(callee) = self.lone_source(instruction)? else { return Ok(false) };
         self.lexer.eat(b',');
         let arguments: Option<Vec<_>> = self.parenthesised(Self::passed)?.into_iter().collect();
-        let result = if results.len() > 1 { None } else { results.into_iter().next().unwrap_or(Some(0..0)) };
+        let result = match &results[..] {
+            [] => Some(0..0),
+            [only] => only.clone(),
+            _ => None,
+        };
         let (Some(arguments), Some(result)) = (arguments, result) else { return Ok(false) };
         // The prototype, or the list of targets.
         self.lexer.eat(b',');
         self.lexer.word();
-        (instruction.sources[0], instruction.list) = (callee, self.program.calls.len() as u32);
+        instruction.sources[0] = callee;
+        instruction.list = self.program.calls.len() as u32;
         self.program.calls.push(Call { arguments, result });
         self.lexer.expect(b';').map(|()| true)
     }
 
+    /// Where an argument or a result lies in the frame; none if it is no `.param` variable.
     fn passed(&mut self) -> Result<Option<Range<u32>>> {
         let name = self.lexer.name()?;
         Ok(match self.names.get(name) {
-            Some(Name::Symbol(it)) if it.space == Space::Frame => {
-                Some(it.address as u32..(it.address + it.size) as u32)
+            Some(Name::Symbol(Symbol { space: Space::Frame, address, size })) => {
+                Some(address as u32..(address + size) as u32)
             }
             _ => None,
         })

@@ -20,7 +20,8 @@ pub enum Literal {
 }
 
 const IS_IN_NAME: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], 0u8);
+    let mut table = [false; 256];
+    let mut byte = 0u8;
     while byte < 128 {
         table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'%');
         byte += 1;
@@ -142,7 +143,9 @@ impl<'t> Lexer<'t> {
 
     pub fn literal(&mut self) -> Result<Literal> {
         self.eat(b'+');
-        let (is_negative, is_inverted, start) = (self.eat(b'-'), self.eat(b'~'), self.position);
+        let is_negative = self.eat(b'-');
+        let is_inverted = self.eat(b'~');
+        let start = self.position;
         let mut word = self.word();
         let is_decimal = word.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E'));
         if is_decimal && word.ends_with(['e', 'E']) && (self.eat(b'-') || self.eat(b'+')) {

@@ -9,15 +9,17 @@ mod operands;
 mod variables;
 
 use std::collections::HashMap;
+use std::ops::Range;
 
-use crate::address::{DYNAMIC_SLOT, FUNCTIONS, PARAMETER_SLOT, Space, slot_start};
-use crate::decode::Form;
+use crate::address::{DYNAMIC_SLOT, PARAMETER_SLOT, Space, function_address, function_index, slot_start};
+use crate::decode::Semantics;
 use crate::program::{Function, Kernel, Program, Variable};
 use crate::{Failure, FailureKind};
 use body::Body;
 use lexer::{Lexer, Result};
 use names::{Name, Names, Symbol};
 use operands::Operand;
+use variables::Declaration;
 
 type Map<K, V> = HashMap<K, V, ahash::RandomState>;
 
@@ -29,7 +31,7 @@ struct Parser<'t> {
     lexer: Lexer<'t>,
     program: Program,
     names: Names<'t>,
-    forms: Map<&'t str, Option<Form>>,
+    mnemonics: Map<&'t str, Option<Semantics>>,
     body: Body<'t>,
     /// Those of the instruction that is being read.
     operands: Vec<Operand>,
@@ -45,12 +47,14 @@ impl Program {
         program.code.reserve(text.len() / 28);
         program.globals.push(Variable::default());
         program.slots.resize(DYNAMIC_SLOT + 1, Variable::default());
-        let (lexer, names, body) = (Lexer::new(name, text), Names::new(), Body::new());
+        let lexer = Lexer::new(name, text);
+        let names = Names::new();
+        let body = Body::new();
         let mut parser = Parser {
             lexer,
             program,
             names,
-            forms: map(64),
+            mnemonics: map(64),
             body,
             operands: Vec::new(),
             variable_bytes: 0,
@@ -119,8 +123,9 @@ impl<'t> Parser<'t> {
     }
 
     fn file(&mut self) -> Result<()> {
-        let (number, name) = (self.lexer.integer()?, self.lexer.string()?);
-        self.program.files.push((number, name.replace("\\\\", "\\")));
+        let number = self.lexer.integer()?;
+        let name = self.lexer.string()?;
+        self.program.files.entry(number).or_insert_with(|| name.replace("\\\\", "\\"));
         while self.lexer.eat(b',') {
             self.lexer.integer()?;
         }
@@ -139,7 +144,7 @@ impl<'t> Parser<'t> {
 
     fn function_named(&mut self, name: &str) -> Option<usize> {
         match self.names.get(name)? {
-            Name::Symbol(Symbol { space: Space::Generic, address, .. }) => Some((address - FUNCTIONS) as usize / 16),
+            Name::Symbol(Symbol { space: Space::Generic, address, .. }) => function_index(address),
             _ => None,
         }
     }
@@ -150,7 +155,7 @@ impl<'t> Parser<'t> {
         let parameters = self.parenthesised(Self::parameter)?;
         let index = self.function_named(name).unwrap_or_else(|| {
             let index = self.program.functions.len();
-            let address = FUNCTIONS + 16 * index as u64;
+            let address = function_address(index);
             self.names.define(name, Name::Symbol(Symbol { space: Space::Generic, address, size: 0 }));
             self.program.functions.push(Function { name: name.to_owned(), ..Function::default() });
             index
@@ -161,13 +166,14 @@ impl<'t> Parser<'t> {
             parameters: sizes,
             function: index,
             required_block: None,
-            most_threads: None,
+            max_threads: None,
         };
         self.attributes(&mut kernel)?;
         if self.lexer.eat(b';') {
             return Ok(());
         }
-        if self.program.functions[index].entry.is_some() || results.len() > usize::from(!is_kernel) {
+        let max_results = if is_kernel { 0 } else { 1 };
+        if self.program.functions[index].entry.is_some() || results.len() > max_results {
             return Err(self.lexer.invalid(&format!("{name} is defined twice, or has too many results")));
         }
 
@@ -176,24 +182,31 @@ impl<'t> Parser<'t> {
         if let Some(result) = results.first() {
             self.body.function.result = self.place_in_frame(result, Space::Frame, true)?;
         }
-        let mut end = 0u64;
         for parameter in &parameters {
             let place = if is_kernel {
-                let start = end.next_multiple_of(parameter.alignment);
-                end = start + parameter.size;
-                self.check_slot(parameter.name, end)?;
-                let address = slot_start(PARAMETER_SLOT, 0) + start;
-                let symbol = Symbol { space: Space::Parameter, address, size: parameter.size };
-                self.names.define(parameter.name, Name::Symbol(symbol));
-                start as u32..end as u32
+                self.place_kernel_parameter(parameter)?
             } else {
                 self.place_in_frame(parameter, Space::Frame, true)?
             };
             self.body.function.parameters.push(place);
         }
         self.program.functions[index] = self.statements()?;
-        self.program.kernels.extend(is_kernel.then_some(kernel));
+        if is_kernel {
+            self.program.kernels.push(kernel);
+        }
         Ok(())
+    }
+
+    /// Puts it in parameter space, after those before it.
+    fn place_kernel_parameter(&mut self, parameter: &Declaration<'t>) -> Result<Range<u32>> {
+        let used = self.body.function.parameters.last().map_or(0, |last| u64::from(last.end));
+        let start = used.next_multiple_of(parameter.alignment);
+        let end = start + parameter.size;
+        self.check_slot(parameter.name, end)?;
+        let symbol =
+            Symbol { space: Space::Parameter, address: slot_start(PARAMETER_SLOT, 0) + start, size: parameter.size };
+        self.names.define(parameter.name, Name::Symbol(symbol));
+        Ok(start as u32..end as u32)
     }
 
     /// The directives between a function's parameters and its body.
@@ -206,7 +219,7 @@ impl<'t> Parser<'t> {
                 let size: [u64; 3] = std::array::from_fn(|axis| numbers.get(axis).copied().unwrap_or(1));
                 match directive {
                     "reqntid" => kernel.required_block = Some(size),
-                    "maxntid" => kernel.most_threads = Some(size.into_iter().fold(1, u64::saturating_mul)),
+                    "maxntid" => kernel.max_threads = Some(size.into_iter().fold(1, u64::saturating_mul)),
                     _ => {}
                 }
             }

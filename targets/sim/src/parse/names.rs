@@ -9,12 +9,13 @@ pub enum Name {
     Register(Register),
     Symbol(Symbol),
     Label(u32),
-    /// A jump table: its start in `lists`, and its length.
-    Table(u32, u32),
+    /// A jump table, in `Program::lists`.
+    Table {
+        start: u32,
+        length: u32,
+    },
     /// A texture, a vector register or the like.
     Unsupported,
-    /// Registers such as `%r<9>`, as an index into `ranges`.
-    Range(usize),
 }
 
 #[derive(Clone, Copy)]
@@ -32,6 +33,7 @@ pub struct Symbol {
     pub size: u64,
 }
 
+/// Registers such as `%r<9>`.
 struct RegisterRange {
     count: u64,
     bits: u8,
@@ -39,57 +41,89 @@ struct RegisterRange {
     rows: Vec<u32>,
 }
 
-/// A meaning, and the depth of the scope that gave it.
-type Entry = (Name, usize);
+#[derive(Clone, Copy)]
+struct Definition<T> {
+    meaning: T,
+    /// Of the scope that gave it.
+    depth: usize,
+}
+
+/// A map whose definitions last until their scope closes.
+struct ScopedMap<'t, T> {
+    visible: Map<&'t str, Definition<T>>,
+    /// For each open scope: the names that it defines, and what each hides.
+    scopes: Vec<Vec<(&'t str, Option<Definition<T>>)>>,
+}
+
+impl<'t, T: Copy> ScopedMap<'t, T> {
+    fn new() -> Self {
+        Self { visible: map(64), scopes: Vec::new() }
+    }
+
+    fn define(&mut self, name: &'t str, meaning: T) {
+        let hidden = self.visible.insert(name, Definition { meaning, depth: self.scopes.len() });
+        if let Some(scope) = self.scopes.last_mut() {
+            scope.push((name, hidden));
+        }
+    }
+
+    fn get(&self, name: &str) -> Option<Definition<T>> {
+        self.visible.get(name).copied()
+    }
+
+    fn open(&mut self) {
+        self.scopes.push(Vec::new());
+    }
+
+    fn close(&mut self) {
+        for (name, hidden) in self.scopes.pop().unwrap_or_default().into_iter().rev() {
+            match hidden {
+                Some(definition) => self.visible.insert(name, definition),
+                None => self.visible.remove(name),
+            };
+        }
+    }
+}
 
 pub struct Names<'t> {
-    /// Plain names, and the prefixes of ranges.
-    maps: [Map<&'t str, Entry>; 2],
+    plain: ScopedMap<'t, Name>,
+    /// For the prefix of each range, its index in `ranges`.
+    prefixes: ScopedMap<'t, usize>,
     ranges: Vec<RegisterRange>,
-    /// For each definition in an open scope: its map, its name, and what it hides.
-    hidden: Vec<(usize, &'t str, Option<Entry>)>,
-    /// Where each open scope starts in `hidden`.
-    scopes: Vec<usize>,
     /// How many rows the function has so far.
     pub rows: u32,
 }
 
 impl<'t> Names<'t> {
     pub fn new() -> Self {
-        Self { maps: [map(64), map(8)], ranges: Vec::new(), hidden: Vec::new(), scopes: Vec::new(), rows: FIXED_ROWS }
+        Self { plain: ScopedMap::new(), prefixes: ScopedMap::new(), ranges: Vec::new(), rows: FIXED_ROWS }
     }
 
     pub fn depth(&self) -> usize {
-        self.scopes.len()
+        self.plain.scopes.len()
     }
 
+    /// The outermost scope is a function's.
     pub fn open(&mut self) {
-        if self.scopes.is_empty() {
+        if self.depth() == 0 {
             self.ranges.clear();
             self.rows = FIXED_ROWS;
         }
-        self.scopes.push(self.hidden.len());
+        self.plain.open();
+        self.prefixes.open();
     }
 
     pub fn close(&mut self) {
-        for (map, name, entry) in self.hidden.drain(self.scopes.pop().unwrap_or(0)..).rev() {
-            match entry {
-                Some(entry) => self.maps[map].insert(name, entry),
-                None => self.maps[map].remove(name),
-            };
-        }
+        self.plain.close();
+        self.prefixes.close();
     }
 
     pub fn define(&mut self, name: &'t str, meaning: Name) {
-        let (map, depth) = (usize::from(matches!(meaning, Name::Range(_))), self.depth());
-        let old = self.maps[map].insert(name, (meaning, depth));
-        if depth > 0 {
-            self.hidden.push((map, name, old));
-        }
+        self.plain.define(name, meaning);
     }
 
     pub fn define_range(&mut self, prefix: &'t str, count: u64, bits: u8) {
-        self.define(prefix, Name::Range(self.ranges.len()));
+        self.prefixes.define(prefix, self.ranges.len());
         self.ranges.push(RegisterRange { count, bits, rows: Vec::new() });
     }
 
@@ -101,26 +135,30 @@ impl<'t> Names<'t> {
 
     /// What the innermost scope itself has defined.
     pub fn get_here(&self, name: &str) -> Option<Name> {
-        self.maps[0].get(name).filter(|entry| entry.1 == self.depth()).map(|entry| entry.0)
+        self.plain.get(name).filter(|found| found.depth == self.depth()).map(|found| found.meaning)
     }
 
     pub fn get(&mut self, name: &str) -> Option<Name> {
         let digits = name.bytes().rev().take_while(u8::is_ascii_digit).count();
         let (prefix, number) = name.split_at(name.len() - digits);
         if let Ok(number) = number.parse::<usize>()
-            && let Some(&(Name::Range(index), depth)) = self.maps[1].get(prefix)
-            && (number as u64) < self.ranges[index].count
-            && (depth == self.depth() || self.maps[0].get(name).is_none_or(|plain| plain.1 < depth))
+            && let Some(range) = self.prefixes.get(prefix)
+            && (number as u64) < self.ranges[range.meaning].count
+            && (range.depth == self.depth() || self.plain.get(name).is_none_or(|plain| plain.depth < range.depth))
         {
-            let RegisterRange { bits, ref mut rows, .. } = self.ranges[index];
-            if rows.len() <= number {
-                rows.resize(number + 1, 0);
-            }
-            if rows[number] == 0 {
-                self.ranges[index].rows[number] = self.new_register(bits).row;
-            }
-            return Some(Name::Register(Register { row: self.ranges[index].rows[number], bits }));
+            return Some(Name::Register(self.range_member(range.meaning, number)));
         }
-        self.maps[0].get(name).map(|entry| entry.0)
+        self.plain.get(name).map(|found| found.meaning)
+    }
+
+    fn range_member(&mut self, range: usize, number: usize) -> Register {
+        let RegisterRange { bits, ref mut rows, .. } = self.ranges[range];
+        if rows.len() <= number {
+            rows.resize(number + 1, 0);
+        }
+        if rows[number] == 0 {
+            self.ranges[range].rows[number] = self.new_register(bits).row;
+        }
+        Register { row: self.ranges[range].rows[number], bits }
     }
 }

@@ -7,8 +7,8 @@ use super::Parser;
 use super::lexer::{Literal, Result};
 use super::names::{Name, Register, Symbol};
 use crate::address::Space;
-use crate::decode::{ADD, Form, GENERAL_SETP, NOT};
-use crate::program::{CARRY, FRAME, Flags, Instruction, Op, SINK, Special, ZERO};
+use crate::decode::{ADD, GENERAL_SETP, NOT, Semantics};
+use crate::program::{CARRY, ConstantRow, FRAME, Flags, Instruction, Op, Relations, SINK, Special, ZERO};
 use crate::types::Type;
 
 #[derive(Clone, Copy)]
@@ -35,18 +35,28 @@ pub enum Operand {
 
 fn special(name: &str) -> Option<Special> {
     if let Some((vector, axis)) = name.split_once('.') {
-        let axis = ["x", "y", "z", "w"].iter().position(|known| *known == axis)? as u8;
-        let vectors = [Special::Thread, Special::BlockSize, Special::Block, Special::GridSize];
-        let make = vectors[["%tid", "%ntid", "%ctaid", "%nctaid"].iter().position(|known| *known == vector)?];
-        return Some(if axis == 3 { Special::Fixed(0) } else { make(axis) });
+        let along = match vector {
+            "%tid" => Special::Thread,
+            "%ntid" => Special::BlockSize,
+            "%ctaid" => Special::Block,
+            "%nctaid" => Special::GridSize,
+            _ => return None,
+        };
+        return match axis {
+            "x" => Some(along(0)),
+            "y" => Some(along(1)),
+            "z" => Some(along(2)),
+            "w" => Some(Special::Fixed(0)),
+            _ => None,
+        };
     }
     Some(match name {
         "%laneid" => Special::Lane,
-        "%lanemask_lt" => Special::LaneMask(1),
-        "%lanemask_eq" => Special::LaneMask(2),
-        "%lanemask_le" => Special::LaneMask(3),
-        "%lanemask_gt" => Special::LaneMask(4),
-        "%lanemask_ge" => Special::LaneMask(6),
+        "%lanemask_lt" => Special::LaneMask(Relations::LESS),
+        "%lanemask_eq" => Special::LaneMask(Relations::EQUAL),
+        "%lanemask_le" => Special::LaneMask(Relations::LESS | Relations::EQUAL),
+        "%lanemask_gt" => Special::LaneMask(Relations::GREATER),
+        "%lanemask_ge" => Special::LaneMask(Relations::GREATER | Relations::EQUAL),
         "%warpid" => Special::Warp,
         "%dynamic_smem_size" => Special::DynamicShared,
         "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo" => Special::Clock,
@@ -78,7 +88,8 @@ impl Parser<'_> {
         if self.lexer.peek() == b'(' {
             return Ok(None);
         }
-        let (is_negated, start) = (self.lexer.eat(b'!'), self.lexer.position);
+        let is_negated = self.lexer.eat(b'!');
+        let start = self.lexer.position;
         let name = self.lexer.name()?;
         Ok(match self.names.get(name) {
             Some(Name::Register(register)) if is_negated => Some(Value::Negated(register)),
@@ -89,67 +100,80 @@ impl Parser<'_> {
             Some(_) => None,
             None if name == "_" => Some(Value::Sink),
             None if name == "WARP_SZ" => Some(Value::Literal(Literal::Integer(32))),
-            None => match special(name) {
-                Some(special) => Some(Value::Special(special)),
-                None if is_special(name) || name.split_once('.').is_some_and(|it| self.names.get(it.0).is_some()) => {
-                    None
-                }
-                None => {
-                    self.lexer.position = start;
-                    return Err(self.undeclared(name));
-                }
-            },
+            None if let Some(special) = special(name) => Some(Value::Special(special)),
+            None if is_special(name) => None,
+            // A member of a vector register.
+            None if name.split_once('.').is_some_and(|(vector, _)| self.names.get(vector).is_some()) => None,
+            None => {
+                self.lexer.position = start;
+                return Err(self.undeclared(name));
+            }
         })
     }
 
     /// Reads up to the semicolon. Returns whether all is covered.
     fn read_operands(&mut self) -> Result<bool> {
-        macro_rules! value {
-            () => {
-                match self.value()? {
-                    Some(value) => value,
-                    None => return Ok(false),
-                }
-            };
-        }
         self.operands.clear();
         while self.lexer.peek() != b';' {
             if !self.operands.is_empty() {
                 self.lexer.expect(b',')?;
             }
-            if self.lexer.eat(b'{') {
-                let head = self.operands.len();
-                self.operands.push(Operand::Vector(0));
-                while self.operands.len() == head + 1 || self.lexer.eat(b',') {
-                    let value = value!();
-                    self.operands.push(Operand::Value(value));
-                }
-                self.operands[head] = Operand::Vector(self.operands.len() - head - 1);
-                self.lexer.expect(b'}')?;
-            } else if self.lexer.eat(b'[') {
-                let address = Operand::Address(value!(), self.lexer.offset()?);
-                self.operands.push(address);
-                self.lexer.expect(b']')?;
-            } else {
-                let first = value!();
-                let operand = if self.lexer.eat(b'|') { Operand::Pair(first, value!()) } else { Operand::Value(first) };
-                self.operands.push(operand);
+            let is_covered = if self.lexer.eat(b'{') { self.read_vector()? } else { self.read_scalar()? };
+            if !is_covered {
+                return Ok(false);
             }
         }
         Ok(true)
     }
 
+    /// What follows a `{`. Returns whether it is covered.
+    fn read_vector(&mut self) -> Result<bool> {
+        let head = self.operands.len();
+        self.operands.push(Operand::Vector(0));
+        loop {
+            let Some(value) = self.value()? else { return Ok(false) };
+            self.operands.push(Operand::Value(value));
+            if !self.lexer.eat(b',') {
+                break;
+            }
+        }
+        self.operands[head] = Operand::Vector(self.operands.len() - head - 1);
+        self.lexer.expect(b'}')?;
+        Ok(true)
+    }
+
+    /// A value, a pair or an address. Returns whether it is covered.
+    fn read_scalar(&mut self) -> Result<bool> {
+        let is_address = self.lexer.eat(b'[');
+        let Some(first) = self.value()? else { return Ok(false) };
+        let operand = if is_address {
+            let offset = self.lexer.offset()?;
+            self.lexer.expect(b']')?;
+            Operand::Address(first, offset)
+        } else if self.lexer.eat(b'|') {
+            let Some(second) = self.value()? else { return Ok(false) };
+            Operand::Pair(first, second)
+        } else {
+            Operand::Value(first)
+        };
+        self.operands.push(operand);
+        Ok(true)
+    }
+
     /// Reads the operands into `instruction`. Returns whether they are covered; if not, the semicolon is still ahead.
-    pub(super) fn bind(&mut self, form: &Form, instruction: &mut Instruction) -> Result<bool> {
+    pub(super) fn bind(&mut self, semantics: &Semantics, instruction: &mut Instruction) -> Result<bool> {
         if !self.read_operands()? {
             return Ok(false);
         }
         let operands = std::mem::take(&mut self.operands);
-        let written = &operands[..operands.len().saturating_sub(form.has_policy.into())];
+        let written = match &operands[..] {
+            [before @ .., _policy] if semantics.has_policy => before,
+            all => all,
+        };
         instruction.list = self.program.lists.len() as u32;
-        let bound = match form.operands {
+        let bound = match semantics.operands {
             "m" => self.bind_move(written, instruction),
-            _ => self.bind_letters(form, written, instruction),
+            _ => self.bind_letters(semantics, written, instruction),
         };
         self.operands = operands;
         if bound.is_none() {
@@ -163,58 +187,60 @@ impl Parser<'_> {
         Ok(self.value()?.and_then(|value| self.source(value, Type::B64, instruction)))
     }
 
-    fn bind_letters(&mut self, form: &Form, mut rest: &[Operand], instruction: &mut Instruction) -> Option<()> {
-        let mut vectors = form.vectors.into_iter().map(usize::from);
-        for letter in form.operands.bytes() {
-            let source = match (letter, rest.first().copied()) {
-                (b'c', _) => {
-                    instruction.sources[3] = CARRY;
-                    continue;
+    /// Follows the letters of `Semantics::operands`. None where the operands do not fit them.
+    fn bind_letters(
+        &mut self,
+        semantics: &Semantics,
+        mut rest: &[Operand],
+        instruction: &mut Instruction,
+    ) -> Option<()> {
+        let mut vector_lengths = semantics.vectors.into_iter().map(usize::from);
+        for letter in semantics.operands.bytes() {
+            match letter {
+                b'c' => instruction.sources[3] = CARRY,
+                b'C' => instruction.results[1] = CARRY,
+                b'N' => self.program.lists.extend(std::iter::repeat_n(SINK, vector_lengths.next()?)),
+                b'D' | b'S' => {
+                    let length = self.vector(&mut rest, letter == b'D', instruction.mode.ty, instruction)?;
+                    if length != vector_lengths.next()? {
+                        return None;
+                    }
                 }
-                (b'C', _) => {
-                    instruction.results[1] = CARRY;
-                    continue;
+                b'd' | b'p' => bind_results(letter == b'p', *rest.split_off_first()?, instruction)?,
+                b'o' if rest.is_empty() => {}
+                _ => {
+                    let row = self.bind_source(letter, *rest.split_off_first()?, semantics, instruction)?;
+                    instruction.sources[usize::from(instruction.mode.source_count)] = row;
+                    instruction.mode.source_count += 1;
                 }
-                (b'N', _) => {
-                    self.program.lists.extend(std::iter::repeat_n(SINK, vectors.next()?));
-                    continue;
-                }
-                (b'D' | b'S', _) => {
-                    (self.vector(&mut rest, letter == b'D', instruction.mode.ty, instruction)? == vectors.next()?)
-                        .then_some(())?;
-                    continue;
-                }
-                (b'o', None) => continue,
-                (b'd' | b'p', Some(Operand::Value(value))) => {
-                    instruction.results[0] = result(value)?;
-                    None
-                }
-                (b'd' | b'p', Some(Operand::Pair(first, second))) => {
-                    instruction.op = if letter == b'p' { GENERAL_SETP } else { instruction.op };
-                    instruction.results = [result(first)?, result(second)?];
-                    matches!(instruction.op, Op::Pair(_) | Op::Warp(_)).then_some(None)?
-                }
-                (b's' | b'o', Some(Operand::Value(value))) => {
-                    let is_predicate = matches!(value, Value::Register(it) | Value::Negated(it) if it.bits == 1);
-                    instruction.mode.flags.set(Flags::PREDICATE, is_predicate);
-                    // The first two sources of `slct` have the type of its result.
-                    let is_chosen = form.is_selection && instruction.mode.given < 2;
-                    Some(self.source(value, if is_chosen { form.mode.ty } else { form.mode.from }, instruction)?)
-                }
-                (b'a', Some(Operand::Address(base, offset))) => Some(self.address(base, offset, instruction)?),
-                (b'g', Some(Operand::Address(base, offset))) => {
-                    let sources = [self.source(base, Type::B64, instruction)?, self.constant(offset)];
-                    Some(self.prepare(ADD, sources, instruction))
-                }
-                _ => return None,
-            };
-            rest = &rest[1..];
-            if let Some(row) = source {
-                instruction.sources[usize::from(instruction.mode.given)] = row;
-                instruction.mode.given += 1;
             }
         }
         rest.is_empty().then_some(())
+    }
+
+    /// Returns the row that holds it.
+    fn bind_source(
+        &mut self,
+        letter: u8,
+        operand: Operand,
+        semantics: &Semantics,
+        instruction: &mut Instruction,
+    ) -> Option<u32> {
+        match (letter, operand) {
+            (b's' | b'o', Operand::Value(value)) => {
+                let is_predicate =
+                    matches!(value, Value::Register(register) | Value::Negated(register) if register.bits == 1);
+                instruction.mode.flags.set(Flags::PREDICATE, is_predicate);
+                let has_result_type = semantics.is_selection && instruction.mode.source_count < 2;
+                self.source(value, if has_result_type { semantics.mode.ty } else { semantics.mode.from }, instruction)
+            }
+            (b'a', Operand::Address(base, offset)) => self.address(base, offset, instruction),
+            (b'g', Operand::Address(base, offset)) => {
+                let sources = [self.source(base, Type::B64, instruction)?, self.constant(offset)];
+                Some(self.prepare(ADD, sources, instruction))
+            }
+            _ => None,
+        }
     }
 
     fn bind_move(&mut self, mut operands: &[Operand], instruction: &mut Instruction) -> Option<()> {
@@ -233,14 +259,17 @@ impl Parser<'_> {
                 return Some(());
             }
             [Operand::Value(to), ..] => {
-                (instruction.op, instruction.results[0], operands) = (Op::Pack, whole(to)?, &operands[1..]);
+                instruction.op = Op::Pack;
+                instruction.results[0] = whole(to)?;
+                operands = &operands[1..];
                 let count = if let Some(&Operand::Vector(count)) = operands.first() { count } else { 2 };
                 let piece = Type::scalar(ty.kind, (ty.width() as usize / count) as u8);
                 self.vector(&mut operands, false, piece, instruction)?
             }
             [.., Operand::Value(from)] => {
                 let from = if ty.bits == 128 { whole(from)? } else { self.source(from, ty, instruction)? };
-                (instruction.op, instruction.sources[0]) = (Op::Unpack, from);
+                instruction.op = Op::Unpack;
+                instruction.sources[0] = from;
                 operands = &operands[..operands.len() - 1];
                 self.vector(&mut operands, true, ty, instruction)?
             }
@@ -293,11 +322,15 @@ impl Parser<'_> {
             instruction.offset = offset;
             return self.source(base, Type::B64, instruction);
         };
-        let (offset, mode) = (offset.wrapping_add(inner), &mut instruction.mode);
+        let offset = offset.wrapping_add(inner);
+        let mode = &mut instruction.mode;
         let window = if mode.space == Space::Generic { symbol.space.window() } else { 0 };
         instruction.offset = (symbol.address + window).wrapping_add(offset);
         if (mode.space, symbol.space) == (Space::Parameter, Space::Frame) {
-            (offset.checked_add(mode.ty.bytes() as u64 * u64::from(mode.count))? <= symbol.size).then_some(())?;
+            let end = offset.checked_add(mode.ty.bytes() as u64 * u64::from(mode.count))?;
+            if end > symbol.size {
+                return None;
+            }
             mode.space = Space::Frame;
         }
         Some(if matches!(symbol.space, Space::Local | Space::Frame) { FRAME } else { ZERO })
@@ -309,13 +342,15 @@ impl Parser<'_> {
         }
         *self.body.constants.entry(value).or_insert_with(|| {
             let row = self.names.new_register(64).row;
-            self.body.function.constants.push((row, value));
+            self.body.function.constants.push(ConstantRow { row, value });
             row
         })
     }
 
+    /// Adds an uncounted instruction ahead of `before`, and returns the row of its result.
     fn prepare(&mut self, op: Op, [a, b]: [u32; 2], before: &Instruction) -> u32 {
-        let (row, plain) = (self.names.new_register(64).row, Instruction::new(op, before.position as usize));
+        let row = self.names.new_register(64).row;
+        let plain = Instruction::new(op, before.position as usize);
         let step = Instruction { results: [row, SINK], sources: [a, b, ZERO, ZERO], is_counted: false, ..plain };
         self.program.code.push(step);
         row
@@ -328,4 +363,18 @@ fn result(value: Value) -> Option<u32> {
         Value::Sink => Some(SINK),
         _ => None,
     }
+}
+
+fn bind_results(is_setp: bool, operand: Operand, instruction: &mut Instruction) -> Option<()> {
+    match operand {
+        Operand::Value(value) => instruction.results[0] = result(value)?,
+        Operand::Pair(first, second) if is_setp || matches!(instruction.op, Op::Pair(_) | Op::Warp(_)) => {
+            instruction.results = [result(first)?, result(second)?];
+            if is_setp {
+                instruction.op = GENERAL_SETP;
+            }
+        }
+        _ => return None,
+    }
+    Some(())
 }

@@ -12,9 +12,9 @@ use crate::rounding::{Format, Rounding};
 use crate::types::Type;
 
 /// Of all the variables of a module.
-const MOST_BYTES: u64 = 1 << 32;
+const MAX_BYTES: u64 = 1 << 32;
 /// That a module may declare, in all its functions.
-const MOST_REGISTERS: u64 = 1 << 26;
+const MAX_REGISTERS: u64 = 1 << 26;
 
 pub struct Declaration<'t> {
     pub name: &'t str,
@@ -48,8 +48,9 @@ impl Literal {
 
 impl<'t> Parser<'t> {
     fn prefix(&mut self) -> Result<Prefix> {
-        let (mut prefix, mut is_typed, mut is_pointer) =
-            (Prefix { ty: None, vector: 1, alignment: None }, false, false);
+        let mut prefix = Prefix { ty: None, vector: 1, alignment: None };
+        let mut is_typed = false;
+        let mut is_pointer = false;
         while let Some(directive) = self.lexer.directive() {
             match directive {
                 "align" => match self.lexer.integer()? {
@@ -65,7 +66,10 @@ impl<'t> Parser<'t> {
                 "v4" => prefix.vector = 4,
                 "texref" | "surfref" | "samplerref" => is_typed = true,
                 _ => match Type::named(directive) {
-                    Some(ty) => (prefix.ty, is_typed) = (Some(ty), true),
+                    Some(ty) => {
+                        prefix.ty = Some(ty);
+                        is_typed = true;
+                    }
                     None => return Err(self.lexer.invalid(&format!("`.{directive}` is not a type"))),
                 },
             }
@@ -81,16 +85,19 @@ impl<'t> Parser<'t> {
     }
 
     fn declaration(&mut self, prefix: &Prefix) -> Result<Declaration<'t>> {
-        let (name, mut dimensions) = (self.lexer.name()?, Vec::new());
+        let name = self.lexer.name()?;
+        let mut dimensions = Vec::new();
         while self.lexer.eat(b'[') {
             dimensions.push(if self.lexer.peek() == b']' { 0 } else { self.lexer.integer()? });
             self.lexer.expect(b']')?;
         }
         let element = prefix.ty.unwrap_or_default().bytes() as u64 * prefix.vector;
-        dimensions.extend(Some(prefix.vector).filter(|&length| length > 1));
+        if prefix.vector > 1 {
+            dimensions.push(prefix.vector);
+        }
         let size = dimensions.iter().fold(element / prefix.vector, |size, &length| size.saturating_mul(length));
-        if size > MOST_BYTES {
-            return Err(self.limit(name, MOST_BYTES));
+        if size > MAX_BYTES {
+            return Err(self.limit(name, MAX_BYTES));
         }
         Ok(Declaration { name, alignment: prefix.alignment.unwrap_or(element), size, dimensions })
     }
@@ -111,8 +118,8 @@ impl<'t> Parser<'t> {
             if parser.lexer.eat(b'<') {
                 let count = parser.lexer.integer()?;
                 parser.declared_registers = parser.declared_registers.saturating_add(count);
-                if parser.declared_registers > MOST_REGISTERS {
-                    let message = format!("the module declares more than {MOST_REGISTERS} registers");
+                if parser.declared_registers > MAX_REGISTERS {
+                    let message = format!("the module declares more than {MAX_REGISTERS} registers");
                     return Err(parser.lexer.failure(FailureKind::Limit, &message));
                 }
                 parser.names.define_range(name, count, bits.ok_or_else(|| parser.unsupported("vector registers"))?);
@@ -153,13 +160,17 @@ impl<'t> Parser<'t> {
     ) -> Result<Range<u32>> {
         let mut start = self.body.frame_end.next_multiple_of(of.alignment);
         if is_addressable {
+            // An odd multiple, so that it is aligned no further than it asks.
             start = (start + STACK_GAP).next_multiple_of(of.alignment) | of.alignment;
         }
-        let (end, function) = (start + of.size, &mut self.body.function);
+        let end = start + of.size;
+        let function = &mut self.body.function;
         if end > LARGEST_STACK {
             return Err(self.limit("the stack frame", LARGEST_STACK));
         }
-        function.objects.extend(is_addressable.then_some(start as u32..end as u32));
+        if is_addressable {
+            function.objects.push(start as u32..end as u32);
+        }
         function.frame_size = function.frame_size.max(end);
         function.frame_alignment = function.frame_alignment.max(2 * of.alignment);
         self.body.frame_end = end;
@@ -187,9 +198,9 @@ impl<'t> Parser<'t> {
                 declared.address
             }
             _ if is_global => region_start(count, alignment),
-            _ if count < MOST_SLOTS => slot_start(count, alignment),
+            _ if count < MAX_SLOTS => slot_start(count, alignment),
             _ => {
-                let message = format!("the module has more than {MOST_SLOTS} shared and constant variables");
+                let message = format!("the module has more than {MAX_SLOTS} shared and constant variables");
                 return Err(self.lexer.failure(FailureKind::Limit, &message));
             }
         };
@@ -197,24 +208,23 @@ impl<'t> Parser<'t> {
         let initial = if self.lexer.eat(b'=') { self.initialiser(declaration, ty)? } else { Vec::new() };
         let size = size.max(initial.len() as u64);
         self.variable_bytes += size;
-        if self.variable_bytes > MOST_BYTES {
-            return Err(self.limit("the size of the module's variables", MOST_BYTES));
+        if self.variable_bytes > MAX_BYTES {
+            return Err(self.limit("the size of the module's variables", MAX_BYTES));
         }
         if !is_global {
             self.check_slot(name, size)?;
         }
-        let (table, index) = match is_global {
-            true => (&mut self.program.globals, (start >> REGION_BITS) as usize),
-            false => (&mut self.program.slots, (start >> SLOT_BITS) as usize),
-        };
+        let table = if is_global { &mut self.program.globals } else { &mut self.program.slots };
+        let index = if is_global { start >> REGION_BITS } else { start >> SLOT_BITS } as usize;
         table.resize(table.len().max(index + 1), Variable::default());
         table[index] = Variable { name: name.to_owned(), space, start, size: size as usize, initial };
         Ok(())
     }
 
     fn initialiser(&mut self, declaration: &Declaration<'t>, ty: Type) -> Result<Vec<u8>> {
-        let (mut bytes, mut depth) = (Vec::new(), 0);
-        let most = if declaration.size == 0 { MOST_BYTES } else { declaration.size };
+        let mut bytes = Vec::new();
+        let mut depth = 0;
+        let most = if declaration.size == 0 { MAX_BYTES } else { declaration.size };
         loop {
             while self.lexer.eat(b'{') {
                 depth += 1;
