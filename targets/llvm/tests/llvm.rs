@@ -376,3 +376,40 @@ fn errors_name_the_cause_and_the_place() {
     assert_refused(&["target triple = \"nvptx-nvidia-cuda\""], Unsupported, "nvptx-nvidia-cuda");
     assert_refused(&["; only a comment"], Invalid, "empty");
 }
+
+/// The scan finds the ends of a header and of a body without parsing them.
+#[test]
+fn braces_in_types_strings_and_comments_neither_open_nor_close_a_body() {
+    let text = dump(
+        r#"%"a}" = type { i8 }
+        $"f = {" = comdat any
+        define void @"f = {"({ i8 } %a, <{ i8 }> %b, [1 x { i8 }] %c, ptr byval({ i8 }) %d) comdat {
+          %x = alloca %"a}" ; a quote " and a brace }
+          call void asm sideeffect "{ ; }} ", ""()
+          ret void
+        }
+        define i32 @nested([1 x { i8 }] %c) { ret i32 7 }
+        define i32 @commented(i8 %a, ; {
+          i8 %b) { ret i32 8 }"#,
+    );
+    assert_has(&text, &["asm sideeffect \"{ ; }} \"", "ret i32 7", "ret i32 8"]);
+}
+
+#[test]
+fn long_names_are_linked_like_short_ones() {
+    let name = "n".repeat(3000);
+    let caller = format!("declare i32 @{name}()\ndefine i32 @f() {{ %x = call i32 @{name}() ret i32 %x }}");
+    let callee = format!("define i32 @{name}x() {{ ret i32 1 }}\ndefine i32 @{name}() {{ ret i32 2 }}");
+    let text = dump_with(&[&caller, &callee], &[]).unwrap();
+    assert_has(&text, &[&format!("call i32 @{name}()"), &format!("define i32 @{name}() {{\nb0:\n  ret i32 2")]);
+    assert!(!text.contains("declare"));
+}
+
+#[test]
+fn a_called_kernel_does_not_take_another_symbols_name() {
+    let text = "define ptx_kernel void @k() { ret void }\ndefine void @k.called() { ret void }\n\
+                define void @k.called_() { ret void }";
+    let program = link(&open(&[text]).unwrap(), &|| Ok(Vec::new()), Arc::default(), &Ptx).unwrap();
+    let names: Vec<_> = program.symbols.values().map(|symbol| &*symbol.name).collect();
+    assert_eq!(names, ["k", "k.called", "k.called_", "k.called__"]);
+}

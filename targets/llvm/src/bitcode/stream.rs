@@ -22,6 +22,9 @@ fn malformed_abbreviation() -> Error {
 /// What is left of a 64-bit load that starts at any bit.
 const PEEKED_BITS: u8 = 57;
 
+/// The characters of `Encoding::Letter`.
+const LETTERS: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+
 // What a block's next item is. The higher ids are those of abbreviations.
 const END_BLOCK: u64 = 0;
 const ENTER_BLOCK: u64 = 1;
@@ -85,7 +88,6 @@ impl Bits<'_> {
 
     #[inline(always)]
     fn scalar(&mut self, encoding: Encoding) -> u64 {
-        const LETTERS: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
         match encoding {
             Encoding::Literal(value) => value,
             Encoding::Fixed(width) => self.fixed(width),
@@ -104,10 +106,42 @@ impl Bits<'_> {
     fn array(&mut self, encoding: Encoding, count: usize, operands: &mut Vec<u64>) {
         let start = operands.len();
         operands.resize(start + count, 0);
+        let added = &mut operands[start..];
+        match encoding {
+            Encoding::Literal(value) => added.fill(value),
+            Encoding::Fixed(width) => self.fill(added, width, 0),
+            Encoding::Variable(width) => self.fill(added, width, 1 << (width - 1)),
+            Encoding::Letter => {
+                self.fill(added, 6, 0);
+                for operand in added {
+                    *operand = LETTERS[*operand as usize % LETTERS.len()].into();
+                }
+            }
+        }
+    }
+
+    /// Reads numbers of `width` bits, several from each load. One that has the bit `more` set goes on in more chunks.
+    #[inline(always)]
+    fn fill(&mut self, operands: &mut [u64], width: u8, more: u64) {
+        let mask = (1 << width) - 1;
         // A copy stays in registers.
         let mut bits = *self;
-        for operand in &mut operands[start..] {
-            *operand = bits.scalar(encoding);
+        let mut window = 0;
+        let mut window_end = 0;
+        for operand in operands {
+            let end = bits.at + usize::from(width);
+            if end > window_end {
+                window = bits.peek();
+                window_end = bits.at + usize::from(PEEKED_BITS);
+            }
+            if window & more == 0 {
+                *operand = window & mask;
+                window >>= width;
+                bits.at = end;
+            } else {
+                *operand = bits.variable(width);
+                window_end = 0;
+            }
         }
         self.at = bits.at;
     }

@@ -8,20 +8,17 @@ use super::cursor::Cursor;
 /// The offset of the `{` that opens the body of the function whose parameter list opens at the cursor.
 #[inline]
 pub fn body_start(cursor: &Cursor) -> Result<usize> {
-    // Most headers have no string, no comment and no literal struct type.
+    // Most headers have no string, no comment and no literal struct type. Such a type would start a parameter, or
+    // follow `<`, the `x` of an array, or a block comment.
     let rest = cursor.rest();
     if let Some(length) = memchr3(b'{', b'"', b';', rest)
         && rest[length] == b'{'
-        && count(b'(', &rest[..length]) == count(b')', &rest[..length])
+        && let Some(before) = rest[..length].trim_ascii_end().last()
+        && !matches!(before, b'(' | b',' | b'<' | b'x' | b'/')
     {
         return Ok(cursor.at + length);
     }
     cursor.find(b'{', parameters_end(cursor)?, cursor.text.len())
-}
-
-#[inline]
-fn count(byte: u8, text: &[u8]) -> usize {
-    memchr_iter(byte, text).count()
 }
 
 /// The offset just past the parameter list that opens at the cursor.
@@ -51,7 +48,7 @@ pub fn body_end(cursor: &Cursor, open: usize) -> Result<Option<usize>> {
     {
         // Quoted type names are too common to stop at. An odd number of quotes shows that the mark is in a string.
         let before = &rest[..length];
-        if count(b'"', before) % 2 == 1 {
+        if memchr_iter(b'"', before).count() % 2 == 1 {
             at = cursor.string_end(at + memrchr(b'"', before).unwrap_or(0))?;
             continue;
         }

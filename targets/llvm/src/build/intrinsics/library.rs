@@ -120,7 +120,11 @@ impl Builder<'_> {
     }
 
     fn integer_power(&mut self, base: Value, exponent: Value, flags: Flags) -> Option<Value> {
-        let (ty, exponent_type) = (self.ty(base), Some(self.ty(exponent)).filter(|ty| ty.is_int())?);
+        let ty = self.ty(base);
+        let exponent_type = self.ty(exponent);
+        if !exponent_type.is_int() {
+            return None;
+        }
         if let Some(bits) = self.constant_bits(exponent) {
             return Some(self.constant_power(base, exponent_type.signed(bits), flags));
         }
