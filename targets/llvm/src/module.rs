@@ -21,7 +21,7 @@ pub struct Module {
 }
 
 pub(super) enum Format {
-    Text(text::Index),
+    Text(Box<text::Index>),
     Bitcode(Box<bitcode::Index>),
 }
 
@@ -66,7 +66,7 @@ impl Module {
         } else if bitcode::is_bitcode(data) {
             bitcode::Index::scan(data, &mut contents).map(|index| Format::Bitcode(Box::new(index)))
         } else {
-            text::Index::scan(data, &mut contents).map(Format::Text)
+            text::Index::scan(data, &mut contents).map(|index| Format::Text(Box::new(index)))
         };
         let format = format.map_err(|error| error.in_file(name))?;
         Ok(Self { name: name.to_owned(), bytes, contents: Arc::new(contents), format })

@@ -23,7 +23,8 @@ type Functions = Vec<(SymbolId, Body)>;
 
 /// Reads every symbol, but for the linker's own.
 fn read_all(program: &Program) -> Result<(Functions, Vec<SymbolId>)> {
-    let (mut functions, mut variables) = (Vec::new(), Vec::new());
+    let mut functions = Vec::new();
+    let mut variables = Vec::new();
     let is_linkers = |name: &str| name.starts_with("__heddle_") || name.contains(".called");
     for (id, symbol) in program.symbols.iter().filter(|(_, symbol)| !is_linkers(&symbol.name)) {
         program.detail(id)?;

@@ -3,6 +3,8 @@
 //! Each domain gets a number. An access gets one of a domain's scopes only if it is in no other and is apart from all
 //! the others, so two accesses with different scopes do not alias by LLVM's rule either.
 
+use std::collections::hash_map::Entry;
+
 use heddle_components::prelude::*;
 
 use super::Builder;
@@ -54,9 +56,8 @@ impl AliasScopes {
 
     #[cold]
     pub fn attach(&mut self, value: Value, kind: Attachment, list: NodeId, nodes: &dyn Nodes) -> Result<()> {
-        if !self.lists.contains_key(&list) {
-            let scopes = read_list(list, nodes)?;
-            self.lists.insert(list, scopes);
+        if let Entry::Vacant(unread) = self.lists.entry(list) {
+            unread.insert(read_list(list, nodes)?);
         }
         let blank = ScopedAccess { value, within: None, apart: None };
         let mut access = self.accesses.pop_if(|last| last.value == value).unwrap_or(blank);

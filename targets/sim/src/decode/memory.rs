@@ -64,7 +64,7 @@ fn access(modifiers: &mut Modifiers) -> Option<()> {
     modifiers.mode.count = modifiers.choose(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1);
     if modifiers.mode.ty.bits == 128 {
         modifiers.mode.ty = Type::B64;
-        modifiers.mode.count = modifiers.mode.count * 2;
+        modifiers.mode.count *= 2;
     }
     modifiers.vectors = [modifiers.mode.count; 4];
     (modifiers.mode.ty.bytes() * usize::from(modifiers.mode.count) <= 32).then_some(())

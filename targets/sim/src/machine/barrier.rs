@@ -80,7 +80,7 @@ fn arrive(program: &Program, warp: &mut Warp, barriers: &mut Barriers) -> Result
     }
     let sources_without_count = if is_vote { 2 } else { 1 };
     if instruction.mode.source_count > sources_without_count {
-        if count == 0 || count % 32 != 0 {
+        if count == 0 || !count.is_multiple_of(32) {
             return stop(FailureKind::Fault, first, format!("a barrier counts whole warps, and not {count} threads"));
         }
         state.expected = Some(count / 32);

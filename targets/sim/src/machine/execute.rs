@@ -67,7 +67,7 @@ impl Turn<'_, '_> {
                 Op::Branch if mask == group => {
                     let is_waiting = instruction.list <= pc && self.warp.polls >= POLLS;
                     if is_waiting {
-                        self.warp.polling = self.warp.polling | group;
+                        self.warp.polling |= group;
                         self.warp.polls = 0;
                         self.has_given_way = true;
                     }

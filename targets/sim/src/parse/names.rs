@@ -51,8 +51,14 @@ struct Definition<T> {
 /// A map whose definitions last until their scope closes.
 struct ScopedMap<'t, T> {
     visible: Map<&'t str, Definition<T>>,
-    /// For each open scope: the names that it defines, and what each hides.
-    scopes: Vec<Vec<(&'t str, Option<Definition<T>>)>>,
+    /// For each open scope, the names that it defines.
+    scopes: Vec<Vec<Shadow<'t, T>>>,
+}
+
+/// A name that a scope defines, and the definition that this hides.
+struct Shadow<'t, T> {
+    name: &'t str,
+    hidden: Option<Definition<T>>,
 }
 
 impl<'t, T: Copy> ScopedMap<'t, T> {
@@ -63,7 +69,7 @@ impl<'t, T: Copy> ScopedMap<'t, T> {
     fn define(&mut self, name: &'t str, meaning: T) {
         let hidden = self.visible.insert(name, Definition { meaning, depth: self.scopes.len() });
         if let Some(scope) = self.scopes.last_mut() {
-            scope.push((name, hidden));
+            scope.push(Shadow { name, hidden });
         }
     }
 
@@ -76,7 +82,7 @@ impl<'t, T: Copy> ScopedMap<'t, T> {
     }
 
     fn close(&mut self) {
-        for (name, hidden) in self.scopes.pop().unwrap_or_default().into_iter().rev() {
+        for Shadow { name, hidden } in self.scopes.pop().unwrap_or_default().into_iter().rev() {
             match hidden {
                 Some(definition) => self.visible.insert(name, definition),
                 None => self.visible.remove(name),

@@ -136,7 +136,8 @@ fn conversions() {
 #[test]
 fn printf_formats_as_c_does() {
     let print = |format: &str, values: &[u64]| {
-        let (text, values) = (format!("{:?}", format.as_bytes()), format!("{values:?}"));
+        let text = format!("{:?}", format.as_bytes());
+        let values = format!("{values:?}");
         let declarations = format!(
             ".extern .func (.param .b32 n) vprintf(.param .b64 f, .param .b64 v);
             .const .b8 format[] = {{{}, 0}}; .global .align 8 .u64 values[] = {{{}}};",

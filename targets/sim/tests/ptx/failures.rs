@@ -73,7 +73,8 @@ fn damaged_ptx_never_panics() {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (state >> 33) as usize % bound
     };
-    let (count, mut finished) = (std::env::var("HEDDLE_MUTANTS").map_or(10_000, |count| count.parse().unwrap()), 0);
+    let count = std::env::var("HEDDLE_MUTANTS").map_or(10_000, |count| count.parse().unwrap());
+    let mut finished = 0;
     for _ in 0..count {
         let mut parts = [DECLARATIONS, bodies[below(bodies.len())]].map(|text| words(text).collect::<Vec<_>>());
         for _ in 0..=below(3) {

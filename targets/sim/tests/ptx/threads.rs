@@ -18,7 +18,8 @@ fn generic_addresses_reach_every_space() {
 
 #[test]
 fn counts_are_summed_over_threads() {
-    let (plain, busy) = (run("", "", 40), run("", "setp.lt.u32 p, t, 3; @p atom.add.u32 a, [base], 0;", 40));
+    let plain = run("", "", 40);
+    let busy = run("", "setp.lt.u32 p, t, 3; @p atom.add.u32 a, [base], 0;", 40);
     assert_eq!(busy.counts.instructions - plain.counts.instructions, 80);
     let global = busy.counts.global;
     assert_eq!((global.loads, global.stores, global.atomics, global.bytes), (0, 40, 3, 172));
