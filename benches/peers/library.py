@@ -24,20 +24,25 @@ def sources(work: Path) -> Path:
     return Path(manifest).parent / "src"
 
 
+def front_end(tools: Tools, arch: str) -> list[str]:
+    """The command that turns CUDA C++ into unoptimised IR."""
+    return [
+        *(tools.clang, "-x", "cuda", "-std=c++17", "-w", "-O3", "-Xclang", "-disable-llvm-passes"),
+        *("--cuda-device-only", f"--cuda-gpu-arch={arch}", f"--cuda-path={toolkit(tools.work)}", "-nocudalib"),
+        # Without libdevice, clang takes the toolkit for one too old for the launches in the host code.
+        *("-Xclang", "-target-sdk-version=12.9", "-S", "-emit-llvm"),
+    ]
+
+
 def build(tools: Tools, arch: str) -> Path:
     """The folder of the library's modules, as clang's front end leaves them."""
     folder = tools.work / f"{CRATE}-{VERSION}-{tools.clang}-{arch}"
     if not folder.exists():
         partial = folder.with_name("partial")
         partial.mkdir(exist_ok=True)
-        front_end = [
-            *(tools.clang, "-x", "cuda", "-std=c++17", "-w", "-O3", "-Xclang", "-disable-llvm-passes"),
-            *("--cuda-device-only", f"--cuda-gpu-arch={arch}", f"--cuda-path={toolkit(tools.work)}", "-nocudalib"),
-            # Without libdevice, clang takes the toolkit for one too old for the launches in the host code.
-            *("-Xclang", "-target-sdk-version=12.9"),
-        ]
+        clang = front_end(tools, arch)
         for source in sorted(sources(tools.work).glob("*.cu")):
             print(f"making IR of {source.name}", flush=True)
-            subprocess.run([*front_end, "-S", "-emit-llvm", source, "-o", partial / f"{source.stem}.ll"], check=True)
+            subprocess.run([*clang, source, "-o", partial / f"{source.stem}.ll"], check=True)
         partial.rename(folder)
     return folder

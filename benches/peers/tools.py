@@ -1,5 +1,6 @@
 """Finds clang, and installs NVIDIA's tools and headers from their wheels into the benchmark's own folder."""
 
+import functools
 import shutil
 import subprocess
 import sys
@@ -23,11 +24,14 @@ HEADERS = {
 class Tools:
     work: Path
     heddle: Path
-    clang: str
     launch: Path
     nvvm: Path
     ptxas: Path
     libdevice: Path
+
+    @property
+    def clang(self) -> str:
+        return find_clang()
 
 
 def install(wheels: list[str], folder: Path) -> Path:
@@ -40,6 +44,7 @@ def install(wheels: list[str], folder: Path) -> Path:
     return folder / "nvidia"
 
 
+@functools.cache
 def find_clang() -> str:
     for name in [*(f"clang-{version}" for version in range(30, 18, -1)), "clang"]:
         if shutil.which(name):
@@ -47,18 +52,22 @@ def find_clang() -> str:
     sys.exit("the benchmark needs clang 19 or later, with its NVPTX back end, on the PATH")
 
 
-def prepare(work: Path, heddle: Path | None) -> Tools:
-    clang = find_clang()
+def prepare(work: Path, heddle: Path | None, cuda: Path | None = None) -> Tools:
+    """`cuda` is a CUDA toolkit, or the `nvidia/cu13` folder of the wheels. Without it, they are installed."""
     if heddle is None:
         subprocess.run(["cargo", "build", "--release", "--target-dir", ROOT / "target"], cwd=ROOT, check=True)
-    cuda = install(COMPILERS, work / "compilers") / "cu13"
+    if cuda is None:
+        cuda = install(COMPILERS, work / "compilers") / "cu13"
+    libraries = cuda / "nvvm/lib64" if (cuda / "nvvm/lib64").is_dir() else cuda / "lib"
+    if not (libraries / "libnvvm.so.4").exists():
+        sys.exit(f"{libraries} holds no libnvvm.so.4")
     launch = work / "launch"
     nvvm = work / "nvvm"
     subprocess.run(["cc", "-O2", HERE / "launch.c", "-o", launch], check=True)
-    linking = [f"-I{cuda}/include", str(cuda / "lib/libnvvm.so.4"), f"-Wl,-rpath,{cuda}/lib"]
+    linking = [f"-I{cuda}/include", f"-I{cuda}/nvvm/include", f"{libraries}/libnvvm.so.4", f"-Wl,-rpath,{libraries}"]
     subprocess.run(["cc", "-O2", HERE / "nvvm.c", *linking, "-o", nvvm], check=True)
     libdevice = cuda / "nvvm/libdevice/libdevice.10.bc"
-    return Tools(work, heddle or ROOT / "target/release/heddle", clang, launch, nvvm, cuda / "bin/ptxas", libdevice)
+    return Tools(work, heddle or ROOT / "target/release/heddle", launch, nvvm, cuda / "bin/ptxas", libdevice)
 
 
 def toolkit(work: Path) -> Path:
