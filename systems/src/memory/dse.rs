@@ -85,12 +85,6 @@ fn delete_dead_stores(
             if !is_plain_write(&f[value]) || !location.is_sized() || !(1..=MOST_BYTES).contains(&location.size) {
                 continue;
             }
-            // What stays in memory may be poison, which is worse than `undef`. So `gvn`, which forwards it, leaves these.
-            if f[value].op == Op::Store && f[f[value].args[1]].op == Op::Undef {
-                f.remove(value);
-                f.count("dse.stores", 1);
-                continue;
-            }
             let may_be_dead = later_writes.add(&location) || f[location.object].op == Op::Alloca || calls_may_kill;
             if may_be_dead && scans_left > 0 {
                 scans_left -= 1;
