@@ -15,6 +15,7 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(OPTIMISING, &scalar::jump_thread::PASS),
             for_reflect(&scalar::simplify_cfg::PASS),
             for_reflect(&scalar::dce::PASS),
+            at(OPTIMISING, &scalar::tail_recursion::PASS),
         ],
     ),
     (
@@ -58,7 +59,7 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             ),
             // Split the arrays whose indices have become constants.
             at(OPTIMISING, &scalar::sroa::PASS),
-            only_if(has_stack, OPTIMISING, &scalar::gvn::PASS),
+            only_if(has_stack, OPTIMISING, &scalar::gvn::STACK_PASS),
             only_if(has_stack, OPTIMISING, &scalar::simplify_cfg::PASS),
             only_if(has_stack, OPTIMISING, &scalar::dce::PASS),
             only_if(has_stack, OPTIMISING, &scalar::sroa::PASS),
@@ -77,6 +78,11 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(THOROUGH, &loops::simplify::PASS),
             at(THOROUGH, &loops::licm::PASS),
             at(THOROUGH, &loops::simplify::PASS),
+            at(GROWING, &loops::unswitch::PASS),
+            only_if(was_unswitched, GROWING, &scalar::gvn::PASS),
+            only_if(was_unswitched, GROWING, &scalar::simplify_cfg::PASS),
+            only_if(was_unswitched, GROWING, &scalar::dce::PASS),
+            at(GROWING, &loops::simplify::PASS),
             at(THOROUGH, &loops::strength::PASS),
             at(THOROUGH, &loops::partial_unroll::PASS),
             at(OPTIMISING, &gpu::division::PASS),
@@ -115,6 +121,12 @@ static ON_REQUEST: &[&Pass] = &[&analysis::crash::PASS];
 pub const EVERY_LEVEL: &[Level] = &[Level::O0, Level::O1, Level::O2, Level::O3, Level::Os];
 const OPTIMISING: &[Level] = &[Level::O1, Level::O2, Level::O3, Level::Os];
 const THOROUGH: &[Level] = &[Level::O2, Level::O3, Level::Os];
+
+const GROWING: &[Level] = &[Level::O3];
+
+fn was_unswitched(state: &FunctionState) -> bool {
+    state.was_unswitched
+}
 
 fn has_stack(state: &FunctionState) -> bool {
     state.ops.has(Op::Alloca)

@@ -78,6 +78,8 @@ pub struct FunctionState {
     pub has_ranges: bool,
     /// Whether another round of full unrolling would find nothing new.
     pub unrolling_is_done: bool,
+    /// Whether the last run of `unswitch` copied a loop.
+    pub was_unswitched: bool,
     /// What the passes so far say that they leave. Only `--verify-each` keeps it.
     pub forms: Forms,
     pub report: Report,

@@ -10,16 +10,20 @@
 //! result gains the uses of another. A claim about memory holds wherever the access ran in the source, and nowhere
 //! else.
 
-use super::{Flags, Inst, Op};
+use super::{Flags, Inst, Op, Type, Value};
 
 /// What an access says of others: it aliases none that is of its domain, but another member. A domain is an inlined call
 /// of a function with `noalias` parameters, or a domain of `!alias.scope`.
+///
+/// A call in a loop has a *run* in each trip, and its scopes hold only within one. Each run starts with a marker, so they
+/// hold between two accesses of a block that no marker parts. An access that moves must therefore leave its run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct NoaliasScope(pub u32);
 
 impl NoaliasScope {
     pub const NONE: Self = Self(0);
     pub const MOST_DOMAINS: u32 = 1 << 23;
+    const PER_RUN: u32 = 1 << 31;
 
     /// Domains are counted from 1.
     #[inline]
@@ -29,7 +33,18 @@ impl NoaliasScope {
 
     #[inline]
     pub fn domain(self) -> u32 {
-        self.0 >> 8
+        (self.0 & !Self::PER_RUN) >> 8
+    }
+
+    /// The same scope, for a call that may have several runs.
+    #[inline]
+    pub fn per_run(self) -> Self {
+        Self(self.0 | Self::PER_RUN)
+    }
+
+    #[inline]
+    pub fn is_per_run(self) -> bool {
+        self.0 & Self::PER_RUN != 0
     }
 
     #[inline]
@@ -37,9 +52,15 @@ impl NoaliasScope {
         self.0 as u8
     }
 
+    /// Whether two accesses never meet, wherever they stand.
     #[inline]
     pub fn excludes(self, other: Self) -> bool {
-        self != other && self.domain() == other.domain()
+        self.excludes_in_one_run(other) && !self.is_per_run()
+    }
+
+    #[inline]
+    pub fn excludes_in_one_run(self, other: Self) -> bool {
+        self != other && self.0 >> 8 == other.0 >> 8
     }
 }
 
@@ -70,6 +91,24 @@ impl Inst {
             self.imm = 0;
         }
         if self.noalias_scope() != other.noalias_scope() {
+            self.set_noalias_scope(NoaliasScope::NONE);
+        }
+    }
+
+    /// The marker at the start of a run: an assumption of `true` that stays.
+    pub fn noalias_run(true_constant: Value) -> Self {
+        Self::new(Op::Assume, Type::VOID, [true_constant]).with_aux(1)
+    }
+
+    #[inline]
+    pub fn starts_noalias_run(&self) -> bool {
+        self.op == Op::Assume && self.aux == 1
+    }
+
+    /// Drops a scope that holds only within one run, from a load or a store that moves.
+    #[inline]
+    pub fn leave_noalias_run(&mut self) {
+        if self.noalias_scope().is_per_run() {
             self.set_noalias_scope(NoaliasScope::NONE);
         }
     }

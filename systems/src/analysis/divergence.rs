@@ -59,7 +59,7 @@ pub fn is_surely_uniform(f: &Func, value: Value) -> bool {
                 f[value].sreg(),
                 Sreg::NtidX | Sreg::NtidY | Sreg::NtidZ | Sreg::NctaidX | Sreg::NctaidY | Sreg::NctaidZ
             ),
-            op if op.is_int_arithmetic() || matches!(op, Op::Trunc | Op::ZExt | Op::SExt) => {
+            op if op.is_int_arithmetic() || matches!(op, Op::Trunc | Op::ZExt | Op::SExt | Op::ICmp) => {
                 depth > 0 && f.operands(value).iter().all(|&operand| follow(f, operand, depth - 1))
             }
             _ => false,

@@ -87,6 +87,8 @@ pub struct BlockAccesses {
     pub end: AccessId,
     pub at_start: AccessId,
     pub at_end: AccessId,
+    /// Whether a pass has found since that it never runs.
+    pub is_dead: bool,
 }
 
 /// The accesses in a range of ids.
@@ -164,7 +166,8 @@ fn link_accesses(
             }
             map.access_of[value] = accesses.push(access);
         }
-        map.blocks[block] = BlockAccesses { first, end: AccessId::new(accesses.len()), at_start, at_end: state };
+        map.blocks[block] =
+            BlockAccesses { first, end: AccessId::new(accesses.len()), at_start, at_end: state, is_dead: false };
     }
 }
 
@@ -238,7 +241,8 @@ impl Memory<'_> {
             }
             budget -= cost;
             if access.kind == AccessKind::Phi {
-                map.stack.extend(cfg.predecessors(access.block).iter().map(|&from| map.blocks[from].at_end));
+                let predecessors = cfg.predecessors(access.block).iter().map(|&from| &map.blocks[from]);
+                map.stack.extend(predecessors.filter(|from| !from.is_dead).map(|from| from.at_end));
             } else if objects.may_alias(f, &locations[state], location) {
                 return false;
             } else {

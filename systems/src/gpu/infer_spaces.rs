@@ -19,6 +19,8 @@ use fixedbitset::FixedBitSet;
 use heddle_components::prelude::*;
 use heddle_components::system;
 
+use super::space_tests;
+
 pub static PASS: Pass = Pass {
     name: "infer-spaces",
     summary: "Give generic pointers the address space that they point into",
@@ -239,6 +241,11 @@ impl Inference {
     #[inline]
     fn rewrite_operands(&mut self, f: &mut Func, user: Value) {
         let inst = f[user];
+        if let Some(holds) = self.space_test(f, user) {
+            let outcome = f.add_constant(Type::I1, holds.into());
+            f.count("infer-spaces.tests", 1);
+            return f.replace(user, outcome);
+        }
         let is_retyped = self.specific[user] == user;
         let compared_in = if inst.op == Op::ICmp { self.common_space(f, &inst) } else { None };
         if compared_in == Some(Space::SHARED) {
@@ -268,6 +275,14 @@ impl Inference {
         if inst.op == Op::SpaceCast && f.ty(f[user].args[0]) == inst.ty {
             f.replace(user, f[user].args[0]);
         }
+    }
+
+    /// The outcome of a test of an address space. A stray pointer may be in any.
+    #[inline]
+    fn space_test(&self, f: &Func, user: Value) -> Option<bool> {
+        let (Op::Intrinsic, &[pointer]) = (f[user].op, f.operands(user)) else { return None };
+        let space = self.known(pointer)?;
+        if self.is_stray(f, pointer) { None } else { space_tests::outcome(f, &f[user], space) }
     }
 
     fn common_space(&self, f: &Func, comparison: &Inst) -> Option<Space> {

@@ -6,3 +6,4 @@ pub mod infer_spaces;
 pub mod launch;
 
 pub mod reflect;
+mod space_tests;

@@ -33,11 +33,11 @@ struct Visit {
 
 /// A phi of the loop's header.
 #[derive(Clone, Copy)]
-pub struct HeaderPhi {
-    pub phi: Value,
-    pub from_latch: Value,
+struct HeaderPhi {
+    phi: Value,
+    from_latch: Value,
     /// Its value in the next iteration to be cloned.
-    pub carried: Value,
+    carried: Value,
 }
 
 /// A new entry for a phi in an exit.
@@ -60,7 +60,7 @@ pub struct LoopCloner {
     the_loop: Loop,
     /// The loop's blocks as they are now, each after its dominators.
     pub blocks: Vec<Block>,
-    pub header_phis: Vec<HeaderPhi>,
+    header_phis: Vec<HeaderPhi>,
     visits: Table<Block, Visit>,
     block_clones: Table<Block, BlockClone>,
     value_clones: Table<Value, Value>,
@@ -392,6 +392,22 @@ impl LoopCloner {
             }
         }
         NewLoop { header, latch }
+    }
+
+    /// Lets the original loop do the trips that a loop of clones has left. `after_clones` leads to `exit` and to the empty
+    /// block `resume`, as does the preheader.
+    pub fn resume_original(&self, f: &mut Func, nest: &LoopNest, after_clones: Block, resume: Block, exit: Block) {
+        let Loop { header, preheader, latch, .. } = self.the_loop;
+        let mut walk = f.walk(exit);
+        while let Some(phi) = walk.next_phi(f) {
+            f.add_incoming(phi, self.clone_of(f, nest, f.incoming(phi, latch)), after_clones);
+        }
+        f.append(resume, Inst::br(header), f.loc(f.terminator(latch)));
+        for &HeaderPhi { phi, from_latch, carried } in &self.header_phis {
+            let start =
+                f.add_phi(resume, f.ty(phi), &[f.incoming(phi, preheader), carried], &[preheader, after_clones]);
+            f.set_entries(phi, &[start, from_latch], &[resume, latch]);
+        }
     }
 
     /// The open block in which the next iteration follows a clone of the latch.

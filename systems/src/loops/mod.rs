@@ -5,12 +5,15 @@ mod cloner;
 mod induction;
 mod lcssa;
 pub mod licm;
+mod linear;
 pub mod partial_unroll;
 pub mod rotate;
 pub mod simplify;
 pub mod strength;
+mod strided;
 mod trip_count;
 pub mod unroll;
+pub mod unswitch;
 
 use heddle_components::prelude::*;
 

@@ -6,18 +6,22 @@
 //! ```
 //!
 //! The remainder loop is the original. Where the count is a constant that the factor divides, `gvn` then removes it.
+//! `strided` takes the loops whose step is not a constant.
 
 use heddle_components::prelude::*;
 use heddle_components::{costs, system};
 
-use super::cloner::{HeaderPhi, LoopCloner, add_block_beside};
+use super::cloner::{LoopCloner, add_block_beside};
 use super::induction::Counter;
 use super::lcssa::Lcssa;
+use super::strided::{self, StridedCounter};
 use super::trip_count::TripCount;
 use super::{Edge, unroll};
 
 pub static FACTOR: PassOption =
     PassOption::number("partial-unroll.factor", 8, 1, 64, "The most copies of a body to make unasked");
+pub static STRIDED_FACTOR: PassOption =
+    PassOption::number("partial-unroll.strided-factor", 4, 1, 64, "The same, where the step is not a constant");
 pub static SIZE: PassOption =
     PassOption::number("partial-unroll.size", 150, 0, 1 << 16, "The largest body to repeat unasked");
 pub static MAX_LOOPS: PassOption =
@@ -26,7 +30,7 @@ pub static MAX_LOOPS: PassOption =
 pub static PASS: Pass = Pass {
     name: "partial-unroll",
     summary: "Run several iterations of a counted loop between its tests",
-    options: &[&FACTOR, &SIZE, &MAX_LOOPS],
+    options: &[&FACTOR, &STRIDED_FACTOR, &SIZE, &MAX_LOOPS],
     needs: &[Analysis::Cfg, Analysis::Loops, Analysis::Ranges],
     requires: &[Form::Scalar, Form::LoopsSimplified],
     breaks: &[Form::LoopsSimplified],
@@ -72,9 +76,12 @@ fn unroll_partly(
         // LCSSA may have renamed the counter's start and bound.
         if let Some(counter) = Counter::find(f, nest, &the_loop) {
             unroll_by(f, nest, &the_loop, &counter, factor, &mut cloner);
-            loops_left -= 1;
-            f.count("partial-unroll.loops", 1);
+        } else if let Some(counter) = StridedCounter::find(f, nest, &the_loop) {
+            strided::unroll_by(f, nest, &the_loop, &counter, factor, &mut cloner);
+            f.count("partial-unroll.strided", 1);
         }
+        loops_left -= 1;
+        f.count("partial-unroll.loops", 1);
     }
 }
 
@@ -87,7 +94,10 @@ fn choose_factor(f: &Func, ranges: Rows<ValueRange>, nest: &LoopNest, the_loop: 
     if !the_loop.is_innermost() {
         return Err("it holds another loop");
     }
-    let counter = Counter::find(f, nest, the_loop).ok_or("no single counter with a constant step ends it")?;
+    let counter = Counter::find(f, nest, the_loop);
+    if counter.is_none() && StridedCounter::find(f, nest, the_loop).is_none() {
+        return Err("no single counter ends it");
+    }
     let size: usize = f.values_in(nest.blocks_of(the_loop)).map(|value| costs::size(f, value)).sum();
     let is_asked = matches!(hints.unroll, Unroll::Count(_));
     let mut factor = match hints.unroll {
@@ -95,15 +105,24 @@ fn choose_factor(f: &Func, ranges: Rows<ValueRange>, nest: &LoopNest, the_loop: 
         // Each doubling saves half as much as the last, and leaves more trips to the remainder.
         _ => 1 << (settings.number(&SIZE) * 4 / size.max(1)).isqrt().clamp(1, settings.number(&FACTOR)).ilog2(),
     };
+    if counter.is_none() && !is_asked {
+        if !strided::has_loads_to_overlap(f, nest, the_loop) {
+            return Err("its step is not a constant, and none of its loads could overlap");
+        }
+        factor = factor.min(settings.number(&STRIDED_FACTOR));
+    }
     // A remainder loop would split the threads that must run a convergent operation together, unless all of them make
     // the same trips.
     let is_convergent = super::is_convergent(f, nest, the_loop);
     match TripCount::of(f, ranges, nest, the_loop, the_loop.latch, MOST_TRIPS).filter(TripCount::is_exact) {
-        Some(trips) if is_convergent || !is_asked => {
+        Some(trips) if counter.is_some() && (is_convergent || !is_asked) => {
             factor = (1..=factor).rev().find(|factor| (trips.last + 1) % factor == 0).unwrap_or(1);
         }
-        None if is_convergent && !counter.is_uniform(f) => return Err("it holds a convergent operation"),
-        None if hints.no_runtime_unroll || !is_asked && settings.level != Level::O3 => {
+        Some(_) if counter.is_some() => {}
+        _ if is_convergent && !counter.is_some_and(|counter| counter.is_uniform(f)) => {
+            return Err("it holds a convergent operation");
+        }
+        _ if hints.no_runtime_unroll || !is_asked && settings.level != Level::O3 => {
             return Err("run-time unrolling is off");
         }
         _ => {}
@@ -173,19 +192,5 @@ fn unroll_by(
     let mut b = f.at_end(after_unrolled, loc);
     let has_remainder = b.icmp_with(Cond::Ne, division.remainder, 0);
     b.emit(Inst::cond_br(has_remainder, before_remainder, counter.exit));
-    let mut walk = f.walk(counter.exit);
-    while let Some(phi) = walk.next_phi(f) {
-        f.add_incoming(phi, cloner.clone_of(f, nest, f.incoming(phi, latch)), after_unrolled);
-    }
-
-    f.append(before_remainder, Inst::br(header), loc);
-    for &HeaderPhi { phi, from_latch, carried } in &cloner.header_phis {
-        let start = f.add_phi(
-            before_remainder,
-            f.ty(phi),
-            &[f.incoming(phi, preheader), carried],
-            &[preheader, after_unrolled],
-        );
-        f.set_entries(phi, &[start, from_latch], &[before_remainder, latch]);
-    }
+    cloner.resume_original(f, nest, after_unrolled, before_remainder, counter.exit);
 }

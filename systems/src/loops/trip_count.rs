@@ -14,6 +14,7 @@ use crate::simplify::fold;
 const MOST_SLOTS: usize = 24;
 /// The test may stay undecided in one in so many of the most trips asked about.
 const UNDECIDED_SHARE: usize = 16;
+const MOST_UNDECIDED: usize = 256;
 /// The largest offset from a base. With it, no sum wraps in 32 bits.
 const MOST_OFFSET: i64 = 1 << 29;
 /// The address that stands for a base pointer: far from zero, so that offsets either side compare as addresses do.
@@ -128,7 +129,7 @@ impl Interpreter<'_, '_> {
             match stays {
                 Some(false) => return Some(TripCount { exiting, stay: test.stay, leave: test.leave, passes, last }),
                 Some(true) if passes == last => passes += 1,
-                None if last - passes >= most / UNDECIDED_SHARE => return None,
+                None if last - passes >= (most / UNDECIDED_SHARE).min(MOST_UNDECIDED) => return None,
                 _ => {}
             }
             // Ranges that have widened to all there is say the same of every later trip.

@@ -42,7 +42,7 @@ const MOST_EXITS: usize = 512;
 /// How many blocks above the latch are tried for an exit test.
 const MOST_TESTS: usize = 32;
 const MOST_TRIPS_UNASKED: usize = 256;
-const MOST_TRIPS_ASKED: usize = 4096;
+const MOST_TRIPS_ASKED: usize = 1 << 16;
 
 /// Whether another round may find a loop to unroll.
 pub fn may_unroll(state: &FunctionState) -> bool {

@@ -11,3 +11,4 @@ pub mod simplify_cfg;
 pub mod sink;
 pub mod sroa;
 pub mod ssa;
+pub mod tail_recursion;

@@ -1,7 +1,7 @@
 //! Sinking: moves work into the branch that needs it, and out of a loop when only its last result is used.
 //!
 //! Nothing moves into a loop, or into a block that would have run anyway. A load moves only to the next block, and
-//! past no write.
+//! past no write. Loads from global memory that stand in one block stay there, where they wait for it together.
 
 use heddle_components::prelude::*;
 use heddle_components::system;
@@ -61,12 +61,16 @@ fn sink_instructions(
                 nest.innermost[block] == LoopId::NONE || nest.contains(&loops[nest.innermost[block]], home);
             is_no_deeper && cfg.predecessors(block).len() == 1
         };
+        let keeps_loads_together = f.values_of(home).filter(|&value| is_distant(f, &f[value])).nth(1).is_some();
         let mut is_before_write = false;
         let mut value = f.terminator(home);
         while value.is_some() && f[value].op != Op::Phi {
             let previous = f.previous(value);
             let inst = f[value];
-            let is_movable_load = inst.op == Op::Load && inst.is_plain_access() && !is_before_write;
+            let is_movable_load = inst.op == Op::Load
+                && inst.is_plain_access()
+                && !is_before_write
+                && (!keeps_loads_together || !is_distant(f, &inst));
             is_before_write |= inst.effects().contains(Effects::WRITES);
             let lowest = needed_in.0[value];
             if lowest != Block::NONE
@@ -78,6 +82,9 @@ fn sink_instructions(
                     |&block: &Block| runs_less_often(block) && (!is_movable_load || cfg.dominator(block) == home);
                 if let Some(place) = places.find(suits) {
                     f.move_before(value, f.first_after_phis(place));
+                    if is_movable_load {
+                        f.inst_mut(value).leave_noalias_run();
+                    }
                     f.count("sink.moved", 1);
                 }
             }
@@ -87,4 +94,10 @@ fn sink_instructions(
             value = previous;
         }
     }
+}
+
+/// Whether `inst` is a load that takes hundreds of cycles.
+#[inline]
+fn is_distant(f: &Func, inst: &Inst) -> bool {
+    inst.op == Op::Load && matches!(f.ty(inst.args[0]).space(), Space::GLOBAL | Space::GENERIC)
 }

@@ -57,11 +57,12 @@ fn hoisted_form(f: &Func, context: &LoopContext, value: Value) -> Option<Inst> {
     }
     let always_runs = context.always_runs(f.block_of(value));
     if inst.op == Op::Load && inst.is_plain_access() {
-        let load = if always_runs {
+        let mut load = if always_runs {
             *inst
         } else {
             inst.speculated(safe_alignment(f, inst.args[0], inst.ty.bytes(), inst.aux)?)
         };
+        load.leave_noalias_run();
         return context.is_never_written(f, value).then_some(load);
     }
     let effects = inst.effects();

@@ -36,6 +36,9 @@ pub fn merge(f: &mut Func, memory: &mut Memory, group: &[Candidate], place: Acce
     for member in &members[1..] {
         access.intersect_memory_claims(&f[member.access]);
     }
+    if group.iter().any(|member| member.run != group[0].run) {
+        access.leave_noalias_run();
+    }
     let mut b = f.before(memory.value(place));
     access.args[0] = b.offset(b.f.resolve(group[0].family.base), group[0].offset);
     let word_count = width / word.bytes();

@@ -48,6 +48,8 @@ struct Candidate {
     offset: i64,
     access: AccessId,
     size: u32,
+    /// How many runs of inlined calls start before it in the block: see `NoaliasScope`.
+    run: u32,
     is_taken: bool,
 }
 
@@ -75,7 +77,16 @@ fn vectorize(
 fn find_candidates(f: &Func, memory: &Memory, block: Block, candidates: &mut Vec<Candidate>) {
     candidates.clear();
     let mut barriers = 0;
+    let mut run = 0;
+    let mut passed = f.first(block);
     for access in memory.map.accesses_of(block) {
+        if f.block_of(memory.value(access)) != block {
+            continue;
+        }
+        while f.state.ops.has(Op::Assume) && passed != memory.value(access) {
+            run += u32::from(f[passed].starts_noalias_run());
+            passed = f.next(passed);
+        }
         let inst = &f[memory.value(access)];
         let location = &memory.locations[access];
         if location.object.is_none() && memory.accesses[access].kind == AccessKind::Def {
@@ -93,6 +104,7 @@ fn find_candidates(f: &Func, memory: &Memory, block: Block, candidates: &mut Vec
                 offset: location.offset,
                 access,
                 size: location.size,
+                run,
                 is_taken: false,
             });
         }
@@ -172,6 +184,7 @@ fn meeting_place(f: &Func, memory: &Memory, group: &[Candidate]) -> Option<Acces
     if (last.0 - first.0) as usize > f.settings().number(&REACH) {
         return None;
     }
+    let is_one_run = group.iter().all(|candidate| candidate.run == group[0].run);
     for other in accesses_in(first..last).filter(|&other| members().all(|member| member != other)) {
         let inst = &f[memory.value(other)];
         let is_gone = inst.op.is_floating();
@@ -180,14 +193,14 @@ fn meeting_place(f: &Func, memory: &Memory, group: &[Candidate]) -> Option<Acces
             continue;
         }
         let mut passing = members().filter(|&member| if is_store { member < other } else { member > other });
-        if !passing.all(|member| can_pass(f, memory, member, other)) {
+        if !passing.all(|member| can_pass(f, memory, member, other, is_one_run)) {
             return None;
         }
     }
     Some(if is_store { last } else { first })
 }
 
-fn can_pass(f: &Func, memory: &Memory, moved: AccessId, other: AccessId) -> bool {
+fn can_pass(f: &Func, memory: &Memory, moved: AccessId, other: AccessId, is_one_run: bool) -> bool {
     let moved_inst = &f[memory.value(moved)];
     let other_inst = &f[memory.value(other)];
     let moved_location = &memory.locations[moved];
@@ -196,6 +209,9 @@ fn can_pass(f: &Func, memory: &Memory, moved: AccessId, other: AccessId) -> bool
     // What follows a call that may not return must not run before it.
     if !is_store && other_location.object.is_none() && may_not_continue(other_inst) {
         return false;
+    }
+    if is_one_run && moved_location.noalias_scope.excludes_in_one_run(other_location.noalias_scope) {
+        return true;
     }
     let touches = memory.objects.may_alias(f, other_location, moved_location)
         || is_store && memory.objects.may_read(f, memory.value(other), other_location, moved_location);

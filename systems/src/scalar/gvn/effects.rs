@@ -21,7 +21,7 @@ impl Gvn<'_> {
                 let access = self.b.f.inst_mut(value);
                 access.args[0] = pointer;
                 access.aux = align;
-                if self.memory.is_some() && self.b.f.settings().is_on(&SPLIT_OFFSETS) {
+                if self.memory.is_some() && !self.only_stack && self.b.f.settings().is_on(&SPLIT_OFFSETS) {
                     self.split_address(value);
                     self.share_alignment(value);
                 }
@@ -35,7 +35,7 @@ impl Gvn<'_> {
                 *self.b.f.inst_mut(value) = transfer;
                 if first == second || self.b.f.constant(third) == Some(0) { Value::NONE } else { value }
             }
-            Op::Assume if self.b.f[first].op == Op::Const => Value::NONE,
+            Op::Assume if self.b.f[first].op == Op::Const && !inst.starts_noalias_run() => Value::NONE,
             Op::Assume => {
                 self.b.ranges.assume(&self.b.f, first, true);
                 value

@@ -63,6 +63,17 @@ pub static MEMORY_PASS: Pass = Pass {
     ..Pass::BASE
 };
 
+/// The same walk, for an object whose array is indexed by one of its own fields. Each load that is forwarded makes an
+/// index constant, and so shows that the store at that index leaves the field alone.
+pub static STACK_PASS: Pass = Pass {
+    name: "gvn-stack",
+    summary: "As gvn, and forward what was stored in stack objects, so that sroa finds constant indices",
+    options: &[],
+    wanted: |state, _| state.ops.has(Op::Alloca),
+    install: system!(number_values_and_stack_loads),
+    ..MEMORY_PASS
+};
+
 /// The same walk, for a function that has changed in few places since the last.
 pub static TIDY_PASS: Pass = Pass {
     name: "gvn-tidy",
@@ -71,6 +82,9 @@ pub static TIDY_PASS: Pass = Pass {
     install: system!(number_changed_values),
     ..PASS
 };
+
+/// How many of a phi's entries are searched for that of one block.
+const MOST_ENTRIES: usize = 4;
 
 fn number_values(
     mut function: Function,
@@ -104,6 +118,20 @@ fn number_values_and_loads(
     let mut gvn = Gvn::new(function.open(), ranges.open(), &cfg, &mut buffers);
     gvn.memory = Some(memory.open());
     gvn.b.sharing = Sharing::Siblings;
+    gvn.run();
+}
+
+fn number_values_and_stack_loads(
+    mut function: Function,
+    mut ranges: Write<ValueRange>,
+    cfg: Single<&Cfg>,
+    mut memory: MemoryAnalyses,
+    mut buffers: Local<Buffers>,
+) {
+    buffers.tables.accesses.clear();
+    let mut gvn = Gvn::new(function.open(), ranges.open(), &cfg, &mut buffers);
+    gvn.memory = Some(memory.open());
+    gvn.only_stack = true;
     gvn.run();
 }
 
@@ -145,8 +173,10 @@ struct Gvn<'s> {
     memory: Option<Memory<'s>>,
     /// Whether to pass over what an earlier walk saw as it is now.
     skips_unchanged: bool,
-    /// Whether the walk has passed a select with an undefined arm.
-    has_undefined_arms: bool,
+    /// Whether the walk has passed a select.
+    has_selects: bool,
+    /// Whether `memory` serves only the accesses to stack objects.
+    only_stack: bool,
     replaced: usize,
     replaced_by_constants: usize,
 }
@@ -163,7 +193,8 @@ impl<'s> Gvn<'s> {
             tables,
             memory: None,
             skips_unchanged: false,
-            has_undefined_arms: false,
+            has_selects: false,
+            only_stack: false,
             replaced: 0,
             replaced_by_constants: 0,
         }
@@ -174,6 +205,9 @@ impl<'s> Gvn<'s> {
         for &block in &cfg.order {
             // In an irreducible graph, the only edge into a block may come from one further on.
             if !self.tables.reached[block.index()] && !cfg.irreducible {
+                if let Some(memory) = &mut self.memory {
+                    memory.map.blocks[block].is_dead = true;
+                }
                 self.b.f.clear_block(block);
                 self.b.f.count("gvn.blocks", 1);
                 continue;
@@ -190,7 +224,7 @@ impl<'s> Gvn<'s> {
         while let Some(phi) = self.tables.open_phis.pop() {
             f.resolve_operands(phi);
         }
-        f.state.loads_are_numbered = self.memory.is_some();
+        f.state.loads_are_numbered = self.memory.is_some() && !self.only_stack;
         f.state.has_replacements = false;
         f.state.is_numbered = true;
         f.count("gvn.replaced", self.replaced);
@@ -203,6 +237,7 @@ impl<'s> Gvn<'s> {
             return self.visit_phi(value);
         }
         self.number_operands(value);
+        self.has_selects |= self.b.f[value].op == Op::Select;
         if self.skips_unchanged && self.is_unchanged(value) {
             return;
         }
@@ -211,9 +246,7 @@ impl<'s> Gvn<'s> {
         if inst.op.is_terminator() {
             return self.visit_terminator(value);
         }
-        if inst.op == Op::Select {
-            self.has_undefined_arms |= has_undefined_arm(&self.b.f, &inst);
-        }
+
         let result = if !inst.effects().is_pure() {
             self.visit_effect(inst, value)
         } else if self.is_unchanged(value) && inst.op != Op::ICmp {
@@ -264,8 +297,8 @@ impl<'s> Gvn<'s> {
     /// Puts constants in place of the operands that a condition has fixed.
     #[inline(always)]
     fn substitute_fixed_operands(&mut self, value: Value) {
-        if self.has_undefined_arms && self.b.ranges.has_fixed_booleans() {
-            self.substitute_defined_arms(value);
+        if self.has_selects && self.b.ranges.has_fixed_booleans() {
+            self.substitute_chosen_arms(value);
         }
         let b = &mut self.b;
         let may_take_boolean =
@@ -280,13 +313,31 @@ impl<'s> Gvn<'s> {
         }
     }
 
-    /// Looks through the selects that stand for a variable that was set on one path only, where this is that path.
-    fn substitute_defined_arms(&mut self, value: Value) {
+    /// Looks through the selects whose condition is fixed here.
+    #[inline]
+    fn substitute_chosen_arms(&mut self, value: Value) {
         let b = &mut self.b;
         for index in 0..b.f.operands(value).len() {
             let operand = b.f.operands(value)[index];
-            if b.f[operand].op == Op::Select && has_undefined_arm(&b.f, &b.f[operand]) {
-                b.f.operands_mut(value)[index] = b.chosen_arm(operand);
+            let arm = b.chosen_arm(operand);
+            if arm != operand {
+                b.f.operands_mut(value)[index] = arm;
+            }
+        }
+    }
+
+    /// The same, for what the current block gives to the phis of `next`.
+    fn substitute_arms_on_edge(&mut self, next: Block) {
+        let b = &mut self.b;
+        let mut walk = b.f.walk(next);
+        while let Some(phi) = walk.next_phi(&b.f) {
+            let Some(entry) = b.f.blocks_of(phi).iter().take(MOST_ENTRIES).position(|&from| from == b.block) else {
+                return;
+            };
+            let operand = b.f.resolve(b.f.operands(phi)[entry]);
+            let arm = b.chosen_arm(operand);
+            if arm != operand {
+                b.f.operands_mut(phi)[entry] = arm;
             }
         }
     }
@@ -305,13 +356,15 @@ impl<'s> Gvn<'s> {
                 f.inst_mut(value).args = [negated, if_false, if_true];
             }
         }
-        let targets = f.blocks_of(value);
+        if let Some(next) = f.jump_target(self.b.block)
+            && self.has_selects
+            && self.b.ranges.has_fixed_booleans()
+        {
+            self.substitute_arms_on_edge(next);
+        }
+        let targets = self.b.f.blocks_of(value);
         self.tables.reached.extend(targets.iter().map(|next| next.index()));
         self.tables.edges_taken[self.b.block] =
             if let &[only] = targets { EdgesTaken::Only(only) } else { EdgesTaken::All };
     }
-}
-
-fn has_undefined_arm(f: &Func, select: &Inst) -> bool {
-    f[select.args[1]].op == Op::Undef || f[select.args[2]].op == Op::Undef
 }

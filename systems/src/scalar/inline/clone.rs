@@ -47,6 +47,10 @@ impl Cloner {
         let body = callee.body;
         let scopes = ScopeMap::new(f, callee, may_repeat);
         self.pass_arguments(f, call, callee);
+        if scopes.needs_marker() {
+            let holds = f.add_constant(Type::I1, 1);
+            f.insert_before(call, Inst::noalias_run(holds));
+        }
         let home = f.block_of(call);
         let before_call = f.previous(call);
         let call_loc = f.loc(call);

@@ -1,6 +1,6 @@
 //! Gives the accesses of an inlined callee the [`NoaliasScope`]s that its `noalias` parameters imply.
 //!
-//! The attribute holds within one run of the callee, so a call that can run twice keeps none.
+//! The attribute holds within one run of the callee, so a call that can run twice gets scopes that say so.
 
 use heddle_components::prelude::*;
 
@@ -14,35 +14,47 @@ pub struct ScopeMap {
     first_domain: Option<u32>,
     /// The domain of this call, if the callee has `noalias` parameters.
     own_domain: Option<u32>,
+    may_repeat: bool,
 }
 
 impl ScopeMap {
     /// Reserves the domains in `f`.
     pub fn new(f: &mut Func, callee: &Callee, may_repeat: bool) -> Self {
         let first_domain = f.state.noalias_domains;
-        if may_repeat || first_domain + callee.body.noalias_domains >= NoaliasScope::MOST_DOMAINS {
-            return Self { first_domain: None, own_domain: None };
+        let has_noalias_params = callee.info.params.iter().any(|param| param.noalias);
+        // Only `vectorize` reads the scopes of a run, to move accesses past stores.
+        let is_of_use = (has_noalias_params || callee.body.noalias_domains > 0)
+            && (!may_repeat || callee.body.insts.iter().any(|inst| inst.op == Op::Store));
+        if !is_of_use || first_domain + callee.body.noalias_domains + 1 >= NoaliasScope::MOST_DOMAINS {
+            return Self { first_domain: None, own_domain: None, may_repeat };
         }
         f.state.noalias_domains += callee.body.noalias_domains;
         let mut own_domain = None;
-        if callee.info.params.iter().any(|param| param.noalias) {
+        if has_noalias_params {
             f.state.noalias_domains += 1;
             own_domain = Some(f.state.noalias_domains);
         }
-        Self { first_domain: Some(first_domain), own_domain }
+        Self { first_domain: Some(first_domain), own_domain, may_repeat }
+    }
+
+    /// Whether the copy must start with a marker: see `NoaliasScope`.
+    pub fn needs_marker(&self) -> bool {
+        self.may_repeat && self.first_domain.is_some()
     }
 
     /// The scope in the caller of one of the callee's loads or stores.
     pub fn scope_of(&self, callee: &Callee, access: &Inst) -> NoaliasScope {
         let inner = access.noalias_scope();
-        match (self.first_domain, self.own_domain) {
+        let scope = match (self.first_domain, self.own_domain) {
             (Some(first), _) if inner != NoaliasScope::NONE => {
                 NoaliasScope::new(first + inner.domain(), inner.member())
             }
-            (_, Some(domain)) => member_for(callee, access.args[0])
-                .map_or(NoaliasScope::NONE, |member| NoaliasScope::new(domain, member)),
-            _ => NoaliasScope::NONE,
-        }
+            (_, Some(domain)) if let Some(member) = member_for(callee, access.args[0]) => {
+                NoaliasScope::new(domain, member)
+            }
+            _ => return NoaliasScope::NONE,
+        };
+        if self.may_repeat || inner.is_per_run() { scope.per_run() } else { scope }
     }
 }
 

@@ -56,6 +56,10 @@ impl Simplifier<'_> {
             (PtrToInt, Select) if self.f[b].op == Const || self.f[c].op == Const => {
                 rule!("ptrtoint-of-select", self.cast_arms(op, &inner, ty))
             }
+            // ptrtoint(long pointer of a) = zext(ptrtoint a), for a 32-bit pointer into the same space
+            (PtrToInt, SpaceCast) if self.f.ty(a) == Type::short_ptr(inner.ty.space()) => {
+                rule!("ptrtoint-of-short", Inst::new(ZExt, ty, [self.cast(PtrToInt, a, Type::I32)]))
+            }
             // sext x = zext x, where x >= 0
             (SExt, _) if self.range(x).is_non_negative() => rule!("sext-of-non-negative", Inst::new(ZExt, ty, [x])),
             // uitofp(zext a) = uitofp a, and so on

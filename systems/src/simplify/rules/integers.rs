@@ -95,6 +95,10 @@ impl Simplifier<'_> {
             (And, And) | (Or, Or) if x == a || x == b => rule!("repeated-operand", y),
             // x & (x | b) = x
             (And, Or) | (Or, And) if x == a || x == b => rule!("absorption", x),
+            // zext(bits of low) | zext(bits of high) << 16 = bits of <low, high>, which one conversion makes
+            (Or, Shl) if let Some(pair) = self.as_narrowed_pair(x, y) => {
+                rule!("pair-through-integers", Inst::new(Op::Bitcast, ty, [pair]))
+            }
             // (word & low) | (word & high) = word & (low | high)
             (Or, Shl | And) => {
                 let first = self.as_field(x)?;
@@ -104,6 +108,20 @@ impl Simplifier<'_> {
             }
             _ => None,
         }
+    }
+
+    /// The pair of 16-bit floats whose bits `low | high` has, where both were just narrowed from `f32`.
+    fn as_narrowed_pair(&mut self, low: Value, high: Value) -> Option<Value> {
+        let narrowed = |word: Value| {
+            let half = self.f.as_unary(self.f.as_unary(word, ZExt)?, Op::Bitcast)?;
+            let source = self.f.as_unary(half, Op::FTrunc)?;
+            (self.f.ty(word) == Type::I32 && self.f.ty(source) == Type::F32).then_some(half)
+        };
+        let low = narrowed(low)?;
+        let (high, 16) = self.f.as_binary_with(high, Shl)? else { return None };
+        let high = narrowed(high).filter(|&high| self.f.ty(high) == self.f.ty(low))?;
+        let pair = self.f.list(Op::Build, self.f.ty(low).vector(2), &[low, high], &[]);
+        Some(self.build(pair))
     }
 
     /// Recognises `word & mask` and `(word >> n & mask) << n`.

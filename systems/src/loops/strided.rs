@@ -1,0 +1,126 @@
+//! Run-time unrolling of a loop whose step is not a constant, as in `for (i = tid; i < n; i += blockDim.x)`.
+//!
+//! ```text
+//! do body while (i < n)      =>      while (i < n - 3 * step) { body body body body }
+//!                                    if (i < n) do body while (i < n)
+//! ```
+//!
+//! The trip count would take a division, and is not needed. The limit saturates, and takes the step as unsigned, so below
+//! it the next steps are sure neither to wrap nor to reach the bound.
+
+use heddle_components::prelude::*;
+
+use super::cloner::{LoopCloner, add_block_beside};
+use super::induction::Induction;
+use super::{Edge, ExitTest, exit_edges};
+
+/// An induction variable whose test in the latch, `next < bound` or `next <= bound`, is the only way out of the loop.
+pub struct StridedCounter {
+    induction: Induction,
+    bound: Value,
+    is_signed: bool,
+    /// The block to which the test leaves.
+    exit: Block,
+}
+
+impl StridedCounter {
+    pub fn find(f: &Func, nest: &LoopNest, the_loop: &Loop) -> Option<Self> {
+        let test = ExitTest::of(f, nest, the_loop, the_loop.latch)?;
+        let comparison = f[test.condition];
+        let Inst { op: Op::ICmp, args: [mut next, mut bound, _], .. } = comparison else { return None };
+        let mut cond = if test.stays_if { comparison.cond() } else { comparison.cond().inverse() };
+        let is_invariant = |value| !nest.contains(the_loop, f.block_of(value));
+        if !is_invariant(bound) {
+            std::mem::swap(&mut next, &mut bound);
+            cond = cond.swapped();
+        }
+        let is_rising = matches!(cond.unsigned(), Cond::Ult | Cond::Ule);
+        if !is_invariant(bound) || !is_rising || f[next].op != Op::Add || f.ty(next).bits() < 32 {
+            return None;
+        }
+        let mut inductions = f.operands(next).iter().filter_map(|&phi| Induction::of(f, nest, the_loop, phi));
+        let induction = inductions.find(|induction| induction.next == next)?;
+        let is_only_exit = exit_edges(f, nest, the_loop).nth(1).is_none();
+        is_only_exit.then_some(Self { induction, bound, is_signed: cond.is_signed(), exit: test.leave })
+    }
+
+    fn below(&self) -> Cond {
+        if self.is_signed { Cond::Slt } else { Cond::Ult }
+    }
+
+    /// Computes a limit below which the variable can take `steps` more steps and still be below its bound.
+    fn limit(&self, b: &mut Builder, steps: u64) -> Value {
+        let step = self.induction.step;
+        let ty = b.f.ty(step);
+        let product = b.binary_with(Op::Mul, step, steps);
+        let overflows = b.icmp_with(Cond::Ugt, step, ty.mask() / steps);
+        let farthest = b.constant(ty, ty.mask());
+        let span = b.select(overflows, farthest, product);
+        let bound = if self.is_signed {
+            let least_bound = b.binary_with(Op::Add, span, 1 << (ty.bits() - 1));
+            b.binary(Op::SMax, self.bound, least_bound)
+        } else {
+            b.binary(Op::UMax, self.bound, span)
+        };
+        b.binary(Op::Sub, bound, span)
+    }
+}
+
+/// Whether the loop waits for loads that could be under way together, were its iterations in one block.
+pub fn has_loads_to_overlap(f: &Func, nest: &LoopNest, the_loop: &Loop) -> bool {
+    let mut has_loads = false;
+    let mut has_invariant_loads = false;
+    let mut has_writes = false;
+    for inst in f.values_in(nest.blocks_of(the_loop)).map(|value| &f[value]) {
+        let is_access = matches!(inst.op, Op::Load | Op::Store) && inst.is_plain_access();
+        let is_distant = is_access && matches!(f.ty(inst.args[0]).space(), Space::GLOBAL | Space::GENERIC);
+        if inst.op == Op::Load && is_distant {
+            has_loads = true;
+            has_invariant_loads |= inst.has(Flags::INVARIANT);
+        } else if inst.effects().contains(Effects::WRITES) {
+            has_writes |= is_distant || !is_access;
+        }
+    }
+    has_invariant_loads || has_loads && !has_writes
+}
+
+pub fn unroll_by(
+    f: &mut Func,
+    nest: &mut LoopNest,
+    the_loop: &Loop,
+    counter: &StridedCounter,
+    factor: usize,
+    cloner: &mut LoopCloner,
+) {
+    let Loop { header, preheader, latch, .. } = *the_loop;
+    let loc = f.loc(f.terminator(latch));
+    let mut original_test = f[f.terminator(latch)];
+    cloner.start(f, nest, the_loop);
+    let before_unrolled = add_block_beside(f, nest, preheader);
+    let after_unrolled = add_block_beside(f, nest, preheader);
+    let before_remainder = add_block_beside(f, nest, preheader);
+    let unrolled = cloner.new_loop(f, nest, before_unrolled, factor, Some(Edge { from: latch, to: header }));
+    cloner.finish(f);
+    // Where constants cut the way round, the loop runs once, and the clones are left unreachable.
+    let Some(unrolled_latch) = unrolled.latch else { return };
+    f.append(before_unrolled, Inst::br(unrolled.header), loc);
+    f.state.blocks[header].hints.unroll = Unroll::Disable;
+    f.state.blocks[unrolled.header].hints.unroll = Unroll::Unstated;
+
+    f.remove(f.terminator(preheader));
+    let mut b = f.at_end(preheader, loc);
+    let limit = counter.limit(&mut b, factor as u64 - 1);
+    let has_room = b.icmp(counter.below(), counter.induction.start, limit);
+    b.emit(Inst::cond_br(has_room, before_unrolled, before_remainder));
+
+    let reached = cloner.clone_of(f, nest, counter.induction.next);
+    f.remove(f.terminator(unrolled_latch));
+    let mut b = f.at_end(unrolled_latch, loc);
+    let has_room = b.icmp(counter.below(), reached, limit);
+    b.emit(Inst::cond_br(has_room, unrolled.header, after_unrolled));
+
+    original_test.args[0] = cloner.clone_of(f, nest, original_test.args[0]);
+    f.append(after_unrolled, original_test, loc);
+    f.redirect(after_unrolled, header, before_remainder);
+    cloner.resume_original(f, nest, after_unrolled, before_remainder, counter.exit);
+}
