@@ -202,7 +202,7 @@ impl Inference {
                     continue;
                 };
                 let needs_high_bits = inst.op == Op::SpaceCast && inst.ty.bits() == 64;
-                if takes_space(&inst, index, space) && !needs_high_bits {
+                if takes_space(&inst, index, space) && !needs_high_bits || self.space_test(f, user).is_some() {
                     continue;
                 }
                 if self.generic_copies[operand].is_none() {
@@ -277,12 +277,11 @@ impl Inference {
         }
     }
 
-    /// The outcome of a test of an address space. A stray pointer may be in any.
+    /// The outcome of a test of an address space. It goes by the pointer's object, as in LLVM, so a stray one will do.
     #[inline]
     fn space_test(&self, f: &Func, user: Value) -> Option<bool> {
         let (Op::Intrinsic, &[pointer]) = (f[user].op, f.operands(user)) else { return None };
-        let space = self.known(pointer)?;
-        if self.is_stray(f, pointer) { None } else { space_tests::outcome(f, &f[user], space) }
+        space_tests::outcome(f, &f[user], self.known(pointer)?)
     }
 
     fn common_space(&self, f: &Func, comparison: &Inst) -> Option<Space> {

@@ -106,10 +106,11 @@ fn choose_factor(f: &Func, ranges: Rows<ValueRange>, nest: &LoopNest, the_loop: 
         _ => 1 << (settings.number(&SIZE) * 4 / size.max(1)).isqrt().clamp(1, settings.number(&FACTOR)).ilog2(),
     };
     if counter.is_none() && !is_asked {
-        if !strided::has_loads_to_overlap(f, nest, the_loop) {
+        let overlapping = strided::iterations_to_overlap(f, nest, the_loop);
+        if overlapping == 1 {
             return Err("its step is not a constant, and none of its loads could overlap");
         }
-        factor = factor.min(settings.number(&STRIDED_FACTOR));
+        factor = factor.min(overlapping).min(settings.number(&STRIDED_FACTOR));
     }
     // A remainder loop would split the threads that must run a convergent operation together, unless all of them make
     // the same trips.

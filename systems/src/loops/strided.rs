@@ -14,6 +14,9 @@ use super::cloner::{LoopCloner, add_block_beside};
 use super::induction::Induction;
 use super::{Edge, ExitTest, exit_edges};
 
+/// Each byte that is under way holds a register. Past this many, they cost more warps than they save waiting.
+const MOST_BYTES_UNDER_WAY: u32 = 32;
+
 /// An induction variable whose test in the latch, `next < bound` or `next <= bound`, is the only way out of the loop.
 pub struct StridedCounter {
     induction: Induction,
@@ -66,22 +69,26 @@ impl StridedCounter {
     }
 }
 
-/// Whether the loop waits for loads that could be under way together, were its iterations in one block.
-pub fn has_loads_to_overlap(f: &Func, nest: &LoopNest, the_loop: &Loop) -> bool {
-    let mut has_loads = false;
-    let mut has_invariant_loads = false;
+/// How many iterations' loads could be under way together, were they in one block; 1 where none could.
+pub fn iterations_to_overlap(f: &Func, nest: &LoopNest, the_loop: &Loop) -> usize {
+    let &[block] = nest.blocks_of(the_loop) else { return 1 };
+    let mut loaded_bytes = 0;
+    let mut invariant_bytes = 0;
     let mut has_writes = false;
-    for inst in f.values_in(nest.blocks_of(the_loop)).map(|value| &f[value]) {
+    for inst in f.values_of(block).map(|value| &f[value]) {
         let is_access = matches!(inst.op, Op::Load | Op::Store) && inst.is_plain_access();
         let is_distant = is_access && matches!(f.ty(inst.args[0]).space(), Space::GLOBAL | Space::GENERIC);
         if inst.op == Op::Load && is_distant {
-            has_loads = true;
-            has_invariant_loads |= inst.has(Flags::INVARIANT);
+            loaded_bytes += inst.ty.bytes().max(4);
+            if inst.has(Flags::INVARIANT) {
+                invariant_bytes += inst.ty.bytes().max(4);
+            }
         } else if inst.effects().contains(Effects::WRITES) {
             has_writes |= is_distant || !is_access;
         }
     }
-    has_invariant_loads || has_loads && !has_writes
+    let free_bytes = if has_writes { invariant_bytes } else { loaded_bytes };
+    MOST_BYTES_UNDER_WAY.checked_div(free_bytes).unwrap_or(1).max(1) as usize
 }
 
 pub fn unroll_by(

@@ -21,7 +21,7 @@ impl Gvn<'_> {
                 let access = self.b.f.inst_mut(value);
                 access.args[0] = pointer;
                 access.aux = align;
-                if self.memory.is_some() && !self.only_stack && self.b.f.settings().is_on(&SPLIT_OFFSETS) {
+                if self.memory.is_some() && self.b.f.settings().is_on(&SPLIT_OFFSETS) {
                     self.split_address(value);
                     self.share_alignment(value);
                 }
@@ -58,6 +58,10 @@ impl Gvn<'_> {
         self.b.ranges.set(load, ranges::loaded_range(&inst));
         if let Some(constant) = self.load_from_initialiser(&inst) {
             return constant;
+        }
+        if let Some(bits) = self.stack.as_ref().and_then(|stack| stack.load(&self.b.f, load)) {
+            self.b.f.count("gvn-stack.loads", 1);
+            return self.b.constant(inst.ty, bits);
         }
         let never_changes = inst.has(Flags::INVARIANT) || alias::is_constant(self.b.f.ty(inst.args[0]).space());
         if never_changes { self.number_invariant_load(load) } else { self.visit_access(load) }

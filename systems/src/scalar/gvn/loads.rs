@@ -52,9 +52,7 @@ impl Gvn<'_> {
         let pointer = inst.args[0];
         let access = memory.map.access_of[value];
         memory.locations[access] = memory.objects.location_of(f, value);
-        if self.only_stack && f[memory.locations[access].object].op != Op::Alloca {
-            return value;
-        }
+
         let is_global_load = inst.op == Op::Load && f.ty(pointer).space() == Space::GLOBAL;
         if is_global_load && memory.objects.is_read_only(f, memory.locations[access].object) {
             f.inst_mut(value).flags |= Flags::INVARIANT;

@@ -10,21 +10,25 @@
 //! ```
 //!
 //! The simplifier takes the pure instructions. This pass adds what needs the whole flow graph: `phis`, `effects` for
-//! the instructions that touch memory, and with MemorySSA also `loads` and `addresses`. Convergent and volatile
+//! the instructions that touch memory, with MemorySSA also `loads` and `addresses`, and in `gvn-stack`, `stack`.
+//! Convergent and volatile
 //! operations never merge.
 
 mod addresses;
 mod effects;
 mod loads;
 mod phis;
+mod stack;
 
 use fixedbitset::FixedBitSet;
 use heddle_components::prelude::*;
 use heddle_components::system;
 
+use crate::analysis::alias::Objects;
 use crate::analysis::memory_ssa::{Memory, MemoryAnalyses};
 use crate::analysis::ranges;
 use crate::simplify::{self, Sharing, Simplifier, fold};
+use stack::Stack;
 
 pub static SPLIT_OFFSETS: PassOption = PassOption::switch(
     "gvn-memory.split-offsets",
@@ -63,15 +67,15 @@ pub static MEMORY_PASS: Pass = Pass {
     ..Pass::BASE
 };
 
-/// The same walk, for an object whose array is indexed by one of its own fields. Each load that is forwarded makes an
-/// index constant, and so shows that the store at that index leaves the field alone.
+/// The same walk, with the constants in stack objects.
 pub static STACK_PASS: Pass = Pass {
     name: "gvn-stack",
-    summary: "As gvn, and forward what was stored in stack objects, so that sroa finds constant indices",
-    options: &[],
+    summary: "As gvn, and follow the constants in stack objects, so that sroa finds constant indices",
+    needs: &[Analysis::Cfg, Analysis::Loops, Analysis::Alias],
+    breaks: &[Form::LoopsSimplified],
     wanted: |state, _| state.ops.has(Op::Alloca),
     install: system!(number_values_and_stack_loads),
-    ..MEMORY_PASS
+    ..Pass::BASE
 };
 
 /// The same walk, for a function that has changed in few places since the last.
@@ -124,14 +128,19 @@ fn number_values_and_loads(
 fn number_values_and_stack_loads(
     mut function: Function,
     mut ranges: Write<ValueRange>,
-    cfg: Single<&Cfg>,
-    mut memory: MemoryAnalyses,
+    loops: Read<Loop>,
+    entity: Single<(&Cfg, &LoopNest)>,
+    objects: Res<Objects>,
     mut buffers: Local<Buffers>,
+    mut contents: Local<stack::Contents>,
 ) {
-    buffers.tables.accesses.clear();
-    let mut gvn = Gvn::new(function.open(), ranges.open(), &cfg, &mut buffers);
-    gvn.memory = Some(memory.open());
-    gvn.only_stack = true;
+    let f = function.open();
+    let (cfg, nest) = *entity;
+    contents.reset(&f);
+    let mut gvn = Gvn::new(f, ranges.open(), cfg, &mut buffers);
+    if !cfg.irreducible {
+        gvn.stack = Some(Stack { contents: &mut contents, objects: &objects, cfg, nest, loops: loops.open() });
+    }
     gvn.run();
 }
 
@@ -161,6 +170,14 @@ enum EdgesTaken {
 }
 
 impl Tables {
+    /// The block that leads only to this one, if no other does.
+    fn follows(&self, cfg: &Cfg, block: Block) -> Option<Block> {
+        let may_lead_here = |&&from: &&Block| cfg.is_retreating(from, block) || self.takes_edge(from, block);
+        let mut predecessors = cfg.predecessors(block).iter().filter(may_lead_here);
+        let &only = predecessors.next()?;
+        (predecessors.next().is_none() && self.edges_taken[only] == EdgesTaken::Only(block)).then_some(only)
+    }
+
     fn takes_edge(&self, from: Block, to: Block) -> bool {
         self.edges_taken[from] == EdgesTaken::All || self.edges_taken[from] == EdgesTaken::Only(to)
     }
@@ -171,12 +188,12 @@ struct Gvn<'s> {
     b: Simplifier<'s>,
     tables: &'s mut Tables,
     memory: Option<Memory<'s>>,
+    stack: Option<Stack<'s>>,
     /// Whether to pass over what an earlier walk saw as it is now.
     skips_unchanged: bool,
     /// Whether the walk has passed a select.
     has_selects: bool,
-    /// Whether `memory` serves only the accesses to stack objects.
-    only_stack: bool,
+
     replaced: usize,
     replaced_by_constants: usize,
 }
@@ -192,9 +209,10 @@ impl<'s> Gvn<'s> {
             b: Simplifier::start(f, ranges, cfg, &mut buffers.simplifier),
             tables,
             memory: None,
+            stack: None,
             skips_unchanged: false,
             has_selects: false,
-            only_stack: false,
+
             replaced: 0,
             replaced_by_constants: 0,
         }
@@ -213,6 +231,9 @@ impl<'s> Gvn<'s> {
                 continue;
             }
             self.b.enter_block(block);
+            if let Some(stack) = &mut self.stack {
+                stack.enter_block(&self.b.f, block, self.tables.follows(cfg, block));
+            }
             let mut walk = self.b.f.walk(block);
             while let Some(value) = walk.next(&self.b.f) {
                 self.b.next = value;
@@ -224,7 +245,7 @@ impl<'s> Gvn<'s> {
         while let Some(phi) = self.tables.open_phis.pop() {
             f.resolve_operands(phi);
         }
-        f.state.loads_are_numbered = self.memory.is_some() && !self.only_stack;
+        f.state.loads_are_numbered = self.memory.is_some();
         f.state.has_replacements = false;
         f.state.is_numbered = true;
         f.count("gvn.replaced", self.replaced);
@@ -248,7 +269,13 @@ impl<'s> Gvn<'s> {
         }
 
         let result = if !inst.effects().is_pure() {
-            self.visit_effect(inst, value)
+            let result = self.visit_effect(inst, value);
+            if let Some(stack) = &mut self.stack
+                && inst.effects().contains(Effects::WRITES)
+            {
+                stack.write(&self.b.f, value);
+            }
+            result
         } else if self.is_unchanged(value) && inst.op != Op::ICmp {
             // The rules have nothing new to say of what they saw before, but a comparison may be under new conditions.
             self.b.number_into(inst, self.b.ranges.row(value), value)
