@@ -353,8 +353,8 @@ impl<'s> Gvn<'s> {
         }
     }
 
-    /// The same, for what the current block gives to the phis of `next`.
-    fn substitute_arms_on_edge(&mut self, next: Block) {
+    /// The same, for what the current block gives to the phis of `next`. On that edge, `tested` is `holds`.
+    fn substitute_arms_on_edge(&mut self, next: Block, tested: Value, holds: bool) {
         let b = &mut self.b;
         let mut walk = b.f.walk(next);
         while let Some(phi) = walk.next_phi(&b.f) {
@@ -362,7 +362,16 @@ impl<'s> Gvn<'s> {
                 return;
             };
             let operand = b.f.resolve(b.f.operands(phi)[entry]);
-            let arm = b.chosen_arm(operand);
+            let arm = match b.f[operand] {
+                Inst { op: Op::Select, args: [condition, if_true, if_false], .. } if condition == tested => {
+                    if holds {
+                        if_true
+                    } else {
+                        if_false
+                    }
+                }
+                _ => b.chosen_arm(operand),
+            };
             if arm != operand {
                 b.f.operands_mut(phi)[entry] = arm;
             }
@@ -383,11 +392,15 @@ impl<'s> Gvn<'s> {
                 f.inst_mut(value).args = [negated, if_false, if_true];
             }
         }
-        if let Some(next) = f.jump_target(self.b.block)
-            && self.has_selects
-            && self.b.ranges.has_fixed_booleans()
-        {
-            self.substitute_arms_on_edge(next);
+        if self.has_selects {
+            if let Some(next) = f.jump_target(self.b.block) {
+                self.substitute_arms_on_edge(next, Value::NONE, true);
+            } else if let Some(branch) = f.conditional_branch(self.b.block)
+                && branch.if_true != branch.if_false
+            {
+                self.substitute_arms_on_edge(branch.if_true, branch.condition, true);
+                self.substitute_arms_on_edge(branch.if_false, branch.condition, false);
+            }
         }
         let targets = self.b.f.blocks_of(value);
         self.tables.reached.extend(targets.iter().map(|next| next.index()));
