@@ -94,6 +94,7 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(OPTIMISING, &scalar::gvn::TIDY_PASS),
             at(OPTIMISING, &scalar::dce::PASS),
             at(THOROUGH, &scalar::sink::PASS),
+            at(THOROUGH, &memory::cluster::PASS),
             at(OPTIMISING, &gpu::explain::PASS),
             at(OPTIMISING, &memory::stack_slots::PASS),
         ],

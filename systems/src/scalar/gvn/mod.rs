@@ -362,16 +362,13 @@ impl<'s> Gvn<'s> {
                 return;
             };
             let operand = b.f.resolve(b.f.operands(phi)[entry]);
-            let arm = match b.f[operand] {
-                Inst { op: Op::Select, args: [condition, if_true, if_false], .. } if condition == tested => {
-                    if holds {
-                        if_true
-                    } else {
-                        if_false
+            let arm =
+                match b.f[operand] {
+                    Inst { op: Op::Select, args: [condition, if_true, if_false], .. } if condition == tested => {
+                        if holds { if_true } else { if_false }
                     }
-                }
-                _ => b.chosen_arm(operand),
-            };
+                    _ => b.chosen_arm(operand),
+                };
             if arm != operand {
                 b.f.operands_mut(phi)[entry] = arm;
             }
