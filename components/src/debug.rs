@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
 
 use crate::id;
-use crate::program::Str;
+use crate::ids::Str;
 
 id!(
     /// A node of the debug metadata. 0 means none, or `void`.

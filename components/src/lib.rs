@@ -9,6 +9,8 @@ pub mod costs;
 pub mod debug;
 pub mod ecs;
 pub mod error;
+pub mod ids;
+pub mod interner;
 pub mod ir;
 pub mod launch;
 pub mod limits;
@@ -29,6 +31,8 @@ pub mod prelude {
     pub use crate::contracts::*;
     pub use crate::ecs::*;
     pub use crate::error::*;
+    pub use crate::ids::*;
+    pub use crate::interner::*;
     pub use crate::ir::*;
     pub use crate::pass::*;
     pub use crate::pass_option::*;

@@ -5,10 +5,10 @@ use bevy_ecs::system::BoxedSystem;
 
 use crate::contracts::{Analysis, Form, Forms, Stage};
 use crate::ecs::FunctionState;
+use crate::ids::SymbolId;
 use crate::pass_option::PassOption;
 use crate::program::Program;
 use crate::settings::Settings;
-use crate::symbol::SymbolId;
 
 /// An analysis or a transformation of one function. Each is declared beside its system, and listed in the pipeline
 /// table.

@@ -3,73 +3,19 @@
 //! Threads fill the tables in no fixed order, so an id from one must never decide what is written.
 
 use std::hash::Hash;
-use std::ops::Index;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use slotmap::SlotMap;
 
 use crate::debug::{DebugId, DebugNode};
 use crate::error::{Error, Result};
-use crate::id;
+use crate::ids::{IntrinsicId, Str, SymbolId, TbaaId};
+use crate::interner::Interner;
 use crate::ir::{Body, Effects, Signature, SignatureId, Types, Value};
 use crate::machine::lowering::Lowering;
 use crate::settings::Settings;
-use crate::symbol::{Detail, FunctionInfo, Symbol, SymbolId, VariableInfo};
-use crate::table::Id;
-
-/// A hash map with fixed keys for its hasher, which is free to make.
-pub type FastMap<K, V> = std::collections::HashMap<K, V, std::hash::BuildHasherDefault<ahash::AHasher>>;
-
-/// Gives equal items one id. Reading takes no lock; callers on a hot path cache what they intern.
-pub struct Interner<K, T> {
-    items: boxcar::Vec<Arc<T>>,
-    ids: Mutex<FastMap<Arc<T>, K>>,
-}
-
-impl<K, T> Default for Interner<K, T> {
-    fn default() -> Self {
-        Self { items: boxcar::Vec::new(), ids: Mutex::default() }
-    }
-}
-
-impl<K: Id, T: Eq + Hash> Interner<K, T> {
-    /// An interner in which `first` has the id 0.
-    pub fn starting_with(first: T) -> Self {
-        let interner = Self::default();
-        interner.intern(first);
-        interner
-    }
-
-    pub fn intern(&self, item: T) -> K {
-        let mut ids = self.ids.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&id) = ids.get(&item) {
-            return id;
-        }
-        let item = Arc::new(item);
-        let id = K::new(self.items.push(item.clone()));
-        ids.insert(item, id);
-        id
-    }
-}
-
-impl<K: Id, T> Index<K> for Interner<K, T> {
-    type Output = T;
-    #[inline]
-    fn index(&self, id: K) -> &T {
-        &self.items[id.index()]
-    }
-}
-
-id!(
-    /// An interned string. 0 is the empty one.
-    Str
-);
-id!(IntrinsicId);
-id!(
-    /// A node of the type-based alias tree. 0 says nothing.
-    TbaaId
-);
+use crate::symbol::{Detail, FunctionInfo, Symbol, VariableInfo};
 
 /// What an `Intrinsic` or `Asm` instruction runs. Passes know it only by its effects.
 #[derive(Debug)]
@@ -83,7 +29,7 @@ pub struct Intrinsic {
     /// As declared. An instruction's own operand types may be narrower: see `Effects::ANY_SPACE`.
     pub signature: SignatureId,
     pub effects: Effects,
-    /// For the back end, which works out how to write each primitive once.
+    /// For the back end, which works out how to write each once.
     pub lowering: OnceLock<Result<Lowering>>,
 }
 

@@ -4,13 +4,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use crate::error::Result;
+use crate::ids::SymbolId;
 use crate::ir::{Body, SignatureId, Space, Type};
 use crate::range::ValueRange;
-
-slotmap::new_key_type! {
-    /// Symbols are inserted in source order, so keys sort and iterate in that order.
-    pub struct SymbolId;
-}
 
 /// What the first scan of the inputs learns. The rest is read on demand, through `Program`.
 #[derive(Debug)]

@@ -5,12 +5,13 @@ use std::ops::Index;
 use super::column::{Column, Rows};
 use super::state::{FunctionState, Link};
 use crate::error::Error;
+use crate::ids::SymbolId;
 use crate::ir::*;
 use crate::program::Program;
 use crate::range::ValueRange;
 use crate::report::{Failure, RemarkRecord};
 use crate::settings::Settings;
-use crate::symbol::{KnownArgument, SymbolId, SymbolKind};
+use crate::symbol::{KnownArgument, SymbolKind};
 use crate::table::Id;
 
 /// The open columns of a function. Indexing it by a [`Value`] gives the [`Inst`].

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use bevy_ecs::prelude::*;
 
 use crate::contracts::{Analysis, Forms};
+use crate::ids::SymbolId;
 use crate::ir::*;
 use crate::kind;
 use crate::program::Program;
 use crate::range::ValueRange;
 use crate::report::Report;
-use crate::symbol::{FunctionInfo, SymbolId};
+use crate::symbol::FunctionInfo;
 use crate::table::Table;
 
 /// Where an instruction stands. A floating or removed value has `Block::NONE`.

@@ -6,8 +6,7 @@ use super::{Block, Inst, Op, Type, Value};
 use crate::contracts::Forms;
 use crate::debug::DebugId;
 use crate::id;
-use crate::program::Str;
-use crate::symbol::SymbolId;
+use crate::ids::{Str, SymbolId};
 use crate::table::Id;
 
 id!(

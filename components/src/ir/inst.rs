@@ -8,8 +8,7 @@ use super::{
     Cond, Effects, FloatCond, LIST, MemoryOrder, NoaliasScope, Op, RmwOp, Rounding, Scope, SignatureId, Sreg, Type,
 };
 use crate::id;
-use crate::program::{IntrinsicId, TbaaId};
-use crate::symbol::SymbolId;
+use crate::ids::{IntrinsicId, SymbolId, TbaaId};
 
 id!(
     /// An instruction and its result, or a floating value such as a constant. Parameter `n` is value `n + 1`.

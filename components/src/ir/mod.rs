@@ -1,4 +1,4 @@
-//! The intermediate representation. `docs/architecture.md` describes its three forms.
+//! The intermediate representation. `docs/architecture.md` describes it and its forms.
 
 mod body;
 mod claims;

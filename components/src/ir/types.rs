@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::error::{Error, Result};
-use crate::program::Interner;
+use crate::interner::Interner;
 use crate::{id, limits};
 
 /// An NVVM address space.

@@ -8,7 +8,7 @@ use bevy_ecs::system::SystemParam;
 use super::*;
 use crate::ecs::{Attribute, Column, Kind, SoleMut, Used, Write};
 use crate::id;
-use crate::symbol::SymbolId;
+use crate::ids::SymbolId;
 use crate::table::{Id, Table};
 
 id!(

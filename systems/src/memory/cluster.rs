@@ -70,17 +70,20 @@ fn cluster_loads(mut function: Function, cfg: Single<&Cfg>, mut followers: Local
                     followers.current += 1;
                     cluster = Cluster { end: f.next(value), words, is_behind_write: false };
                 }
-            } else if may_not_continue(&inst) || inst.op == Op::Assume && !inst.starts_noalias_run() {
+            } else if inst.op == Op::Store && inst.is_plain_access() {
+                cluster.is_behind_write |= !matches!(f.ty(inst.args[0]).space(), Space::SHARED | Space::LOCAL);
+            } else if is_obstacle(&inst) {
                 cluster.end = Value::NONE;
-            } else if inst.effects().contains(Effects::WRITES) {
-                let is_plain_store = inst.op == Op::Store && inst.is_plain_access();
-                let is_elsewhere = is_plain_store && matches!(f.ty(inst.args[0]).space(), Space::SHARED | Space::LOCAL);
-                cluster.is_behind_write |= !is_elsewhere;
-            } else if inst.effects().contains(Effects::READS | Effects::SIDE) {
-                cluster.is_behind_write = true;
             }
         }
     }
+}
+
+/// Whether no load may pass `inst`, which is no plain store. Even memory that the kernel only reads may be written by the
+/// grid before it, until a wait for that.
+fn is_obstacle(inst: &Inst) -> bool {
+    let effects = inst.effects();
+    effects.contains(Effects::WRITES) || effects.contains(Effects::READS | Effects::SIDE) || may_not_continue(inst)
 }
 
 impl Followers {

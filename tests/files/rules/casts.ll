@@ -157,3 +157,16 @@ define ptr @offset_through_integer(ptr %p) {
   %t3 = inttoptr i64 %t2 to ptr
   ret ptr %t3
 }
+
+; ---
+; flags: --passes infer-spaces,gvn,dce --emit llvm
+; counts: rule.ptrtoint-of-short
+; lacks: to i64
+@tile = internal addrspace(3) global [8 x i32] undef
+define i32 @ptrtoint_of_short(i32 %x) {
+  %t1 = getelementptr inbounds i32, ptr addrspacecast (ptr addrspace(3) @tile to ptr), i32 %x
+  %t2 = addrspacecast ptr %t1 to ptr addrspace(3)
+  %t3 = ptrtoint ptr addrspace(3) %t2 to i64
+  %t4 = trunc i64 %t3 to i32
+  ret i32 %t4
+}

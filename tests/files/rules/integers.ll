@@ -209,3 +209,21 @@ define i32 @fold_constants() {
   %t1 = mul i32 6, 7
   ret i32 %t1
 }
+
+; ---
+; flags: --passes gvn,dce
+; counts: rule.pair-through-integers
+; run: -- u32:1 f32=1 f32=-2
+; gives: buffer 0 = 3221240832
+define ptx_kernel void @pair_through_integers(ptr %out, float %f, float %g) {
+  %low = fptrunc float %f to half
+  %high = fptrunc float %g to half
+  %low.bits = bitcast half %low to i16
+  %high.bits = bitcast half %high to i16
+  %low.word = zext i16 %low.bits to i32
+  %high.word = zext i16 %high.bits to i32
+  %shifted = shl i32 %high.word, 16
+  %word = or i32 %shifted, %low.word
+  store i32 %word, ptr %out
+  ret void
+}

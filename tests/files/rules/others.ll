@@ -1,15 +1,4 @@
 ; flags: --passes gvn,dce --emit llvm
-; counts: rule.offset-from-chosen
-; has: getelementptr i8, ptr %p2, i64 %p0
-declare void @llvm.assume(i1)
-define ptr @offset_from_chosen(i64 %w, i1 %c, ptr %p) {
-  %t1 = select i1 %c, ptr %p, ptr null
-  call void @llvm.assume(i1 %c)
-  %t3 = getelementptr i8, ptr %t1, i64 %w
-  ret ptr %t3
-}
-
-; ---
 ; counts: rule.offset-zero
 ; has: ret ptr %p1
 define ptr @offset_zero(i64 %w, ptr %p) {

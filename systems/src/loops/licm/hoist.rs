@@ -11,7 +11,7 @@ use crate::analysis::speculation::safe_alignment;
 
 pub static REGISTER_SHARE: PassOption = PassOption::number(
     "licm.register-share",
-    50,
+    25,
     0,
     100,
     "The percentage of a thread's registers at the stated occupancy that cheap hoisted values may hold",

@@ -16,11 +16,7 @@ impl Gvn<'_> {
         let [first, second, third] = inst.args;
         match inst.op {
             Op::Load | Op::Store if inst.is_plain_access() => {
-                let pointer = self.b.chosen_arm(first);
-                let align = inst.aux.max(self.known_alignment(pointer));
-                let access = self.b.f.inst_mut(value);
-                access.args[0] = pointer;
-                access.aux = align;
+                self.b.f.inst_mut(value).aux = inst.aux.max(self.known_alignment(first));
                 if self.memory.is_some() && self.b.f.settings().is_on(&SPLIT_OFFSETS) {
                     self.split_address(value);
                     self.share_alignment(value);

@@ -4,6 +4,7 @@ use heddle_components::limits;
 use heddle_components::prelude::*;
 use smallvec::SmallVec;
 
+use super::Callee;
 use super::noalias::ScopeMap;
 
 #[derive(Clone, Copy)]
@@ -11,19 +12,6 @@ pub struct CallSite {
     pub call: Value,
     /// Whether it may run more than once in a run of the function.
     pub may_repeat: bool,
-}
-
-pub struct Callee<'p> {
-    pub id: SymbolId,
-    pub symbol: &'p Symbol,
-    pub info: &'p FunctionInfo,
-    pub body: &'p Body,
-}
-
-impl Callee<'_> {
-    pub fn size(&self) -> usize {
-        self.body.order.len()
-    }
 }
 
 #[derive(Default)]
@@ -42,7 +30,13 @@ pub struct Cloner {
 
 impl Cloner {
     /// Adds the calls in the copy to `new_sites`, if given.
-    pub fn inline(&mut self, f: &mut Func, site: CallSite, callee: &Callee, mut new_sites: Option<&mut Vec<CallSite>>) {
+    pub(super) fn inline(
+        &mut self,
+        f: &mut Func,
+        site: CallSite,
+        callee: &Callee,
+        mut new_sites: Option<&mut Vec<CallSite>>,
+    ) {
         let CallSite { call, may_repeat } = site;
         let body = callee.body;
         let scopes = ScopeMap::new(f, callee, may_repeat);

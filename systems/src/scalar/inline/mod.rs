@@ -12,7 +12,7 @@ mod policy;
 
 use heddle_components::prelude::*;
 
-use clone::{CallSite, Callee, Cloner};
+use clone::{CallSite, Cloner};
 
 pub static EARLY_SIZE: PassOption =
     PassOption::number("inline.early-size", 300, 0, 1 << 20, "The largest callee to inline before the caller is final");
@@ -42,6 +42,19 @@ pub enum Available {
     /// The function is being written out.
     #[default]
     All,
+}
+
+struct Callee<'p> {
+    id: SymbolId,
+    symbol: &'p Symbol,
+    info: &'p FunctionInfo,
+    body: &'p Body,
+}
+
+impl Callee<'_> {
+    fn size(&self) -> usize {
+        self.body.order.len()
+    }
 }
 
 fn inline_calls(

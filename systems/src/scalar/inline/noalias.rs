@@ -4,7 +4,7 @@
 
 use heddle_components::prelude::*;
 
-use super::clone::Callee;
+use super::Callee;
 
 /// How many offsets and casts to look through for a pointer's parameter.
 const MOST_STEPS: usize = 15;
@@ -19,7 +19,7 @@ pub struct ScopeMap {
 
 impl ScopeMap {
     /// Reserves the domains in `f`.
-    pub fn new(f: &mut Func, callee: &Callee, may_repeat: bool) -> Self {
+    pub(super) fn new(f: &mut Func, callee: &Callee, may_repeat: bool) -> Self {
         let first_domain = f.state.noalias_domains;
         let has_noalias_params = callee.info.params.iter().any(|param| param.noalias);
         // Only `vectorize` reads the scopes of a run, to move accesses past stores.
@@ -43,7 +43,7 @@ impl ScopeMap {
     }
 
     /// The scope in the caller of one of the callee's loads or stores.
-    pub fn scope_of(&self, callee: &Callee, access: &Inst) -> NoaliasScope {
+    pub(super) fn scope_of(&self, callee: &Callee, access: &Inst) -> NoaliasScope {
         let inner = access.noalias_scope();
         let scope = match (self.first_domain, self.own_domain) {
             (Some(first), _) if inner != NoaliasScope::NONE => {

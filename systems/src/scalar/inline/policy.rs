@@ -4,13 +4,13 @@ use std::sync::atomic::Ordering;
 
 use heddle_components::prelude::*;
 
-use super::clone::Callee;
+use super::Callee;
 
 pub static SIZE_LIMIT: PassOption =
     PassOption::number("inline.size-limit", 150, 0, 1 << 20, "Under -Os, the largest callee to inline unasked");
 
 /// Why a call is not inlined, for the remarks. `budget` is how many instructions may still be.
-pub fn obstacle(f: &Func, call: Value, callee: &Callee, budget: usize) -> Option<&'static str> {
+pub(super) fn obstacle(f: &Func, call: Value, callee: &Callee, budget: usize) -> Option<&'static str> {
     let Callee { symbol, info, body, .. } = callee;
     let level = f.settings().level;
     let is_asked = info.inlining == Inlining::Always;

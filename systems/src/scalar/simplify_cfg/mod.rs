@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 pub static PASS: Pass = Pass {
     name: "simplify-cfg",
     summary: "Join blocks, skip empty ones and form selects",
-    options: &[&speculate::SELECT_COST, &speculate::JOIN_COST],
+    options: &[&speculate::SELECT_COST],
     needs: &[Analysis::Cfg],
     breaks: &[Form::LoopsSimplified],
     wanted: |state, _| state.ops.has_any(&[Op::Br, Op::CondBr, Op::Switch]),

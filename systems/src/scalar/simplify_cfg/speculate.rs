@@ -8,13 +8,8 @@ use super::{FlowGraph, MOST_EDGES, resolved_incoming};
 pub static SELECT_COST: PassOption =
     PassOption::number("simplify-cfg.select-cost", 4, 0, 100, "How much work may run needlessly so that a branch goes");
 
-pub static JOIN_COST: PassOption = PassOption::number(
-    "simplify-cfg.join-cost",
-    2,
-    0,
-    100,
-    "The same, ahead of a test that is joined with an outer one",
-);
+/// The most work ahead of an inner test that is joined with the outer one.
+const MOST_BEFORE_INNER_TEST: usize = 2;
 
 /// One side of a diamond or a triangle.
 struct Side {
@@ -103,17 +98,6 @@ impl FlowGraph {
         let second =
             if inner.if_true == if_true { inner.condition } else { b.binary_with(Op::Xor, inner.condition, 1) };
         let joined = b.binary(op, outer.condition, second);
-        let mut walk = f.walk(common);
-        while let Some(phi) = walk.next_phi(f) {
-            let direct = resolved_incoming(f, phi, block);
-            let through_inner = resolved_incoming(f, phi, inner_block);
-            if direct != through_inner {
-                let (if_true, if_false) = if op == Op::And { (through_inner, direct) } else { (direct, through_inner) };
-                let chosen = f.before(terminator).select(outer.condition, if_true, if_false);
-                f.retain_entries(phi, |_, from| from != block);
-                f.add_incoming(phi, chosen, block);
-            }
-        }
         f.set(terminator, Inst::cond_br(joined, if_true, if_false));
         f.rename_predecessor(other, inner_block, block);
         f.remove_entries(inner_block, common);
@@ -123,18 +107,13 @@ impl FlowGraph {
         self.changes += 1;
     }
 
-    /// Whether `inner` is a cheap test that leads to `common` on one side. Each phi there that tells it from `outer`
-    /// takes a select.
+    /// Whether `inner` is a cheap test that leads to `common` on one side, with the same values as `outer` does.
     fn can_join_tests(&self, f: &Func, outer: Block, inner: Block, common: Block) -> bool {
-        let settings = f.settings();
-        let budget = if settings.number(&SELECT_COST) == 0 { 0 } else { settings.number(&JOIN_COST) };
-        let leads_there_once = |test: ConditionalBranch| (test.if_true == common) != (test.if_false == common);
-        if !f.conditional_branch(inner).is_some_and(leads_there_once) || self.edges[common] > MOST_EDGES {
-            return false;
-        }
-        let differs = |&phi: &Value| resolved_incoming(f, phi, outer) != resolved_incoming(f, phi, inner);
-        self.speculation_cost(f, inner, budget)
-            .is_some_and(|cost| cost + 2 * f.phis_of(common).filter(differs).count() <= budget)
+        let budget = f.settings().number(&SELECT_COST).min(MOST_BEFORE_INNER_TEST);
+        f.conditional_branch(inner).is_some_and(|test| (test.if_true == common) != (test.if_false == common))
+            && self.edges[common] <= MOST_EDGES
+            && self.speculation_cost(f, inner, budget).is_some()
+            && f.phis_of(common).all(|phi| resolved_incoming(f, phi, outer) == resolved_incoming(f, phi, inner))
     }
 }
 

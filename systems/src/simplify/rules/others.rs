@@ -11,10 +11,6 @@ impl Simplifier<'_> {
         let [x, y, _] = inst.args;
         let inner = self.f[x];
         match inst.op {
-            // (c ? p : q) + y = p + y, under c
-            Op::PtrAdd if self.chosen_arm(x) != x => {
-                rule!("offset-from-chosen", Inst { args: [self.chosen_arm(x), y, Value::NONE], ..*inst })
-            }
             Op::PtrAdd if self.f.constant(y)? == 0 => rule!("offset-zero", x),
             // (p + a) + b = p + (a + b), for constants
             Op::PtrAdd => {
