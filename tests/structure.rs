@@ -25,6 +25,12 @@ fn clients_use_only_the_public_api() {
 }
 
 #[test]
+fn no_files_import_each_other_in_a_cycle() {
+    let cycles = Sources::of_workspace().cycles();
+    assert!(cycles.is_empty(), "these files import each other:\n{}", cycles.join("\n"));
+}
+
+#[test]
 fn cycles_are_found_through_reexports_and_folders() {
     let cycles = |last_file: &str| {
         let files = [
