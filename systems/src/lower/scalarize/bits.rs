@@ -38,8 +38,8 @@ impl Splitter<'_, '_, '_> {
                     _ => b.emit(Inst::new(Op::Or, Type::int(width), [word, piece]).with_flags(Flags::DISJOINT)),
                 };
                 let count = available.min(width - filled);
-                filled = filled + count;
-                taken = taken + count;
+                filled += count;
+                taken += count;
                 if count == available {
                     parts = &parts[1..];
                     taken = 0;

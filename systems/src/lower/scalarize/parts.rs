@@ -91,7 +91,7 @@ impl Store {
                 0 => here[0].0,
                 _ => self.copy_node(self.0[copy + entry], shift - FAN_BITS, span.min(len - entry * span), inside, here),
             };
-            start = start + here.len();
+            start += here.len();
             parts = rest;
         }
         copy as u32

@@ -98,7 +98,7 @@ impl Stack<'_> {
     /// The bits that a plain load gives.
     pub fn load(&self, f: &Func, load: Value) -> Option<u64> {
         let Inst { ty, args: [pointer, ..], .. } = f[load];
-        if !ty.is_int() || ty.bits() % 8 != 0 {
+        if !ty.is_int() || !ty.bits().is_multiple_of(8) {
             return None;
         }
         let span = self.span(f, pointer, ty.bytes().into())?;
@@ -115,7 +115,7 @@ impl Stack<'_> {
         let places = 0..target.length;
         match op {
             Op::Store => {
-                let bits = f.constant(source).filter(|_| f.ty(source).total_bits() % 8 == 0);
+                let bits = f.constant(source).filter(|_| f.ty(source).total_bits().is_multiple_of(8));
                 bytes.extend(places.map(|at| Some((bits? >> (8 * at)) as u8)));
             }
             Op::Memset => bytes.extend(places.map(|_| Some(f.constant(source)? as u8))),
