@@ -59,7 +59,8 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             ),
             // Split the arrays whose indices have become constants.
             at(OPTIMISING, &scalar::sroa::PASS),
-            only_if(has_stack, OPTIMISING, &scalar::gvn::STACK_PASS),
+            only_if(has_loaded_indices, OPTIMISING, &scalar::gvn::STACK_PASS),
+            only_if(has_stack, OPTIMISING, &scalar::gvn::PASS),
             only_if(has_stack, OPTIMISING, &scalar::simplify_cfg::PASS),
             only_if(has_stack, OPTIMISING, &scalar::dce::PASS),
             only_if(has_stack, OPTIMISING, &scalar::sroa::PASS),
@@ -124,6 +125,10 @@ const OPTIMISING: &[Level] = &[Level::O1, Level::O2, Level::O3, Level::Os];
 const THOROUGH: &[Level] = &[Level::O2, Level::O3, Level::Os];
 
 const GROWING: &[Level] = &[Level::O3];
+
+fn has_loaded_indices(state: &FunctionState) -> bool {
+    state.has_loaded_indices
+}
 
 fn was_unswitched(state: &FunctionState) -> bool {
     state.was_unswitched

@@ -21,7 +21,23 @@ const SLOW: usize = 20;
 /// The latency that is worth one more register across a loop.
 pub const LIVE_ACROSS_LOOP: usize = 2;
 
-const fn cost(op: Op) -> Cost {
+/// By opcode.
+static COSTS: [Cost; Op::ALL.len()] = {
+    let mut costs = [cost_of(Op::None); Op::ALL.len()];
+    let mut index = 0;
+    while index < costs.len() {
+        costs[index] = cost_of(Op::ALL[index]);
+        index += 1;
+    }
+    costs
+};
+
+#[inline(always)]
+fn cost(op: Op) -> Cost {
+    COSTS[op as usize]
+}
+
+const fn cost_of(op: Op) -> Cost {
     use Op::*;
     let (size, latency) = match op {
         Add | Sub | And | Or | Xor | Shl | LShr | AShr | PtrAdd | Store => (1, 1),

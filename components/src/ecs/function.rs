@@ -267,7 +267,15 @@ impl<'a> Func<'a> {
     /// The instructions of several blocks, one after another.
     #[inline(always)]
     pub fn values_in(&self, blocks: &[Block]) -> impl Iterator<Item = Value> {
-        blocks.iter().flat_map(|&block| self.values_of(block))
+        // `flat_map` does the same, but is not inlined into a `for` loop.
+        let mut blocks = blocks.iter();
+        let mut walk = Walk(Value::NONE);
+        std::iter::from_fn(move || {
+            while walk.0.is_none() {
+                walk = self.walk(*blocks.next()?);
+            }
+            walk.next(self)
+        })
     }
 
     #[inline]

@@ -79,6 +79,8 @@ pub struct FunctionState {
     pub has_ranges: bool,
     /// Whether another round of full unrolling would find nothing new.
     pub unrolling_is_done: bool,
+    /// Whether the last run of `sroa` left a stack object whose index is loaded from one.
+    pub has_loaded_indices: bool,
     /// Whether the last run of `unswitch` copied a loop.
     pub was_unswitched: bool,
     /// What the passes so far say that they leave. Only `--verify-each` keeps it.

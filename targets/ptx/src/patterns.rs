@@ -167,6 +167,7 @@ const UNSIGNED_FACTOR: Shape = Number(|bits, _| u32::try_from(bits).ok().map(i64
 const POWER: Shape = Number(|bits, _| (bits < 31).then(|| 1 << bits));
 /// A shift count, clamped as PTX clamps it.
 const COUNT: Shape = Number(|bits, _| Some(bits.min(64) as i64));
+const TOP_BIT: Shape = Number(|bits, _| (bits == 31).then_some(31));
 const BYTE_MASK: Shape = Number(|bits, _| (bits == 0xff).then_some(8));
 /// A shift by whole bytes, as the `prmt` selector that takes that byte and clears the rest.
 const BYTE_SELECTOR: Shape = Number(|bits, _| matches!(bits, 8 | 16).then(|| 0x4440 + bits as i64 / 8));
@@ -194,6 +195,7 @@ pub static PATTERNS: &[Pattern] = &[
     row(Op::Add, I64, "mad.wide.u32 $d, $0, $k, $1").shape(&[Only(Op::Mul, &[UNSIGNED, UNSIGNED_FACTOR]), Any]).cost(-2),
     row(Op::Sub, INT, "sub.s$B $d, $0, $1"),
     row(Op::Sub, INT, "neg.s$B $d, $0").shape(&[ZERO, Any]).cost(1),
+    row(Op::Sub, I32, "bfind.u32 $d, $0").shape(&[TOP_BIT, Only(Op::Ctlz, &[Any])]).cost(0),
     row(Op::Mul, INT, "mul.lo.s$B $d, $0, $1"),
     row(Op::Mul, I64, "mul.wide.u32 $d, $0, $1").shape(&[UNSIGNED, UNSIGNED]).cost(0),
     row(Op::Mul, I64, "mul.wide.s32 $d, $0, $1").shape(&[SIGNED, SIGNED]).cost(0),

@@ -306,6 +306,9 @@ impl Selection {
 
     /// Matches the operands of `node`, which is `user` or an instruction that `user` would absorb.
     fn match_operands(&self, f: &Func, user: Value, node: Value, shapes: &[Shape], choice: &mut Choice) -> bool {
+        if let (&[operand], [shape]) = (f.operands(node), shapes) {
+            return self.matches(f, user, operand, shape, choice);
+        }
         let &[mut left, mut right] = f.operands(node) else { return false };
         let [first, second] = shapes else { return false };
         let commutes = f[node].op.effects().contains(Effects::COMMUTES);

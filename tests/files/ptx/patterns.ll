@@ -56,3 +56,17 @@ define double @precision(float %a, float %b, double %c) {
   %result = fdiv double %wide, %c
   ret double %result
 }
+; ---
+; flags: -O0
+; The place of the highest bit, which is -1 for zero.
+; has: bfind.u32
+; run: -- i32:1 i32=0
+; gives: buffer 0 = -1
+; run: -- i32:1 i32=-8
+; gives: buffer 0 = 31
+define ptx_kernel void @highest_bit(ptr %out, i32 %x) {
+  %zeros = call i32 @llvm.ctlz.i32(i32 %x, i1 false)
+  %place = sub i32 31, %zeros
+  store i32 %place, ptr %out
+  ret void
+}

@@ -51,6 +51,15 @@ define i32 @sub_of_addend(i32 %x, i32 %y) {
 }
 
 ; ---
+; counts: rule.sub-of-minuend
+; has: sub i32 0, %p1
+define i32 @sub_of_minuend(i32 %x, i32 %y) {
+  %t1 = sub i32 %x, %y
+  %t2 = sub i32 %t1, %x
+  ret i32 %t2
+}
+
+; ---
 ; counts: rule.sub-of-own-difference
 ; has: ret i32 %p1
 define i32 @sub_of_own_difference(i32 %x, i32 %y) {

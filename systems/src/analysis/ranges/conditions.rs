@@ -99,6 +99,13 @@ impl RangeTracker<'_> {
         }
     }
 
+    /// The values of which the current block has learnt something.
+    #[inline]
+    pub fn refined_in_block(&self) -> impl Iterator<Item = Value> {
+        let own = self.conditions.refinements.iter().rev().take_while(|refinement| refinement.under == self.block);
+        own.map(|refinement| refinement.value)
+    }
+
     #[inline(always)]
     pub fn has_fixed_booleans(&self) -> bool {
         self.conditions.fixed_booleans != 0

@@ -34,6 +34,7 @@ impl Gvn<'_> {
             Op::Assume if self.b.f[first].op == Op::Const && !inst.starts_noalias_run() => Value::NONE,
             Op::Assume => {
                 self.b.ranges.assume(&self.b.f, first, true);
+                self.note_fixed_conditions();
                 value
             }
             _ => value,

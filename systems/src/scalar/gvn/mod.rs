@@ -154,6 +154,8 @@ struct Buffers {
 struct Tables {
     /// The blocks that an edge taken so far leads to.
     reached: FixedBitSet,
+    /// The conditions of the selects that the walk has passed.
+    select_conditions: FixedBitSet,
     edges_taken: Table<Block, EdgesTaken>,
     /// The phis with an operand that the walk had yet to reach.
     open_phis: Vec<Value>,
@@ -191,8 +193,8 @@ struct Gvn<'s> {
     stack: Option<Stack<'s>>,
     /// Whether to pass over what an earlier walk saw as it is now.
     skips_unchanged: bool,
-    /// Whether the walk has passed a select.
-    has_selects: bool,
+    /// The outermost block around this one in which the condition of an earlier select is fixed, if any.
+    decides_selects: Block,
 
     replaced: usize,
     replaced_by_constants: usize,
@@ -202,6 +204,7 @@ impl<'s> Gvn<'s> {
     fn new(f: Func<'s>, ranges: Column<'s, ValueRange>, cfg: &'s Cfg, buffers: &'s mut Buffers) -> Self {
         let tables = &mut buffers.tables;
         tables.edges_taken.reset(f.block_count(), EdgesTaken::None);
+        tables.select_conditions.reset(f.value_count());
         tables.reached.clear();
         tables.reached.grow(f.block_count());
         tables.reached.insert(Block::ENTRY.index());
@@ -211,7 +214,7 @@ impl<'s> Gvn<'s> {
             memory: None,
             stack: None,
             skips_unchanged: false,
-            has_selects: false,
+            decides_selects: Block::NONE,
 
             replaced: 0,
             replaced_by_constants: 0,
@@ -231,6 +234,7 @@ impl<'s> Gvn<'s> {
                 continue;
             }
             self.b.enter_block(block);
+            self.note_fixed_conditions();
             if let Some(stack) = &mut self.stack {
                 stack.enter_block(&self.b.f, block, self.tables.follows(cfg, block));
             }
@@ -258,7 +262,9 @@ impl<'s> Gvn<'s> {
             return self.visit_phi(value);
         }
         self.number_operands(value);
-        self.has_selects |= self.b.f[value].op == Op::Select;
+        if let Inst { op: Op::Select, args: [condition, ..], .. } = self.b.f[value] {
+            self.tables.select_conditions.grow_and_insert(condition.index());
+        }
         if self.skips_unchanged && self.is_unchanged(value) {
             return;
         }
@@ -324,7 +330,7 @@ impl<'s> Gvn<'s> {
     /// Puts constants in place of the operands that a condition has fixed.
     #[inline(always)]
     fn substitute_fixed_operands(&mut self, value: Value) {
-        if self.has_selects && self.b.ranges.has_fixed_booleans() {
+        if self.decides_selects != Block::NONE {
             self.substitute_chosen_arms(value);
         }
         let b = &mut self.b;
@@ -337,6 +343,16 @@ impl<'s> Gvn<'s> {
                     b.f.operands_mut(value)[index] = b.constant(b.f.ty(operand), number as u64);
                 }
             }
+        }
+    }
+
+    /// Brings `decides_selects` up to date with what the current block has learnt.
+    #[inline]
+    fn note_fixed_conditions(&mut self) {
+        if self.decides_selects == Block::NONE || !self.b.cfg.dominates(self.decides_selects, self.b.block) {
+            let mut refined = self.b.ranges.refined_in_block();
+            let decides = refined.any(|value| self.tables.select_conditions.contains(value.index()));
+            self.decides_selects = if decides { self.b.block } else { Block::NONE };
         }
     }
 
@@ -389,15 +405,14 @@ impl<'s> Gvn<'s> {
                 f.inst_mut(value).args = [negated, if_false, if_true];
             }
         }
-        if self.has_selects {
-            if let Some(next) = f.jump_target(self.b.block) {
-                self.substitute_arms_on_edge(next, Value::NONE, true);
-            } else if let Some(branch) = f.conditional_branch(self.b.block)
-                && branch.if_true != branch.if_false
-            {
+        if let Some(branch) = f.conditional_branch(self.b.block) {
+            let decides = self.tables.select_conditions.contains(branch.condition.index());
+            if (decides || self.decides_selects != Block::NONE) && branch.if_true != branch.if_false {
                 self.substitute_arms_on_edge(branch.if_true, branch.condition, true);
                 self.substitute_arms_on_edge(branch.if_false, branch.condition, false);
             }
+        } else if let Some(next) = f.jump_target(self.b.block).filter(|_| self.decides_selects != Block::NONE) {
+            self.substitute_arms_on_edge(next, Value::NONE, true);
         }
         let targets = self.b.f.blocks_of(value);
         self.tables.reached.extend(targets.iter().map(|next| next.index()));

@@ -71,6 +71,7 @@ impl Sroa {
                 f.state.ops.remove(Op::Alloca);
             }
             if !again || promoted + 1 == objects.len() {
+                f.state.has_loaded_indices = f.state.ops.has(Op::Alloca) && self.survey.has_loaded_index(f);
                 break;
             }
         }

@@ -17,6 +17,8 @@ pub struct Address {
 }
 
 const VARIABLE: u32 = u32::MAX;
+/// How deep to look into an index for a load.
+const MOST_INDEX_DEPTH: u32 = 6;
 
 impl Address {
     #[inline(always)]
@@ -96,6 +98,27 @@ impl Survey {
     pub fn alignment(&self, pointer: Value, offset: i64) -> u8 {
         let address = self.address(pointer);
         align_at(self.objects[address.object].align, i64::from(address.offset) + offset)
+    }
+
+    /// Whether an object that stays is indexed by a value that is loaded from one.
+    pub fn has_loaded_index(&self, f: &Func) -> bool {
+        self.touches.iter().any(|&value| {
+            let Inst { op, args: [base, offset, _], .. } = f[value];
+            op == Op::PtrAdd
+                && !self.objects[self.address(base).object].escapes
+                && self.is_loaded(f, offset, MOST_INDEX_DEPTH)
+        })
+    }
+
+    fn is_loaded(&self, f: &Func, index: Value, depth: u32) -> bool {
+        let index = f.resolve(index);
+        match f[index].op {
+            Op::Load => self.address(f[index].args[0]).is_in_object(),
+            op if depth > 0 && (op.is_int_arithmetic() || op.is_cast()) => {
+                f.operands(index).iter().any(|&operand| self.is_loaded(f, operand, depth - 1))
+            }
+            _ => false,
+        }
     }
 
     /// Also resolves replacements.

@@ -58,6 +58,10 @@ impl Simplifier<'_> {
             // (y + b) - y = b
             (Add, _) if left.args[0] == y => rule!("sub-of-addend", left.args[1]),
             (Add, _) if left.args[1] == y => rule!("sub-of-addend", left.args[0]),
+            // (y - b) - y = 0 - b
+            (Sub, _) if left.args[0] == y => {
+                rule!("sub-of-minuend", Inst::new(Sub, ty, [self.constant(ty, 0), left.args[1]]))
+            }
             // x - (x - b) = b
             (_, Sub) if right.args[0] == x => rule!("sub-of-own-difference", right.args[1]),
             // x - (x + b) = 0 - b
