@@ -1,4 +1,4 @@
-//! How much of a compilation can run at once: its serial stretches, and the longest chain of tasks in each wave.
+//! How much of a compilation can run at once: its serial parts, and the longest chain of tasks in each wave.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -11,11 +11,11 @@ use slotmap::SecondaryMap;
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Parallelism {
-    /// The time of all tasks and of the serial stretches between them.
+    /// The time of all tasks and of the serial parts between them.
     pub work: Duration,
-    /// The stretches in which the module has only one task: indexing, linking, ordering and writing.
+    /// The parts in which the module has only one task: indexing, linking, ordering and writing.
     pub serial: Duration,
-    /// The serial stretches, and between them the longest chains of tasks that wait for each other.
+    /// The serial parts, and between them the longest chains of tasks that wait for each other.
     pub critical_path: Duration,
 }
 

@@ -42,6 +42,7 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(OPTIMISING, &scalar::sroa::PASS),
             at(OPTIMISING, &scalar::gvn::PASS),
             required(&lower::params::PASS),
+            only_if(has_piled_up_stack, &[Level::O0], &scalar::sroa::PASS),
             only_if(has_stack, OPTIMISING, &scalar::sroa::PASS),
             at(OPTIMISING, &scalar::jump_thread::PASS),
             at(OPTIMISING, &scalar::simplify_cfg::PASS),
@@ -125,6 +126,11 @@ const OPTIMISING: &[Level] = &[Level::O1, Level::O2, Level::O3, Level::Os];
 const THOROUGH: &[Level] = &[Level::O2, Level::O3, Level::Os];
 
 const GROWING: &[Level] = &[Level::O3];
+
+/// Inlining puts the variables of all callees in one frame, and a thread can have no more than 512 KiB.
+fn has_piled_up_stack(state: &FunctionState) -> bool {
+    state.inlined_stack_bytes > 16 << 10
+}
 
 fn has_loaded_indices(state: &FunctionState) -> bool {
     state.has_loaded_indices

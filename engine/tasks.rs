@@ -48,7 +48,7 @@ impl Idle {
         lock(shelf).workers.push(worker);
     }
 
-    /// Frees the workers whose buffers an unusually large function has stretched.
+    /// Frees the workers whose buffers an unusually large function has enlarged.
     pub fn drop_oversized(&self) {
         let mut oversized = Vec::new();
         for shelf in &self.0 {

@@ -114,7 +114,7 @@ pub enum Inlining {
     Never,
 }
 
-/// What a parameter's attributes promise. Those that change the ABI are in its `Signature`.
+/// What a parameter's attributes state. Those that change the ABI are in its `Signature`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ParamAttributes {
     pub noalias: bool,

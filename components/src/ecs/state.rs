@@ -49,6 +49,8 @@ pub struct FunctionState {
     pub locations: Vec<Location>,
     /// Whether any call was inlined into it.
     pub has_inlined: bool,
+    /// The size of the stack objects that inlining has added since the function was loaded.
+    pub inlined_stack_bytes: u64,
     /// The highest domain of any `NoaliasScope`.
     pub noalias_domains: u32,
     /// Every opcode that the function holds, and perhaps some that it once held.

@@ -2,14 +2,18 @@
 //!
 //! Which objects may be live in each block follows from the lifetime markers, by forward data flow. An object
 //! without a start marker is always live. This runs last, since alias analysis takes distinct objects to be apart.
+//!
+//! LLVM's optimiser leaves stores to objects that are not alive, so a write too conflicts with all that may be live.
 
 use heddle_components::prelude::*;
 use heddle_components::system;
 
+use crate::analysis::alias::Objects;
+
 pub static PASS: Pass = Pass {
     name: "stack-slots",
     summary: "Let stack objects whose lifetimes never meet share memory",
-    needs: &[Analysis::Cfg],
+    needs: &[Analysis::Cfg, Analysis::Alias],
     keeps: Analysis::OF_THE_FLOW_GRAPH,
     wanted: |state, _| state.ops.has(Op::Alloca) && state.ops.has(Op::LifetimeStart),
     install: system!(share_slots),
@@ -20,6 +24,7 @@ pub static PASS: Pass = Pass {
 type ObjectSet = u128;
 const MOST_OBJECTS: usize = ObjectSet::BITS as usize;
 
+/// The start or the end of an object's lifetime, or a write to it.
 #[derive(Clone, Copy, Default)]
 struct Marker {
     value: Value,
@@ -32,7 +37,7 @@ struct StackSlot {
     /// The first of them, which grows to hold the others.
     host: Value,
     members: ObjectSet,
-    /// What is live where some member starts.
+    /// What is live where some member starts or is written.
     conflicts: ObjectSet,
 }
 
@@ -46,23 +51,25 @@ struct Colouring {
     live_out: Table<Block, ObjectSet>,
 }
 
-fn share_slots(mut function: Function, cfg: Single<&Cfg>, mut colouring: Local<Colouring>) {
+fn share_slots(mut function: Function, cfg: Single<&Cfg>, objects: Res<Objects>, mut colouring: Local<Colouring>) {
     let f = &mut function.open();
-    if !colouring.find_markers(f, &cfg) || colouring.objects.len() < 2 {
+    if !colouring.find_objects(f, &cfg) || colouring.objects.len() < 2 {
         return;
     }
+    colouring.find_markers(f, &cfg, &objects);
     let conflicts = colouring.find_conflicts(f, &cfg);
     colouring.assign_slots(f, &conflicts);
     for (_, marker) in &colouring.markers {
-        f.remove(marker.value);
+        if f[marker.value].op.is_lifetime_marker() {
+            f.remove(marker.value);
+        }
     }
 }
 
 impl Colouring {
     /// False if some marker's object is not known.
-    fn find_markers(&mut self, f: &Func, cfg: &Cfg) -> bool {
+    fn find_objects(&mut self, f: &Func, cfg: &Cfg) -> bool {
         self.objects.clear();
-        self.markers.clear();
         self.started = 0;
         for value in f.values_in(&cfg.order).filter(|&value| f[value].op.is_lifetime_marker()) {
             let pointer = f[value].args[0];
@@ -73,18 +80,33 @@ impl Colouring {
             if !self.objects.contains(&object) && self.objects.len() < MOST_OBJECTS {
                 self.objects.push(object);
             }
-            let index = self.objects.iter().position(|&known| known == object);
-            if let Some(index) = index
+            if let Some(index) = self.index_of(object)
                 && f[value].op == Op::LifetimeStart
             {
                 self.started |= 1 << index;
             }
-            self.markers.push((f.block_of(value), Marker { value, object: index.map(|index| index as u8) }));
         }
         true
     }
 
-    /// For each object, those that may be live where it starts.
+    fn index_of(&self, object: Value) -> Option<u8> {
+        self.objects.iter().position(|&known| known == object).map(|index| index as u8)
+    }
+
+    fn find_markers(&mut self, f: &Func, cfg: &Cfg, objects: &Objects) {
+        self.markers.clear();
+        for value in f.values_in(&cfg.order) {
+            let Inst { op, args: [pointer, ..], .. } = f[value];
+            if op.is_lifetime_marker() || matches!(op, Op::Store | Op::Memset | Op::Memcpy | Op::Memmove) {
+                let object = objects.object(f, pointer);
+                if f[object].op == Op::Alloca {
+                    self.markers.push((f.block_of(value), Marker { value, object: self.index_of(object) }));
+                }
+            }
+        }
+    }
+
+    /// For each object, those that may be live where it starts or is written.
     fn find_conflicts(&mut self, f: &Func, cfg: &Cfg) -> [ObjectSet; MOST_OBJECTS] {
         self.markers_of.fill(f.block_count(), &self.markers);
         self.live_out.reset(f.block_count(), 0);
@@ -96,11 +118,13 @@ impl Colouring {
                 let mut live = cfg.predecessors(block).iter().fold(0, |live, &from| live | self.live_out[from]);
                 for marker in self.markers_of.of(block) {
                     let Some(object) = marker.object else { continue };
-                    if f[marker.value].op == Op::LifetimeStart {
-                        conflicts[usize::from(object)] |= live;
-                        live |= 1 << object;
-                    } else {
-                        live &= !(1 << object);
+                    match f[marker.value].op {
+                        Op::LifetimeEnd => live &= !(1 << object),
+                        Op::LifetimeStart => {
+                            conflicts[usize::from(object)] |= live;
+                            live |= 1 << object;
+                        }
+                        _ => conflicts[usize::from(object)] |= live,
                     }
                 }
                 changed |= std::mem::replace(&mut self.live_out[block], live) != live;

@@ -57,3 +57,32 @@ end:
   store i32 %seen, ptr %out
   ret void
 }
+
+; ---
+; LLVM's optimiser leaves stores to an object that is not alive. They must not reach one that is.
+; flags: --passes stack-slots
+; run: -- u32:1 i32=1
+; gives: buffer 0 = 5
+define ptx_kernel void @dead_store(ptr %out, i32 %n) {
+entry:
+  %first = alloca [2 x i32]
+  %second = alloca [2 x i32]
+  %takes.first = icmp eq i32 %n, 0
+  br i1 %takes.first, label %start.first, label %start.second
+start.first:
+  call void @llvm.lifetime.start.p0(ptr %first)
+  br label %join
+start.second:
+  call void @llvm.lifetime.start.p0(ptr %second)
+  %cell = getelementptr i32, ptr %second, i32 %n
+  store i32 5, ptr %cell
+  br label %join
+join:
+  %other = getelementptr i32, ptr %first, i32 %n
+  store i32 9, ptr %other
+  %array = select i1 %takes.first, ptr %first, ptr %second
+  %chosen = getelementptr i32, ptr %array, i32 %n
+  %found = load i32, ptr %chosen
+  store i32 %found, ptr %out
+  ret void
+}

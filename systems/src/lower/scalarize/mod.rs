@@ -319,7 +319,7 @@ impl Splitter<'_, '_, '_> {
             if inst.ty.is_aggregate() { program.types.structure(&words, false)? } else { in_one_register(inst.ty) };
         let params = operands.iter().map(|&operand| AbiParam::plain(self.b.f.ty(operand))).collect();
         let old = &program.intrinsics[inst.intrinsic()];
-        let primitive = program.intrinsics.intern(Intrinsic {
+        let intrinsic = program.intrinsics.intern(Intrinsic {
             text: old.text.clone(),
             constraints: old.constraints.clone(),
             signature: program.signatures.intern(Signature { result: AbiParam::plain(ty), params }),
@@ -327,7 +327,7 @@ impl Splitter<'_, '_, '_> {
             ..*old
         });
         let args = self.b.f.list(Op::Asm, ty, &operands, &[]).args;
-        let call = self.b.emit(Inst { ty, imm: primitive.0, args, ..inst });
+        let call = self.b.emit(Inst { ty, imm: intrinsic.0, args, ..inst });
         let given = self.take_apart(call, value);
         let mut parts = Parts::new();
         let mut at = 0;

@@ -147,6 +147,7 @@ impl Cloner {
             self.values[original] = f.add(body[original], Loc(0));
             if body[original].op == Op::Alloca {
                 self.stack_objects.push(self.values[original]);
+                f.state.inlined_stack_bytes += u64::from(body[original].imm);
             }
         }
         self.values[original]

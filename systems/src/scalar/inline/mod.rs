@@ -34,6 +34,9 @@ pub static PASS: Pass = Pass {
     ..Pass::BASE
 };
 
+/// How many times as large a body may be at `-O0`. Some sources are right only if `alwaysinline` is obeyed there too.
+const UNOPTIMISED_SIZE: usize = 8;
+
 /// The callees whose simplified bodies are sure to be ready. Any other may or may not be, depending on the threads.
 #[derive(Resource, Default)]
 pub enum Available {
@@ -74,6 +77,9 @@ fn inline_calls(
     }
     let is_final = matches!(*available, Available::All);
     let mut budget = f.settings().number(&MAX_GROWTH);
+    if f.settings().level == Level::O0 {
+        budget *= UNOPTIMISED_SIZE;
+    }
     let mut passes_packs = false;
     // Last to first, so that splitting a block moves each instruction once.
     while let Some(site) = sites.pop() {
