@@ -55,6 +55,18 @@ pub struct NewLoop {
     pub latch: Option<Block>,
 }
 
+/// A loop of several iterations in a row, ahead of the original. Its tests are left to the caller.
+pub struct UnrolledLoop {
+    /// It leads to the header.
+    pub before: Block,
+    pub header: Block,
+    pub latch: Block,
+    /// An empty block, for the latch to leave to.
+    pub after: Block,
+    /// An empty block, from which the original is to go on.
+    pub resume: Block,
+}
+
 #[derive(Default)]
 pub struct LoopCloner {
     the_loop: Loop,
@@ -394,9 +406,32 @@ impl LoopCloner {
         NewLoop { header, latch }
     }
 
-    /// Lets the original loop do the trips that a loop of clones has left. `after_clones` leads to `exit` and to the empty
-    /// block `resume`, as does the preheader.
-    pub fn resume_original(&self, f: &mut Func, nest: &LoopNest, after_clones: Block, resume: Block, exit: Block) {
+    /// Takes up a loop that tests at its latch, and writes one of `factor` iterations. `None` where constants cut the way
+    /// round: the loop then runs once, and the clones are left unreachable.
+    pub fn unrolled_loop(
+        &mut self,
+        f: &mut Func,
+        nest: &mut LoopNest,
+        the_loop: &Loop,
+        factor: usize,
+    ) -> Option<UnrolledLoop> {
+        let loc = f.loc(f.terminator(the_loop.latch));
+        self.start(f, nest, the_loop);
+        let [before, after, resume] = [(); 3].map(|()| add_block_beside(f, nest, the_loop.preheader));
+        let goes_round = Edge { from: the_loop.latch, to: the_loop.header };
+        let NewLoop { header, latch } = self.new_loop(f, nest, before, factor, Some(goes_round));
+        self.finish(f);
+        let latch = latch?;
+        f.append(before, Inst::br(header), loc);
+        f.state.blocks[the_loop.header].hints.unroll = Unroll::Disable;
+        f.state.blocks[header].hints.unroll = Unroll::Unstated;
+        Some(UnrolledLoop { before, header, latch, after, resume })
+    }
+
+    /// Lets the original loop do the trips that are left. `unrolled.after` must lead to `exit` and, as the preheader does,
+    /// to `unrolled.resume`.
+    pub fn resume_original(&self, f: &mut Func, nest: &LoopNest, unrolled: &UnrolledLoop, exit: Block) {
+        let UnrolledLoop { after: after_clones, resume, .. } = *unrolled;
         let Loop { header, preheader, latch, .. } = self.the_loop;
         let mut walk = f.walk(exit);
         while let Some(phi) = walk.next_phi(f) {

@@ -11,12 +11,12 @@
 use heddle_components::prelude::*;
 use heddle_components::{costs, system};
 
-use super::cloner::{LoopCloner, add_block_beside};
+use super::cloner::LoopCloner;
 use super::induction::Counter;
 use super::lcssa::Lcssa;
 use super::strided::{self, StridedCounter};
 use super::trip_count::TripCount;
-use super::{Edge, unroll};
+use super::unroll;
 
 pub static FACTOR: PassOption =
     PassOption::number("partial-unroll.factor", 8, 1, 64, "The most copies of a body to make unasked");
@@ -166,32 +166,22 @@ fn unroll_by(
     factor: usize,
     cloner: &mut LoopCloner,
 ) {
-    let Loop { header, preheader, latch, .. } = *the_loop;
+    let Loop { preheader, latch, .. } = *the_loop;
     let loc = f.loc(f.terminator(latch));
-    cloner.start(f, nest, the_loop);
-    let before_unrolled = add_block_beside(f, nest, preheader);
-    let after_unrolled = add_block_beside(f, nest, preheader);
-    let before_remainder = add_block_beside(f, nest, preheader);
-    let unrolled = cloner.new_loop(f, nest, before_unrolled, factor, Some(Edge { from: latch, to: header }));
-    cloner.finish(f);
-    // Where constants cut the way round, the loop runs once, and the clones are left unreachable.
-    let Some(unrolled_latch) = unrolled.latch else { return };
-    f.append(before_unrolled, Inst::br(unrolled.header), loc);
-    f.state.blocks[header].hints.unroll = Unroll::Disable;
-    f.state.blocks[unrolled.header].hints.unroll = Unroll::Unstated;
+    let Some(unrolled) = cloner.unrolled_loop(f, nest, the_loop, factor) else { return };
 
     f.remove(f.terminator(preheader));
     let division = divide_trips(&mut f.at_end(preheader, loc), counter, factor as u64);
-    f.append(preheader, Inst::cond_br(division.is_short, before_remainder, before_unrolled), loc);
+    f.append(preheader, Inst::cond_br(division.is_short, unrolled.resume, unrolled.before), loc);
 
     let reached = cloner.clone_of(f, nest, counter.tested);
-    f.remove(f.terminator(unrolled_latch));
-    let mut b = f.at_end(unrolled_latch, loc);
+    f.remove(f.terminator(unrolled.latch));
+    let mut b = f.at_end(unrolled.latch, loc);
     let goes_on = b.icmp(Cond::Ne, reached, division.end);
-    b.emit(Inst::cond_br(goes_on, unrolled.header, after_unrolled));
+    b.emit(Inst::cond_br(goes_on, unrolled.header, unrolled.after));
 
-    let mut b = f.at_end(after_unrolled, loc);
+    let mut b = f.at_end(unrolled.after, loc);
     let has_remainder = b.icmp_with(Cond::Ne, division.remainder, 0);
-    b.emit(Inst::cond_br(has_remainder, before_remainder, counter.exit));
-    cloner.resume_original(f, nest, after_unrolled, before_remainder, counter.exit);
+    b.emit(Inst::cond_br(has_remainder, unrolled.resume, counter.exit));
+    cloner.resume_original(f, nest, &unrolled, counter.exit);
 }

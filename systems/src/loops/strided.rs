@@ -10,9 +10,9 @@
 
 use heddle_components::prelude::*;
 
-use super::cloner::{LoopCloner, add_block_beside};
+use super::cloner::LoopCloner;
 use super::induction::Induction;
-use super::{Edge, ExitTest, exit_edges};
+use super::{ExitTest, exit_edges};
 
 /// Each byte that is under way holds a register. Past this many, they cost more warps than they save waiting.
 const MOST_BYTES_UNDER_WAY: u32 = 32;
@@ -102,32 +102,22 @@ pub fn unroll_by(
     let Loop { header, preheader, latch, .. } = *the_loop;
     let loc = f.loc(f.terminator(latch));
     let mut original_test = f[f.terminator(latch)];
-    cloner.start(f, nest, the_loop);
-    let before_unrolled = add_block_beside(f, nest, preheader);
-    let after_unrolled = add_block_beside(f, nest, preheader);
-    let before_remainder = add_block_beside(f, nest, preheader);
-    let unrolled = cloner.new_loop(f, nest, before_unrolled, factor, Some(Edge { from: latch, to: header }));
-    cloner.finish(f);
-    // Where constants cut the way round, the loop runs once, and the clones are left unreachable.
-    let Some(unrolled_latch) = unrolled.latch else { return };
-    f.append(before_unrolled, Inst::br(unrolled.header), loc);
-    f.state.blocks[header].hints.unroll = Unroll::Disable;
-    f.state.blocks[unrolled.header].hints.unroll = Unroll::Unstated;
+    let Some(unrolled) = cloner.unrolled_loop(f, nest, the_loop, factor) else { return };
 
     f.remove(f.terminator(preheader));
     let mut b = f.at_end(preheader, loc);
     let limit = counter.limit(&mut b, factor as u64 - 1);
     let has_room = b.icmp(counter.below(), counter.induction.start, limit);
-    b.emit(Inst::cond_br(has_room, before_unrolled, before_remainder));
+    b.emit(Inst::cond_br(has_room, unrolled.before, unrolled.resume));
 
     let reached = cloner.clone_of(f, nest, counter.induction.next);
-    f.remove(f.terminator(unrolled_latch));
-    let mut b = f.at_end(unrolled_latch, loc);
+    f.remove(f.terminator(unrolled.latch));
+    let mut b = f.at_end(unrolled.latch, loc);
     let has_room = b.icmp(counter.below(), reached, limit);
-    b.emit(Inst::cond_br(has_room, unrolled.header, after_unrolled));
+    b.emit(Inst::cond_br(has_room, unrolled.header, unrolled.after));
 
     original_test.args[0] = cloner.clone_of(f, nest, original_test.args[0]);
-    f.append(after_unrolled, original_test, loc);
-    f.redirect(after_unrolled, header, before_remainder);
-    cloner.resume_original(f, nest, after_unrolled, before_remainder, counter.exit);
+    f.append(unrolled.after, original_test, loc);
+    f.redirect(unrolled.after, header, unrolled.resume);
+    cloner.resume_original(f, nest, &unrolled, counter.exit);
 }
