@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-use heddle_components::prelude::{Linkage, Program, Space, SymbolId, SymbolKind};
 use heddle_target_llvm::{self as llvm, Module};
 use heddle_target_ptx as ptx;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -17,7 +16,7 @@ use crate::journal::Journal;
 use crate::library::{Library, Origin};
 use crate::schedule::Schedule;
 use crate::tasks::{Idle, Tasks, lock};
-use crate::{Error, ErrorKind, Input, LibraryId, Options, Output, Result, Target, cancel, driver, profile};
+use crate::{Error, ErrorKind, Input, LibraryId, Options, Output, Result, Target, cancel, driver, linked, profile};
 
 /// Below this many bytes of input, waking other threads costs more than they save.
 const PARALLEL_BYTES: usize = 32 << 10;
@@ -49,23 +48,12 @@ fn for_targets(options: &Options, targets: &[Target]) -> Vec<Options> {
     targets.iter().map(|&target| Options { target, ..options.clone() }).collect()
 }
 
-/// Treats the inputs' variables that the host may write as if `llvm.used` listed them.
-fn keep_variables(program: &mut Program) {
-    let is_writable = |&symbol: &SymbolId| {
-        let entry = &program.symbols[symbol];
-        entry.kind == SymbolKind::Variable
-            && entry.linkage == Linkage::Internal
-            && [Space::GENERIC, Space::GLOBAL, Space::CONSTANT].contains(&entry.space)
-            && program.variable(symbol).is_some_and(|info| !info.constant || info.externally_initialized)
-    };
-    let writable: Vec<_> = program.symbols.keys().take(program.input_symbols).filter(is_writable).collect();
-    for symbol in writable {
-        program.symbols[symbol].used = true;
-    }
-}
-
 fn open_all(inputs: &[Input]) -> Result<Vec<Arc<Module>>> {
     inputs.iter().map(Input::open).collect()
+}
+
+fn explain(error: Error, inputs: &[Input]) -> Error {
+    inputs.iter().fold(error, |error, input| input.explain(error))
 }
 
 fn no_input() -> Error {
@@ -144,7 +132,7 @@ impl Engine {
             let program = llvm::link(&modules, &|| Ok(Vec::new()), schedule.settings.clone(), &ptx::Ptx)?;
             driver::verify(&schedule, program, Tasks { idle: &self.idle, pool: None })
         };
-        self.isolated(first, None, verify)
+        self.isolated(first, None, verify).map_err(|error| explain(error, inputs))
     }
 
     /// Links `inputs` and compiles them for each of `targets`, in place of [`Options::target`]. They are indexed once.
@@ -263,17 +251,24 @@ impl Engine {
             let libraries = self.libraries(schedule.options)?;
             let modules = modules.get_or_init(|| open_all(inputs)).as_ref().map_err(Error::clone)?;
             journal.time("index", started, 0);
-            let program = {
+            let mut program = {
                 let _zone = profile::zone("link", first.name(), size);
                 let started = Instant::now();
                 let open_libraries = || libraries.iter().filter_map(|library| library.module().transpose()).collect();
-                let mut program = llvm::link(modules, &open_libraries, schedule.settings.clone(), &ptx::Ptx)?;
-                if schedule.options.keep_variables {
-                    keep_variables(&mut program);
-                }
+                let program = llvm::link(modules, &open_libraries, schedule.settings.clone(), &ptx::Ptx)?;
                 journal.time("link", started, 0);
                 program
             };
+            let resolved = linked::resolve_names(&program, schedule.options);
+            let resolved = resolved.as_ref().map(Schedule::new).transpose()?;
+            let schedule = resolved.as_ref().unwrap_or(schedule);
+            program.settings = schedule.settings.clone();
+            if schedule.options.whole_program {
+                linked::close_program(&mut program, schedule.options);
+            }
+            if schedule.options.keep_variables {
+                linked::keep_variables(&mut program);
+            }
             let has_library = !schedule.options.require_libdevice || libraries.iter().any(|library| library.is_open());
             let mut output =
                 driver::compile(schedule, program, has_library, &journal, Tasks { idle: &self.idle, pool })?;
@@ -282,7 +277,7 @@ impl Engine {
             }
             Ok(output)
         };
-        let output = self.isolated(first, pool, compile)?;
+        let output = self.isolated(first, pool, compile).map_err(|error| explain(error, inputs))?;
         profile::plot_throughput(output.instructions, started.elapsed());
         Ok(output)
     }

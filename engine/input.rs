@@ -6,7 +6,7 @@ use heddle_target_llvm::{self as llvm, Module};
 
 use crate::fault::guarded;
 use crate::stack::Stack;
-use crate::{Result, profile};
+use crate::{Error, Result, profile};
 
 /// A module of LLVM IR, as text or as bitcode. Cloning it does not copy the bytes.
 #[derive(Clone)]
@@ -14,6 +14,8 @@ pub struct Input {
     name: String,
     bytes: llvm::Bytes,
     index: Option<Arc<Module>>,
+    /// Whether the builder wrote it, so that its text means nothing to the caller.
+    is_built: bool,
 }
 
 /// What a module says of itself. [`Input::header`] gives it.
@@ -33,7 +35,19 @@ pub struct Header {
 impl Input {
     /// `name` appears in errors and nowhere else. `bytes` can be a `String`, a `Vec<u8>` or a `&'static str`.
     pub fn new(name: impl Into<String>, bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
-        Self { name: name.into(), bytes: Arc::new(bytes), index: None }
+        Self { name: name.into(), bytes: Arc::new(bytes), index: None, is_built: false }
+    }
+
+    pub(crate) fn built(name: String, text: String) -> Self {
+        Self { is_built: true, ..Self::new(name, text) }
+    }
+
+    /// An error in the terms of whoever made this input, if it is about this input.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        if !self.is_built || error.file.as_ref() != Some(&self.name) {
+            return error;
+        }
+        crate::origin::blame_caller(error, &String::from_utf8_lossy(self.bytes()))
     }
 
     /// The name that errors give it.

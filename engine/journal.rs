@@ -130,7 +130,9 @@ impl Journal {
             output.log += &format!("; bisect: made {} of {runs} runs{last_optional_run}\n", limit.min(runs));
         }
         remarks.sort_by_key(|(symbol, _)| *symbol);
-        output.remarks = remarks.into_iter().map(|(_, remark)| remark).collect();
+        // A pass that runs twice, or meets the copies of an unrolled loop, says the same again.
+        let mut said = std::collections::HashSet::new();
+        output.remarks = remarks.into_iter().map(|(_, remark)| remark).filter(|it| said.insert(it.clone())).collect();
         if schedule.options.time_passes {
             let passes = schedule.registry.iter().map(|action| action.name());
             let order: Vec<_> =

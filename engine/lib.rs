@@ -25,7 +25,9 @@ mod input;
 mod journal;
 mod kernel;
 mod library;
+mod linked;
 mod options;
+mod origin;
 mod output;
 mod parallelism;
 mod pass_info;
@@ -43,6 +45,7 @@ mod worker;
 
 pub use cancel::Cancel;
 pub use engine::{Engine, Progress};
+pub use heddle_components::demangle::{demangle, symbols_named};
 pub use heddle_components::error::{Diagnostic, Error, ErrorKind, Position, Result};
 pub use heddle_components::launch::Launch;
 pub use heddle_components::settings::{Contraction, Level};

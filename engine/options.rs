@@ -47,7 +47,11 @@ pub struct Options {
     /// For PTX, fill [`Output::units`](crate::Output::units) too.
     pub split_kernels: bool,
     /// Compile only these symbols and what they need. If it is empty, compile all that the inputs export.
+    /// Here and in a launch, a name may be [demangled](crate::symbols_named).
     pub keep: Vec<String>,
+    /// No later link will add callers, so write only the functions that a kernel can reach, as nvcc does without
+    /// `-rdc`. A module without a kernel keeps its functions.
+    pub whole_program: bool,
     /// Let the host write the inputs' internal variables too: none is removed, or replaced by its initial value.
     pub keep_variables: bool,
     /// Where to look for functions that the inputs do not define. Only what is used is taken.
@@ -101,6 +105,7 @@ impl Default for Options {
             emit: Emit::default(),
             split_kernels: false,
             keep: Vec::new(),
+            whole_program: false,
             keep_variables: false,
             libraries: Vec::new(),
             require_libdevice: true,

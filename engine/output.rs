@@ -23,7 +23,7 @@ pub struct Output {
     pub parallelism: crate::Parallelism,
     /// What the passes did, named `pass.what`.
     pub counters: BTreeMap<&'static str, u64>,
-    /// Why passes left code as it was, in the order of the functions.
+    /// Why passes left code as it was, in the order of the functions. No two are the same.
     pub remarks: Vec<Remark>,
 }
 
@@ -51,7 +51,7 @@ impl Timing {
 }
 
 /// Why a pass left something as it was.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Remark {
     /// The function that was being compiled.

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::demangle::demangle;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why an input was refused, and where. Its fields are those of [`Diagnostic`].
@@ -130,9 +132,9 @@ impl fmt::Display for Error {
             (None, _) => {}
         }
         if let Some(function) = function {
-            write!(out, "in @{function}: ")?;
+            out.write_str(&demangle(&format!("in @{function}: ")))?;
         }
-        out.write_str(message)
+        out.write_str(&demangle(message))
     }
 }
 

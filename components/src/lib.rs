@@ -7,6 +7,7 @@ pub mod backend;
 pub mod contracts;
 pub mod costs;
 pub mod debug;
+pub mod demangle;
 pub mod ecs;
 pub mod error;
 pub mod ids;

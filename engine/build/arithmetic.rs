@@ -68,6 +68,12 @@ impl Body<'_> {
         sub = instruction(numbers("sub", "sub", "fsub"));
         /// The product.
         mul = instruction(numbers("mul", "mul", "fmul"));
+        /// The sum of two integers, with the promise that it fits their type. Indices made so give better code.
+        unchecked_add = instruction(integers("add nsw", "add nuw"));
+        /// The difference, with the same promise.
+        unchecked_sub = instruction(integers("sub nsw", "sub nuw"));
+        /// The product, with the same promise.
+        unchecked_mul = instruction(integers("mul nsw", "mul nuw"));
         /// The quotient. An integer one that does not exist is undefined.
         div = instruction(numbers("sdiv", "udiv", "fdiv"));
         /// The remainder, which has the sign of `left`.

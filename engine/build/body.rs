@@ -1,11 +1,13 @@
 //! A function that is being built: its blocks of text, its parameters, and calls.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fmt::{Arguments, Write};
 use std::panic::Location;
 
 use super::module::{Function, Module, Signature};
 use super::value::{Definition, Owner, Type, Value};
+use crate::origin::comment;
 
 /// The body of a kernel or a function. Its methods append operations to the current block.
 #[derive(Debug)]
@@ -23,7 +25,16 @@ pub(super) struct State {
     pub blocks: Vec<BlockText>,
     pub current: usize,
     pub max_threads: Option<u32>,
+    /// By the number of the parameter.
+    pub promises: BTreeMap<usize, Promise>,
     registers: usize,
+}
+
+/// What the caller says of a pointer parameter.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Promise {
+    pub is_noalias: bool,
+    pub alignment: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -65,18 +76,25 @@ impl<'m> Body<'m> {
     fn build<R>(module: &'m Module, signature: Signature, is_kernel: bool, build: impl FnOnce(&Self) -> R) -> R {
         let blocks = vec![BlockText::new(true), BlockText::new(true)];
         let registers = signature.parameters.len();
-        let state = RefCell::new(State { blocks, current: 1, max_threads: None, registers });
+        let state = RefCell::new(State { blocks, current: 1, max_threads: None, promises: BTreeMap::new(), registers });
         let body = Self { module, owner: Owner::new(), signature, is_kernel, state };
         let result = build(&body);
         body.finish();
         result
     }
 
+    #[track_caller]
     fn finish(self) {
-        let State { blocks, current, max_threads, .. } = self.state.into_inner();
+        let State { blocks, current, max_threads, promises, .. } = self.state.into_inner();
         let kind = if self.is_kernel { "ptx_kernel" } else { "internal" };
         let bound = max_threads.map(|threads| format!("\"nvvm.maxntid\"=\"{threads}\" ")).unwrap_or_default();
-        let mut text = format!("define {kind} {} {bound}{{\n", self.signature.spell(|index| format!("%v{index}")));
+        let parameter = |index| {
+            let Promise { is_noalias, alignment } = promises.get(&index).copied().unwrap_or_default();
+            let alignment = alignment.map(|bytes| format!("align {bytes} ")).unwrap_or_default();
+            format!("{}{alignment}%v{index}", if is_noalias { "noalias " } else { "" })
+        };
+        let place = comment(Location::caller());
+        let mut text = format!("define {kind} {} {bound}{{{place}\n", self.signature.spell(parameter));
         for (number, block) in blocks.iter().enumerate() {
             let ending = match block {
                 _ if number == 0 => "  br label %b1\n",
@@ -188,14 +206,14 @@ impl<'m> Body<'m> {
             self.refuse("the current block has ended; `switch_to` another".to_owned());
         }
         let state = &mut *self.state.borrow_mut();
-        let place = Location::caller();
         let text = &mut state.blocks[state.current].text;
-        let _ = writeln!(text, "  {instruction} ; {}:{}", place.file().escape_debug(), place.line());
+        let _ = writeln!(text, "  {instruction}{}", comment(Location::caller()));
     }
 
     /// Puts an instruction where it runs once, before all others.
+    #[track_caller]
     pub(super) fn prepend(&self, instruction: Arguments<'_>) {
-        let _ = writeln!(self.state.borrow_mut().blocks[0].text, "  {instruction}");
+        let _ = writeln!(self.state.borrow_mut().blocks[0].text, "  {instruction}{}", comment(Location::caller()));
     }
 
     pub(super) fn has_ended(&self) -> bool {

@@ -1,32 +1,12 @@
-//! Memory: variables, arrays, loads, stores and atomic operations.
+//! Memory: variables, arrays, loads and stores, and promises about pointers.
 
 use super::body::Body;
-use super::spellings::Spellings;
 use super::value::{Type, Value};
+use crate::origin::comment;
 
 /// A value that can be changed. It lives in a register, unless the level is `O0`.
 #[derive(Clone, Copy, Debug)]
 pub struct Variable(Value);
-
-/// What [`Body::atomic`] does to a place in memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Atomic {
-    /// Replaces the number.
-    Exchange,
-    /// Adds to it.
-    Add,
-    /// Keeps the smaller.
-    Min,
-    /// Keeps the larger.
-    Max,
-    /// Keeps the bits that both integers have.
-    And,
-    /// Sets bits of an integer.
-    Or,
-    /// Flips bits of an integer.
-    Xor,
-}
 
 impl Body<'_> {
     /// A new variable, set to `first` here. On a path that has not come by here, it is zero.
@@ -52,6 +32,7 @@ impl Body<'_> {
     }
 
     /// A pointer to an array of this thread's own, which starts with no defined contents.
+    #[track_caller]
     pub fn local_array(&self, element: Type, length: u32) -> Value {
         let place = self.register(element.pointer());
         self.prepend(format_args!("{} = alloca [{length} x {}]", place.bare(), element.llvm()));
@@ -59,15 +40,19 @@ impl Body<'_> {
     }
 
     /// A pointer to an array that the threads of a block share, which starts with no defined contents.
+    #[track_caller]
     pub fn shared_array(&self, element: Type, length: u32) -> Value {
         let ty = element.llvm();
         let declarations = &mut self.module.parts.borrow_mut().declarations;
         let name = format!("shared.{}", declarations.len());
-        declarations.insert(name.clone(), format!("@{name} = internal addrspace(3) global [{length} x {ty}] undef\n"));
+        let place = comment(std::panic::Location::caller());
+        declarations
+            .insert(name.clone(), format!("@{name} = internal addrspace(3) global [{length} x {ty}] undef{place}\n"));
         self.address(element, SHARED_SPACE, &name)
     }
 
     /// A pointer to the start of the shared memory that the launch asks for.
+    #[track_caller]
     pub fn dynamic_shared_array(&self, element: Type) -> Value {
         let name = "dynamic.shared";
         let parts = &mut *self.module.parts.borrow_mut();
@@ -98,58 +83,76 @@ impl Body<'_> {
         self.compute(pointer.ty, &operands, format_args!("getelementptr {element}, {base}, {index}"))
     }
 
-    /// What `pointer` points to.
+    /// What `pointer` points to. To wait for another thread, use [`load_atomic`](Self::load_atomic).
     #[track_caller]
     pub fn load(&self, pointer: Value) -> Value {
-        let ty = self.pointee(pointer);
-        self.compute(ty, &[pointer], format_args!("load {}, {}", ty.llvm(), pointer.typed()))
+        self.load_with("load", pointer, "")
     }
 
     /// Changes what `pointer` points to.
     #[track_caller]
     pub fn store(&self, pointer: Value, value: impl Into<Value>) {
-        let value = self.expect(value, self.pointee(pointer));
-        self.append(&[pointer, value], format_args!("store {}, {}", value.typed(), pointer.typed()));
+        self.store_with("store", pointer, value.into(), "");
     }
 
-    /// Changes a number in one step that orders no other access, as CUDA's `atomicAdd` does. It gives the old one.
+    /// As [`load`](Self::load), from a multiple of `bytes`. Below the type's size the access is split, and above it
+    /// the loads that follow it in memory can merge with it.
     #[track_caller]
-    pub fn atomic(&self, operation: Atomic, pointer: Value, value: impl Into<Value>) -> Value {
-        let value = self.expect(value, self.pointee(pointer));
-        let spellings = match operation {
-            Atomic::Exchange => Spellings::numbers("xchg", "xchg", "xchg"),
-            Atomic::Add => Spellings::numbers("add", "add", "fadd"),
-            Atomic::Min => Spellings::numbers("min", "umin", "fmin"),
-            Atomic::Max => Spellings::numbers("max", "umax", "fmax"),
-            Atomic::And => Spellings::integers("and", "and"),
-            Atomic::Or => Spellings::integers("or", "or"),
-            Atomic::Xor => Spellings::integers("xor", "xor"),
-        };
-        let name = self.spelling(&format!("Atomic::{operation:?}"), value.ty, spellings);
-        let place = pointer.typed();
-        let operand = value.typed();
-        self.compute(value.ty, &[pointer, value], format_args!("atomicrmw {name} {place}, {operand} {RELAXED}"))
+    pub fn load_aligned(&self, pointer: Value, bytes: u32) -> Value {
+        self.load_with("load", pointer, &format!(", align {}", self.alignment(bytes)))
     }
 
-    /// Replaces an integer with `new` in one step, if it equals `expected`. It gives the old one.
+    /// As [`store`](Self::store), to a multiple of `bytes`.
     #[track_caller]
-    pub fn compare_exchange(&self, pointer: Value, expected: impl Into<Value>, new: impl Into<Value>) -> Value {
+    pub fn store_aligned(&self, pointer: Value, value: impl Into<Value>, bytes: u32) {
+        self.store_with("store", pointer, value.into(), &format!(", align {}", self.alignment(bytes)));
+    }
+
+    /// Promises that while the function runs, what is written through this parameter, or read through it and written
+    /// by anything, is reached through no other pointer. It is `__restrict__`, or LLVM's `noalias`.
+    #[track_caller]
+    pub fn set_noalias(&self, parameter: usize) {
+        self.pointee(self.parameter(parameter));
+        self.state.borrow_mut().promises.entry(parameter).or_default().is_noalias = true;
+    }
+
+    /// Promises that a pointer parameter is a multiple of `bytes`, so that accesses through it can merge.
+    #[track_caller]
+    pub fn set_alignment(&self, parameter: usize, bytes: u32) {
+        self.pointee(self.parameter(parameter));
+        let alignment = Some(self.alignment(bytes));
+        self.state.borrow_mut().promises.entry(parameter).or_default().alignment = alignment;
+    }
+
+    #[track_caller]
+    fn alignment(&self, bytes: u32) -> u32 {
+        if !bytes.is_power_of_two() {
+            self.refuse(format!("an alignment is a power of two, and not {bytes}"));
+        }
+        bytes
+    }
+
+    #[track_caller]
+    pub(super) fn load_with(&self, keywords: &str, pointer: Value, ending: &str) -> Value {
         let ty = self.pointee(pointer);
-        let name = self.spelling("compare_exchange", ty, Spellings::integers("cmpxchg", "cmpxchg"));
-        let operands = [pointer, self.expect(expected, ty), self.expect(new, ty)];
-        let [place, expected, new] = operands.map(Value::typed);
-        let pair = self.compute(ty, &operands, format_args!("{name} {place}, {expected}, {new} {RELAXED} monotonic"));
-        self.compute(ty, &[], format_args!("extractvalue {{ {}, i1 }} {}, 0", ty.llvm(), pair.bare()))
+        self.compute(ty, &[pointer], format_args!("{keywords} {}, {}{ending}", ty.llvm(), pointer.typed()))
     }
 
     #[track_caller]
-    fn pointee(&self, pointer: Value) -> Type {
+    pub(super) fn store_with(&self, keywords: &str, pointer: Value, value: Value, ending: &str) {
+        let value = self.expect(value, self.pointee(pointer));
+        self.append(&[pointer, value], format_args!("{keywords} {}, {}{ending}", value.typed(), pointer.typed()));
+    }
+
+    #[track_caller]
+    pub(super) fn pointee(&self, pointer: Value) -> Type {
         match pointer.ty.pointee() {
             Some(ty) => ty,
             None => self.refuse(format!("a pointer is needed, not a value of type {}", pointer.ty)).ty,
         }
     }
 
+    #[track_caller]
     fn address(&self, element: Type, space: u32, name: &str) -> Value {
         let address = self.register(element.pointer());
         self.prepend(format_args!("{} = addrspacecast ptr addrspace({space}) @{name} to ptr", address.bare()));
@@ -159,4 +162,3 @@ impl Body<'_> {
 
 const GLOBAL_SPACE: u32 = 1;
 const SHARED_SPACE: u32 = 3;
-const RELAXED: &str = "syncscope(\"device\") monotonic";

@@ -21,22 +21,26 @@
 //!
 //! Every [`Value`] has a [`Type`], and nothing is converted unless [`Body::convert`] is asked to. No method panics
 //! or returns a `Result`: the module remembers the first misuse, with the place of the call in your source, and
-//! [`Module::finish`] gives it. The one misuse that only compiling finds is a value that is used where it may not
-//! have been computed; a [`Variable`] carries a value out of a branch or round a loop.
+//! [`Module::finish`] gives it. What only compiling finds is reported at the call too, such as a value that is used
+//! where it may not have been computed; a [`Variable`] carries a value out of a branch or round a loop.
 
 mod arithmetic;
+mod assembly;
 mod body;
 mod control;
 mod memory;
 mod module;
+mod ordering;
 mod spellings;
 mod threads;
 mod value;
 
 pub use arithmetic::Math;
+pub use assembly::Effects;
 pub use body::Body;
 pub use control::Block;
-pub use memory::{Atomic, Variable};
+pub use memory::Variable;
 pub use module::{Function, Module};
+pub use ordering::{Atomic, Order, Scope};
 pub use threads::{Axis, Shuffle};
 pub use value::{Type, Value};

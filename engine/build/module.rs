@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::panic::Location;
 
 use super::value::{Definition, Owner, Type, Value};
+use crate::origin::comment;
 use crate::{Error, ErrorKind, Input, Result};
 
 /// Kernels and functions, on their way to becoming an [`Input`].
@@ -116,7 +117,7 @@ impl Module {
             return Err(misuse);
         }
         let declarations: String = parts.declarations.into_values().collect();
-        Ok(Input::new(self.name, format!("target triple = \"nvptx64-nvidia-cuda\"\n{declarations}{}", parts.text)))
+        Ok(Input::built(self.name, format!("target triple = \"nvptx64-nvidia-cuda\"\n{declarations}{}", parts.text)))
     }
 
     #[track_caller]
@@ -140,9 +141,17 @@ impl Module {
 
     #[track_caller]
     pub(super) fn add_declaration(&self, signature: &Signature) {
-        let line = format!("declare {}\n", signature.spell(|_| String::new()));
-        let other = self.parts.borrow_mut().declarations.insert(signature.name.clone(), line.clone());
-        if other.is_some_and(|other| other != line) {
+        let place = Location::caller();
+        let declaration = format!("declare {}", signature.spell(|_| String::new()));
+        let line = || format!("{declaration}{}\n", comment(place));
+        let is_same = self
+            .parts
+            .borrow_mut()
+            .declarations
+            .entry(signature.name.clone())
+            .or_insert_with(line)
+            .starts_with(&declaration);
+        if !is_same {
             self.refuse(format!("`{}` is imported with two signatures", signature.name));
         }
     }

@@ -77,7 +77,7 @@ impl Body<'_> {
         self.intrinsic("nvvm.barrier0", &[], None);
     }
 
-    /// Another thread's `value`, which has 32 bits. `lane` is a `u32`. The whole warp must come here.
+    /// Another thread's `value`, of any type. `lane` is a `u32`. The whole warp must come here.
     #[track_caller]
     pub fn shuffle(&self, from: Shuffle, value: Value, lane: impl Into<Value>) -> Value {
         let (mode, bound) = match from {
@@ -86,9 +86,23 @@ impl Body<'_> {
             Shuffle::Down => ("down", 31),
             Shuffle::Xor => ("bfly", 31),
         };
-        let bits = self.reinterpret(value, Type::U32);
-        let arguments = [WHOLE_WARP.into(), bits, self.expect(lane, Type::U32), bound.into()];
-        let shuffled = self.intrinsic(&format!("nvvm.shfl.sync.{mode}.i32"), &arguments, Some(Type::U32));
+        let unsigned = match value.ty.bits() {
+            1 => Type::BOOL,
+            8 => Type::U8,
+            16 => Type::U16,
+            32 => Type::U32,
+            _ => Type::U64,
+        };
+        let name = format!("nvvm.shfl.sync.{mode}.i32");
+        let bits = self.reinterpret(value, unsigned);
+        let mut arguments =
+            [WHOLE_WARP.into(), self.convert(bits, Type::U32), self.expect(lane, Type::U32), bound.into()];
+        let mut shuffled = self.convert(self.intrinsic(&name, &arguments, Some(Type::U32)), unsigned);
+        if unsigned == Type::U64 {
+            arguments[1] = self.convert(self.shr(bits, 32u64), Type::U32);
+            let high = self.convert(self.intrinsic(&name, &arguments, Some(Type::U32)), unsigned);
+            shuffled = self.or(shuffled, self.shl(high, 32u64));
+        }
         self.reinterpret(shuffled, value.ty)
     }
 

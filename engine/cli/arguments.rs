@@ -34,7 +34,7 @@ pub struct Compile {
     #[arg(long, value_name = "FILE")]
     libdevice: Option<PathBuf>,
     /// Compile only this function or variable, and what it needs; may be repeated
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(long, value_name = "NAME")]
     keep: Vec<String>,
     /// What to write [default: what the name from -o ends in, or else ptx]
     #[arg(long, value_name = "FORM")]
@@ -49,7 +49,7 @@ pub struct Compile {
     #[arg(long, value_name = "FOLDER")]
     cache: Option<PathBuf>,
     /// The most that the cache holds, as in 500M
-    #[arg(long, value_name = "BYTES", default_value = "1G", requires = "cache", value_parser = byte_count)]
+    #[arg(long, value_name = "BYTES", default_value = "1G", requires = "cache", value_parser = heddle::tools::Cache::parse_size)]
     cache_size: u64,
     /// Leave out the input's source locations
     #[arg(long)]
@@ -76,6 +76,9 @@ pub struct Compile {
     /// Define a macro for a .cu input; may be repeated
     #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = TOOLS)]
     define: Vec<OsString>,
+    /// Write the __device__ functions of a .cu input that no kernel calls too, for a later link
+    #[arg(long, help_heading = TOOLS)]
+    keep_device_functions: bool,
     /// The clang for .cu inputs [default: found on the PATH]
     #[arg(long, value_name = "FILE", help_heading = TOOLS)]
     clang: Option<PathBuf>,
@@ -144,7 +147,7 @@ pub struct Compile {
 }
 
 /// The fields of [`Compile`] that only clang, only ptxas, or only the writing of a module has a use for.
-pub const FOR_CLANG: [&str; 4] = ["include", "define", "clang", "clang_arg"];
+pub const FOR_CLANG: [&str; 5] = ["include", "define", "keep_device_functions", "clang", "clang_arg"];
 const FOR_PTXAS: [&str; 2] = ["ptxas", "ptxas_arg"];
 pub const FOR_WRITING: [&str; 7] = ["out_dir", "depfile", "html", "cache", "cache_size", "ptxas", "ptxas_arg"];
 
@@ -202,6 +205,7 @@ impl Compile {
                 arguments: self.ptxas_arg.clone(),
                 first_flag: self.first_flag(|field| FOR_PTXAS.contains(&field)),
             },
+            keeps_device_functions: self.keep_device_functions || self.clang_arg.iter().any(|word| word == "-fgpu-rdc"),
             cache: self.cache.clone(),
             cache_bytes: self.cache_size,
             depfile: self.depfile.clone(),
@@ -256,7 +260,7 @@ impl Compile {
             launches: self.launch.clone(),
             emit: if self.format() == OutputFormat::Llvm { Emit::Llvm } else { Emit::Ptx },
             split_kernels: self.split_kernels,
-            keep: self.keep.clone(),
+            keep: self.keep.iter().flat_map(|list| split_names(list)).collect(),
             resources: self.stats,
             passes,
             disable: self.disable.clone(),
@@ -275,18 +279,14 @@ impl Compile {
 pub const LEVELS: [(&str, Level); 5] =
     [("0", Level::O0), ("1", Level::O1), ("2", Level::O2), ("3", Level::O3), ("s", Level::Os)];
 
-fn byte_count(text: &str) -> Result<u64, &'static str> {
-    const EXPECTED: &str = "expected a size such as 500M or 2G";
-    let digits = text.trim_end_matches(char::is_alphabetic);
-    let unit = match &text[digits.len()..] {
-        "" => 1,
-        "K" => 1 << 10,
-        "M" => 1 << 20,
-        "G" => 1 << 30,
-        _ => return Err(EXPECTED),
+/// Splits a list at its commas, but for those within a name such as `scale<float, 4>`.
+fn split_names(list: &str) -> Vec<String> {
+    let mut depth = 0;
+    let is_separator = |letter| {
+        depth += i32::from(matches!(letter, '<' | '(')) - i32::from(matches!(letter, '>' | ')'));
+        letter == ',' && depth <= 0
     };
-    let count: u64 = digits.parse().map_err(|_| EXPECTED)?;
-    count.checked_mul(unit).ok_or(EXPECTED)
+    list.split(is_separator).map(String::from).collect()
 }
 
 fn ptx_version(text: &str) -> Result<u16, &'static str> {

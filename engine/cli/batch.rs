@@ -76,11 +76,11 @@ fn compile_jobs(
     jobs: Vec<Job>,
     done: impl Fn(&Job, Target, Result<Output>) + Sync,
 ) {
-    let options = toolchain.options(request);
+    let options_of = |job: &Job| toolchain.options(request, &[&job.input]);
     if toolchain.cache.is_some() {
         toolchain.for_each(&jobs, |job| {
             for &target in &request.targets {
-                let options = Options { target, ..options.clone() };
+                let options = Options { target, ..options_of(job) };
                 let input = toolchain.open(&job.input, &options);
                 done(job, target, input.and_then(|input| toolchain.compile(engine, &[input], &options)));
             }
@@ -90,12 +90,12 @@ fn compile_jobs(
 
     // IR is read once for all targets, but clang translates CUDA C++ anew for each.
     let (sources, modules): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|job| is_cuda_source(&job.input));
-    engine.compile_each_for(&modules, &options, &request.targets, |job| files::read(&job.input), &done);
-    if sources.is_empty() {
-        return;
+    if let Some(first) = modules.first() {
+        engine.compile_each_for(&modules, &options_of(first), &request.targets, |job| files::read(&job.input), &done);
     }
+    let Some(first) = sources.first() else { return };
     for &target in &request.targets {
-        let options = Options { target, ..options.clone() };
+        let options = Options { target, ..options_of(first) };
         engine.compile_each_for(&sources, &options, &[target], |job| toolchain.open(&job.input, &options), &done);
     }
 }

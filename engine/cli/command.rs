@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::arguments::Compile;
-use crate::llc;
 use crate::reduce::Reduce;
 use crate::run::Run;
+use crate::{llc, nvcc};
 
 /// A fast compiler from LLVM IR to PTX
 #[derive(Parser)]
@@ -20,6 +20,12 @@ pub enum Command {
     /// Compile with the flags of LLVM's llc
     #[command(disable_help_flag = true)]
     Llc {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        words: Vec<OsString>,
+    },
+    /// Compile and link CUDA C++ with the flags of nvcc
+    #[command(disable_help_flag = true)]
+    Nvcc {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         words: Vec<OsString>,
     },
@@ -38,6 +44,9 @@ pub enum Command {
 impl Command {
     /// Reads the process's arguments, and exits if they are wrong.
     pub fn from_arguments() -> Self {
+        if let Some(words) = nvcc::words_among(std::env::args_os()) {
+            return Self::Nvcc { words };
+        }
         let matches = Self::command().get_matches_from(normalised_arguments());
         let mut command = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         let compile = match &mut command {

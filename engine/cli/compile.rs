@@ -56,7 +56,7 @@ fn compile_linked(engine: &Engine, pool: Option<Arc<ThreadPool>>, request: &Requ
     outputs.add_side_files(request)?;
 
     let toolchain = Toolchain::new(request, &inputs, engine, pool, outputs)?;
-    let options = toolchain.options(request);
+    let options = toolchain.options(request, &inputs);
     let (modules, page) = if request.html.is_some() {
         let (module, page) = html::compile(engine, request, &options, &toolchain)?;
         (vec![module], page)

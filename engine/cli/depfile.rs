@@ -60,6 +60,25 @@ impl Depfile {
     }
 }
 
+/// One rule, as a C compiler writes it. `target` is in make's syntax already. With `is_phony`, each header gets a rule.
+pub fn compiler_rule(target: &[u8], source: &Path, headers: &[PathBuf], is_phony: bool) -> Result<Vec<u8>> {
+    let mut text = [target, b": ", &escape(source, Role::Prerequisite)?].concat();
+    for header in headers {
+        text.extend(b" \\\n  ");
+        text.extend(escape(header, Role::Prerequisite)?);
+    }
+    text.push(b'\n');
+    for header in headers.iter().filter(|_| is_phony) {
+        write_rule(&mut text, header, Vec::new())?;
+    }
+    Ok(text)
+}
+
+/// A path in make's syntax.
+pub fn as_target(path: &Path) -> Result<Vec<u8>> {
+    escape(path, Role::Prerequisite)
+}
+
 fn write_rule(text: &mut Vec<u8>, target: &Path, mut prerequisites: Vec<&PathBuf>) -> Result<()> {
     // An `=` needs no escape unless it is in the first of them.
     prerequisites.sort_by_key(|path| has_equals_sign(path));

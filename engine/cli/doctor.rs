@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use heddle::run::{self, Device};
-use heddle::tools::{Clang, Ptxas, Tool};
+use heddle::tools::{Cache, Clang, Ptxas, Tool};
 use heddle::{Engine, Input, Options, Result};
 
 use crate::{files, interrupts};
@@ -12,6 +12,11 @@ use crate::{files, interrupts};
 const EMPTY: &str = "define ptx_kernel void @probe() {\nret void\n}";
 const CALLS_LIBDEVICE: &str = "declare float @__nv_sinf(float)
 define float @probe(float %x) {\n%y = call float @__nv_sinf(float %x)\nret float %y\n}";
+
+/// It needs NVIDIA's headers, libdevice and the C++ library.
+const SOURCE: &str = "#include <cuda_fp16.h>
+__global__ void probe(__half *x) { x[threadIdx.x] = sinf(x[threadIdx.x]); }
+void launch(__half *x) { probe<<<1, 32>>>(x); }";
 
 const TOOLS: [(Tool, &str); 4] = [
     (Tool::Libdevice, "calls of __nv_ functions"),
@@ -26,8 +31,10 @@ pub fn run() -> Result<ExitCode> {
     let mut status = ExitCode::SUCCESS;
     let ptx = engine.compile(&[Input::new("probe.ll", EMPTY)], &Options::default())?.text;
     let mut text = row("heddle", "ok", env!("CARGO_PKG_VERSION"), "");
+    let mut has_all = true;
     for (tool, purpose) in TOOLS {
         let Ok(path) = tool.find() else {
+            has_all = false;
             text += &row(tool.name(), "missing", &format!("needed for {purpose}"), &tool.advice());
             continue;
         };
@@ -40,6 +47,23 @@ pub fn run() -> Result<ExitCode> {
             }
         }
     }
+    text += &match has_all.then(|| interrupts::defer_during(|| compile_source(&engine))) {
+        None => row(
+            "CUDA C++",
+            "missing",
+            "needs all of the above",
+            "`pip install 'heddle-ptx[cuda]'` brings all but clang",
+        ),
+        Some(Ok(bytes)) => row("CUDA C++", "ok", &format!("a .cu file gave a cubin of {bytes} bytes"), ""),
+        Some(Err(error)) => {
+            status = ExitCode::FAILURE;
+            row("CUDA C++", "broken", "a .cu file gave no cubin", &error.to_string())
+        }
+    };
+    text += &match Cache::of_user()? {
+        Some(cache) => row("cache", "ok", &cache.folder().display().to_string(), ""),
+        None => row("cache", "off", "each .cu file is parsed whole", ""),
+    };
     let mut launch = run::Launch::new("probe", [1; 3], [1; 3]);
     launch.device = Device::Gpu;
     text += &match run::Module::parse("probe.ptx", &ptx).and_then(|module| module.launch(&launch, &mut [])) {
@@ -47,6 +71,17 @@ pub fn run() -> Result<ExitCode> {
         Err(failure) => row("GPU", "missing", "kernels run on the simulator", &failure.to_string()),
     };
     files::write(Path::new("-"), &text).map(|()| status)
+}
+
+/// Takes a file of CUDA C++ all the way, and gives the size of its cubin.
+fn compile_source(engine: &Engine) -> Result<usize> {
+    let options = Options { libraries: vec![engine.add_libdevice(None)], ..Options::default() };
+    let mut clang = Clang::find()?;
+    clang.cancel = Some(interrupts::cancel());
+    let mut ptxas = Ptxas::find()?;
+    ptxas.cancel = Some(interrupts::cancel());
+    let input = clang.translate_text("probe.cu", SOURCE, &options)?.input;
+    Ok(ptxas.assemble(&engine.compile(&[input], &options)?.text, options.target)?.cubin.len())
 }
 
 /// Uses a tool once, and gives its version if it has one.
@@ -66,11 +101,12 @@ fn try_out(tool: Tool, path: &Path, engine: &Engine, ptx: &str) -> Result<String
         Tool::Clang => {
             let mut clang = Clang::new(path);
             clang.cancel = Some(interrupts::cancel());
+            clang.headers = None;
             let nothing = if cfg!(windows) { "NUL" } else { "/dev/null" };
             engine.compile(&[clang.translate(nothing.as_ref(), &options)?.input], &options)?;
             clang.version()
         }
-        // Clang's trial reads them.
+        // `compile_source` reads them.
         _ => Ok(String::new()),
     }
 }

@@ -20,6 +20,7 @@ mod jobs;
 mod kinds;
 mod listings;
 mod llc;
+mod nvcc;
 mod outputs;
 mod reduce;
 mod report;
@@ -53,6 +54,7 @@ fn main() -> ExitCode {
         Command::Compile(arguments) => compile(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Llc { words } => llc::run(words),
+        Command::Nvcc { words } => nvcc::run(words),
         Command::Reduce(arguments) => reduce::reduce(&arguments),
         Command::Doctor => doctor::run(),
         Command::Completions { shell } => {

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use heddle::{Error, ErrorKind, Output, Position, Remark};
+use heddle::{Error, ErrorKind, Output, Position, Remark, demangle};
 use serde_json::json;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -87,5 +87,5 @@ fn remark_as_json(remark: &Remark) -> String {
 fn remark_as_text(remark: &Remark) -> String {
     let Remark { function, pass, message, source, .. } = remark;
     let place = source.as_ref().map(|(file, line, column)| format!("{file}:{line}:{column}: ")).unwrap_or_default();
-    printable(&format!("remark: {place}in @{function}: {pass}: {message}"))
+    printable(&format!("remark: {place}{}", demangle(&format!("in @{function}: {pass}: {message}"))))
 }

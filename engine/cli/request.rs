@@ -24,6 +24,7 @@ pub struct Request {
     pub libdevice: Option<PathBuf>,
     pub clang: ToolRequest,
     pub ptxas: ToolRequest,
+    pub keeps_device_functions: bool,
     pub cache: Option<PathBuf>,
     pub cache_bytes: u64,
     pub depfile: Option<PathBuf>,

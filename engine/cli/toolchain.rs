@@ -50,6 +50,7 @@ fn find_clang(request: &Request) -> Result<Clang> {
         None => Clang::find()?,
     };
     clang.arguments.clone_from(&request.clang.arguments);
+    clang.cache = heddle::tools::Cache::of_user()?;
     clang.cancel = Some(interrupts::cancel());
     Ok(clang)
 }
@@ -104,9 +105,10 @@ impl Toolchain {
         Ok(Self { clang, ptxas, libdevice, splits_kernels: request.options.split_kernels, cache, outputs, pool })
     }
 
-    /// The request's options, with libdevice.
-    pub fn options(&self, request: &Request) -> Options {
-        Options { libraries: Vec::from_iter(self.libdevice), ..request.options.clone() }
+    /// The request's options for a module that is linked of `inputs`, with libdevice.
+    pub fn options(&self, request: &Request, inputs: &[&Path]) -> Options {
+        let whole_program = !request.keeps_device_functions && inputs.iter().all(|input| is_cuda_source(input));
+        Options { whole_program, libraries: Vec::from_iter(self.libdevice), ..request.options.clone() }
     }
 
     /// The hits and misses of the cache, if there is one.

@@ -117,7 +117,7 @@ fn cost_json(instructions: u64, time: Duration) -> Value {
 fn resource_row(kernel: &Kernel) -> Option<String> {
     let Resources { local_bytes, shared_bytes, registers, .. } = kernel.resources?;
     let Registers { pressure, spills, reloads, occupancy, .. } = registers?;
-    let name = &kernel.name;
+    let name = heddle::demangle(&kernel.name);
     Some(format!("{pressure:>8}{spills:>8}{reloads:>9}{local_bytes:>8}{shared_bytes:>8}{occupancy:>10}%  {name}\n"))
 }
 

@@ -48,7 +48,7 @@ pub enum Device {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Launch {
-    /// The kernel's name in the PTX.
+    /// The kernel's name in the PTX, or [demangled](crate::symbols_named).
     pub kernel: String,
     /// How many blocks.
     pub grid: [u32; 3],
@@ -120,12 +120,22 @@ impl Module {
         self.program.kernels().iter().map(|kernel| kernel.name.as_str())
     }
 
+    /// The name in the PTX of the one kernel that `name` [means](crate::symbols_named).
+    pub fn kernel_named(&self, name: &str) -> Result<&str, Failure> {
+        let message = match crate::symbols_named(name, self.kernels())[..] {
+            [only] => return Ok(only),
+            [] => format!("the module has no kernel named {name}"),
+            ref several => format!("{name} could be any of {}", crate::demangle(&several.join("; "))),
+        };
+        Err(Failure::new(FailureKind::Launch, message))
+    }
+
     /// Runs a kernel to its end. Each launch starts from the module's variables as the PTX initialises them.
     /// If it fails, the buffers stay as they were.
     pub fn launch(&self, launch: &Launch, arguments: &mut [Argument<'_>]) -> Result<Report, Failure> {
-        let Some(kernel) = self.program.kernels().iter().find(|kernel| kernel.name == launch.kernel) else {
-            return Err(Failure::new(FailureKind::Launch, format!("the module has no kernel named {}", launch.kernel)));
-        };
+        let launch = &Launch { kernel: self.kernel_named(&launch.kernel)?.to_owned(), ..launch.clone() };
+        let index = self.kernels().take_while(|name| *name != launch.kernel).count();
+        let kernel = &self.program.kernels()[index];
         let &Launch { grid: blocks, block: threads, shared_bytes, shared_alignment, .. } = launch;
         let grid = Grid { blocks, threads, shared_bytes, shared_alignment };
         kernel.check(&grid)?;

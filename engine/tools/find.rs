@@ -4,6 +4,7 @@ use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use super::variable;
 use crate::{Error, ErrorKind, Result};
 
 const PREFIX_VARIABLES: [&str; 5] = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX"];
@@ -48,7 +49,7 @@ impl Tool {
         match self {
             Self::Libdevice => "`pip install nvidia-nvvm`, conda's `cuda-nvvm-tools` or the CUDA toolkit",
             Self::Ptxas => "`pip install nvidia-cuda-nvcc`, conda's `cuda-nvcc-tools` or the CUDA toolkit",
-            Self::Clang => "`apt install clang`, `dnf install clang` or conda's `clangxx`",
+            Self::Clang => "`apt install clang-22`, `dnf install clang` or conda's `clangxx`",
             Self::CudaHeaders => {
                 "`pip install nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl` or the CUDA toolkit"
             }
@@ -107,8 +108,11 @@ impl Tool {
             Self::Libdevice => Some(toolkit.join("nvvm/libdevice/libdevice.10.bc")).filter(|path| path.is_file()),
             Self::Ptxas | Self::Clang => self.program_in(&toolkit.join("bin")),
             Self::CudaHeaders => {
-                let has = |header: &&str| toolkit.join("include").join(header).is_file();
-                ["cuda_runtime.h", "crt/host_config.h"].iter().all(has).then(|| toolkit.to_owned())
+                // conda keeps them only in the second place.
+                let per_target = toolkit.join(format!("targets/{}-linux", std::env::consts::ARCH));
+                let has = |root: &Path, header: &str| root.join("include").join(header).is_file();
+                let has_all = |root: &PathBuf| has(root, "cuda_runtime.h") && has(root, "crt/host_config.h");
+                [toolkit.to_owned(), per_target].into_iter().find(has_all)
             }
         }
     }
@@ -116,17 +120,22 @@ impl Tool {
     fn program_in(self, bin: &Path) -> Option<PathBuf> {
         let program = bin.join(format!("{}{EXE_SUFFIX}", self.name()));
         match self {
-            Self::Ptxas | Self::Clang if program.is_file() => Some(program),
-            Self::Clang => newest_numbered_clang(bin),
+            Self::Ptxas if program.is_file() => Some(program),
+            Self::Clang => newest_clang(bin, program),
             _ => None,
         }
     }
 }
 
-/// Distributions install clang as `clang-19` and so on.
-fn newest_numbered_clang(bin: &Path) -> Option<PathBuf> {
+/// Distributions install clang as `clang-19` and so on, and make `clang` a link to one that may be old.
+fn newest_clang(bin: &Path, plain: PathBuf) -> Option<PathBuf> {
     let version = |path: &PathBuf| path.file_name()?.to_str()?.strip_prefix("clang-")?.parse::<u32>().ok();
-    entries_in(bin, "clang-").into_iter().filter(|path| version(path).is_some()).max_by_key(version)
+    let numbered: Vec<_> = entries_in(bin, "clang-").into_iter().filter(|path| version(path).is_some()).collect();
+    let is_link = || numbered.iter().any(|path| path.canonicalize().ok() == plain.canonicalize().ok());
+    if plain.is_file() && !is_link() {
+        return Some(plain);
+    }
+    numbered.into_iter().max_by_key(version)
 }
 
 /// The installs of this process and of each `nvcc` or `python3` on the `PATH`, and then the usual places.
@@ -137,10 +146,6 @@ fn likely_prefixes(search_path: &OsStr) -> impl Iterator<Item = PathBuf> {
     let programs = std::env::current_exe().into_iter().chain(neighbours);
     let user_prefix = variable("HOME").map(|home| home.join(".local"));
     programs.flat_map(|program| prefixes_of(&program)).chain(user_prefix).chain(USUAL_PREFIXES.map(PathBuf::from))
-}
-
-fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 /// Where a program may be installed: above its `bin`, there once links are followed, or among pyenv's versions.

@@ -14,6 +14,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod cache;
 mod clang;
 mod find;
 mod process;
@@ -21,10 +22,11 @@ mod ptxas;
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-pub use clang::{Clang, Translated};
+pub use cache::Cache;
+pub use clang::{Clang, Compiled, Side, Translated};
 pub use find::Tool;
 pub use process::run_until;
 pub use ptxas::{Assembled, Ptxas};
@@ -34,9 +36,14 @@ use crate::{Cancel, Error, ErrorKind, Result};
 /// Runs a program to its end, and gives what it wrote to standard output and to standard error. Whatever temporary
 /// files it makes go in `scratch`.
 fn run(command: &mut Command, scratch: &Path, cancel: &Option<Cancel>) -> Result<(Vec<u8>, String)> {
+    run_on(command, Stdio::null(), scratch, cancel)
+}
+
+/// As [`run`], with something on standard input.
+fn run_on(command: &mut Command, stdin: Stdio, scratch: &Path, cancel: &Option<Cancel>) -> Result<(Vec<u8>, String)> {
     let program = Path::new(command.get_program()).display().to_string();
     let [stdout, stderr] = ["stdout", "stderr"].map(|name| scratch.join(name));
-    command.env("TMPDIR", scratch).stdin(Stdio::null());
+    command.env("TMPDIR", scratch).stdin(stdin);
     command.stdout(File::create(&stdout).map_err(scratch_failure)?);
     command.stderr(File::create(&stderr).map_err(scratch_failure)?);
     let status = match cancel {
@@ -57,6 +64,11 @@ fn version(program: &Path, word: &str, cancel: &Option<Cancel>) -> Result<String
     let (printed, _) = run(Command::new(program).arg("--version"), scratch(&[])?.path(), cancel)?;
     let text = String::from_utf8_lossy(&printed);
     Ok(text.lines().find(|line| line.contains(word)).or(text.lines().next()).unwrap_or_default().to_owned())
+}
+
+/// The value of an environment variable, unless it is empty.
+fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 fn scratch_failure(error: io::Error) -> Error {

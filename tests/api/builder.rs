@@ -1,6 +1,6 @@
 //! The IR builder. What it makes is run on the simulator, and compared with what Rust computes.
 
-use heddle::build::{Atomic, Axis, Body, Math, Module, Shuffle, Type, Value};
+use heddle::build::{Atomic, Axis, Body, Effects, Math, Module, Order, Scope, Shuffle, Type, Value};
 use heddle::run::{self, Argument, Device, FailureKind};
 use heddle::{Engine, ErrorKind, Level, Options};
 
@@ -161,14 +161,20 @@ fn misuse_is_an_error_that_gives_the_place_of_the_call() {
     let foreign = other.kernel("k", &[Type::F32], |f| (f.parameter(0), f.block()));
     let function = other.import("g", &[], None);
     type Misuse<'a> = &'a dyn Fn(&Module, &Body);
-    let cases: [(&str, Misuse); 19] = [
+    let cases: [(&str, Misuse); 25] = [
         ("type u32 is needed, not of i32", &|_, f| _ = f.add(f.thread_index(Axis::X), 1)),
         ("type f32 is needed, not of f64", &|_, f| f.store(f.parameter(0), 1.0)),
         ("type bool is needed", &|_, f| f.if_then(1.into(), || {})),
         ("a pointer is needed", &|_, f| _ = f.load(1.into())),
         ("no `shl` for f32", &|_, f| _ = f.shl(1f32, 1f32)),
         ("no `offset` for f32", &|_, f| _ = f.offset(f.parameter(0), 1f32)),
-        ("bits of u64 do not make a u32", &|_, f| _ = f.shuffle(Shuffle::Up, 1u64.into(), 1u32)),
+        ("bits of u64 do not make a u32", &|_, f| _ = f.reinterpret(1u64, Type::U32)),
+        ("no `unchecked_add` for f32", &|_, f| _ = f.unchecked_add(1f32, 1f32)),
+        ("cannot have the order Release", &|_, f| _ = f.load_atomic(f.parameter(0), Order::Release, Scope::Block)),
+        ("cannot be Relaxed", &|_, f| f.fence(Order::Relaxed, Scope::Block)),
+        ("power of two", &|_, f| f.set_alignment(0, 12)),
+        ("names $1", &|_, f| _ = f.assembly("mov.b32 $0, $1;", &[Type::U32], &[], Effects::None)),
+        ("no register for u8", &|_, f| _ = f.assembly("", &[], &[1u8.into()], Effects::Any)),
         ("no parameter 1", &|_, f| _ = f.parameter(1)),
         ("value belongs to another function", &|_, f| f.store(f.parameter(0), foreign.0)),
         ("block belongs to another function", &|_, f| f.jump(foreign.1)),
@@ -194,10 +200,128 @@ fn misuse_is_an_error_that_gives_the_place_of_the_call() {
 #[test]
 fn a_value_that_leaves_its_branch_is_refused_when_it_is_compiled() {
     let module = Module::new("test");
+    let first_line = line!();
     add_map(&module, |f, mut word| {
         f.if_then(f.equal(word, 0u64), || word = f.add(word, 1u64));
-        word
+        f.mul(word, 3u64)
     });
-    let error = Engine::new().compile(&[module.finish().unwrap()], &Options::default()).unwrap_err();
-    assert!(error.message.contains("every path") && error.position.as_ref().unwrap().text.contains(file!()), "{error}");
+    let text = Engine::new().compile(&[module.finish().unwrap()], &Options::default()).unwrap_err().to_string();
+    assert!(text.starts_with(&format!("{}:{}:", file!(), first_line + 3)) && text.contains("every path"), "{text}");
+    assert!(text.contains(&format!("the value from {}:{}:", file!(), first_line + 2)) && !text.contains('%'), "{text}");
+}
+
+#[test]
+fn what_cannot_be_compiled_is_refused_at_its_call() {
+    type Build<'a> = &'a dyn Fn(&Module, &Body, Value) -> Value;
+    let cases: [(u32, Build); 3] = [
+        (line!(), &|_, f, word| f.math(Math::Sin, f.convert(word, Type::F32))),
+        (line!(), &|m, f, _| f.call(m.import("llvm.no.such.thing", &[], Some(Type::U32)), &[])),
+        (line!(), &|m, f, word| f.call(m.import("llvm.nvvm.redux.sync.add", &[Type::U64], Some(Type::U64)), &[word])),
+    ];
+    for (line, build) in cases {
+        let module = Module::new("test");
+        add_map(&module, |f, word| build(&module, f, word));
+        let error = Engine::new().compile(&[module.finish().unwrap()], &Options::default()).unwrap_err();
+        assert!(error.to_string().starts_with(&format!("{}:{line}:", file!())), "{error}");
+    }
+}
+
+#[test]
+fn a_thread_can_wait_for_another() {
+    type Accesses = (fn(&Body, Value) -> Value, fn(&Body, Value));
+    let cases: [Accesses; 3] = [
+        (|f, flag| f.load_volatile(flag), |f, flag| f.store_volatile(flag, 1u32)),
+        (
+            |f, flag| f.load_atomic(flag, Order::Acquire, Scope::Block),
+            |f, flag| f.store_atomic(flag, 1u32, Order::Release, Scope::Block),
+        ),
+        (
+            |f, flag| f.compare_exchange_ordered(flag, 2u32, 2u32, Order::AcquireRelease, Scope::System),
+            |f, flag| _ = f.atomic_ordered(Atomic::Or, flag, 1u32, Order::Release, Scope::System),
+        ),
+    ];
+    for (read, raise) in cases {
+        let module = Module::new("test");
+        module.kernel("k", &[Type::U64.pointer()], |f| {
+            let words = f.parameter(0);
+            let flag = f.reinterpret(words, Type::U32.pointer());
+            f.if_then(f.equal(f.thread_index(Axis::X), 0u32), || {
+                f.while_loop(|| f.equal(read(f, flag), 0u32), || {});
+                f.fence(Order::Acquire, Scope::Device);
+                f.store(f.offset(words, 2), f.load(f.offset(words, 1)));
+            });
+            f.if_then(f.equal(f.thread_index(Axis::X), 32u32), || {
+                f.store(f.offset(words, 1), 42u64);
+                f.fence(Order::Release, Scope::Device);
+                raise(f, flag);
+            });
+        });
+        assert_eq!(launch(module, 64, &[0; 3]), Ok(vec![1, 42, 42]));
+    }
+}
+
+#[test]
+fn a_value_of_any_type_is_shuffled() {
+    let word_of = |lane: u64| lane * 0x0101_0000_0001 + 0x3ff0_0000_0000_0000;
+    let words: Vec<u64> = (0..32).map(word_of).collect();
+    let neighbour = |word: u64| word_of((word & 31) ^ 1);
+    for ty in [Type::I64, Type::F64, Type::F32.pointer()] {
+        let build = |f: &Body, word| f.reinterpret(f.shuffle(Shuffle::Xor, f.reinterpret(word, ty), 1u32), Type::U64);
+        check_map(&words, build, neighbour);
+    }
+    for ty in [Type::I8, Type::U16, Type::F16, Type::BF16] {
+        let build = |f: &Body, word| f.shuffle(Shuffle::Xor, f.convert(f.and(word, 31u64), ty), 1u32);
+        check_map(&words, build, |word| neighbour(word) & 31);
+    }
+    let is_odd = |f: &Body, word| f.shuffle(Shuffle::Xor, f.convert(f.and(word, 1u64), Type::BOOL), 1u32);
+    check_map(&words, is_odd, |word| neighbour(word) & 1);
+}
+
+#[test]
+fn assembly_gives_its_results() {
+    let halves = |f: &Body, word| {
+        let text = "{ // A \"comment\" \\ with $$.\n mov.b64 {$1, $0}, $3;\n setp.lt.u32 $2, $0, $1; }";
+        let parts = f.assembly(text, &[Type::U32, Type::U32, Type::BOOL], &[word], Effects::None);
+        f.select(parts[2], parts[0], f.assembly("not.b32 $0, $1;", &[Type::U32], &[parts[1]], Effects::None)[0])
+    };
+    let expected = |word: u64| if word >> 32 < word as u32 as u64 { word >> 32 } else { !(word as u32) as u64 };
+    check_map(&WORDS, halves, expected);
+
+    let through_memory = |f: &Body, word| {
+        let place = f.offset(f.parameter(0), f.thread_index(Axis::X));
+        f.assembly("st.u64 [$0], $1;", &[], &[place, f.not(word)], Effects::Any);
+        f.load(place)
+    };
+    check_map(&WORDS, through_memory, |word| !word);
+}
+
+#[test]
+fn promises_give_better_code() {
+    let copy = |promise: fn(&Body)| {
+        let module = Module::new("test");
+        module.kernel("k", &[Type::F32.pointer(), Type::F32.pointer()], |f| {
+            promise(f);
+            for index in 0..4 {
+                f.store(f.offset(f.parameter(0), index), f.load(f.offset(f.parameter(1), index)));
+            }
+        });
+        Engine::new().compile(&[module.finish().unwrap()], &Options::default()).unwrap().text
+    };
+    let unpromised = copy(|_| {});
+    assert!(!unpromised.contains(".nc.") && !unpromised.contains(".v4."), "{unpromised}");
+    let promised = copy(|f| {
+        for parameter in 0..2 {
+            f.set_noalias(parameter);
+            f.set_alignment(parameter, 16);
+        }
+    });
+    assert!(promised.contains("ld.global.nc.v4.") && promised.contains("st.global.v4."), "{promised}");
+
+    let straddling = |f: &Body, _| {
+        let bytes = f.reinterpret(f.parameter(0), Type::U8.pointer());
+        let place = f.reinterpret(f.offset(bytes, 1), Type::U32.pointer());
+        f.store_aligned(place, f.unchecked_mul(f.unchecked_sub(f.load_aligned(place, 1), 1u32), 2u32), 1);
+        f.unchecked_add(f.load(f.parameter(0)), 1u64)
+    };
+    check_map(&[0x0300], straddling, |_| 0x0401);
 }

@@ -35,6 +35,7 @@ impl Folder {
         let root = self.path();
         let mut command = heddle(self.path(), &line.split(' ').collect::<Vec<_>>());
         command.env("HOME", root).env("PATH", root.join("bin")).env("VIRTUAL_ENV", root.join("venv"));
+        command.env("HEDDLE_CACHE", "off");
         let ran = run(command.env("HEDDLE_LIBDEVICE", "libdevice.ll"), "");
         assert_eq!(ran.status, Some(status), "heddle {line}\n{}{}", ran.stdout, ran.stderr);
         ran

@@ -34,7 +34,14 @@ fn page(engine: &Engine, inputs: &[Input], options: &Options, output: &Output) -
         return Err(usage(format!("--html shows one kernel, and there are {count}; name one function with --keep")));
     }
     let watched = engine.compile(inputs, &watching)?;
-    let Some((name, stages)) = stages::of_function(&watched.log, kept.map(String::as_str)) else {
+    let functions = stages::functions(&watched.log);
+    let meant = kept.map(|name| (name, heddle::symbols_named(name, functions.iter().map(String::as_str))));
+    if let Some((name, several @ [_, _, ..])) = meant.as_ref().map(|(name, symbols)| (name, &symbols[..])) {
+        let list = several.join("; ");
+        return Err(usage(format!("--html shows one function, and {name} could be any of {list}")));
+    }
+    let kept = meant.as_ref().map(|(name, symbols)| symbols.first().copied().unwrap_or(name));
+    let Some((name, stages)) = stages::of_function(&watched.log, kept) else {
         return Err(usage("--html shows a function, but --keep names a variable".to_owned()));
     };
 
@@ -60,7 +67,7 @@ fn page(engine: &Engine, inputs: &[Input], options: &Options, output: &Output) -
          <main>\n{sections}<section id=\"output\"><h2>{form}</h2><pre>{text}</pre></section></main>\n\
          <aside><h2>Remarks</h2>{remarks}<h2>Time by pass<small>for the module</small></h2>{times}</aside>\n\
          <script>\n{script}</script>\n</html>\n",
-        name = escape(&name),
+        name = escape(&heddle::demangle(&name)),
         style = include_str!("page.css"),
         target = options.target,
         level = options.level,
@@ -131,7 +138,7 @@ fn remark_list(remarks: &[&Remark]) -> String {
         format!(
             "<li><b>{}</b> {} <small>{}</small></li>\n",
             remark.pass,
-            escape(&remark.message),
+            escape(&heddle::demangle(&remark.message)),
             place.unwrap_or_default()
         )
     };

@@ -25,6 +25,12 @@ impl Snapshot<'_> {
     }
 }
 
+/// The names of the functions in the log.
+pub fn functions(log: &str) -> std::collections::BTreeSet<String> {
+    let headers = log.lines().filter(|line| line.starts_with("define "));
+    headers.filter_map(|header| ir_text::names(header, "@").next()).map(|(_, name)| unquote(&name[1..])).collect()
+}
+
 /// The name and the stages of the function `name`, or else of the first kernel, without those that changed nothing.
 pub fn of_function<'l>(log: &'l str, name: Option<&str>) -> Option<(String, Vec<Snapshot<'l>>)> {
     let mut name = name.map(str::to_owned);

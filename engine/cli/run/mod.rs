@@ -61,7 +61,7 @@ pub struct Run {
     /// The kernel's arguments, as listed below
     #[arg(last = true, value_name = "ARGUMENT")]
     values: Vec<String>,
-    /// The kernel, by its name in the PTX [default: the only one]
+    /// The kernel, by its name in the PTX or in the source [default: the only one]
     #[arg(short, long, value_name = "NAME", help_heading = LAUNCH)]
     kernel: Option<String>,
     /// How many blocks
@@ -149,7 +149,7 @@ pub fn run(flags: &Run) -> Result<ExitCode> {
     outputs.claims.add_libdevice(request)?;
     let engine = request.threads.map_or_else(Engine::new, Engine::with_threads);
     let toolchain = Toolchain::new(request, &inputs, &engine, None, outputs)?;
-    let mut options = toolchain.options(request);
+    let mut options = toolchain.options(request, &inputs);
     if flags.compare && flags.tolerance.is_none() && options.contraction != Contraction::Off {
         compile.refuse_unused(|field| field == "fp_contract", "with --compare, unless --tolerance is given")?;
         options.contraction = Contraction::Off;
@@ -237,16 +237,16 @@ impl Session<'_> {
         let names: Vec<_> = module.kernels().collect();
         let list = || {
             let ellipsis = if names.len() > MOST_LISTED { ", ..." } else { "" };
-            names[..names.len().min(MOST_LISTED)].join(", ") + ellipsis
+            heddle::demangle(&names[..names.len().min(MOST_LISTED)].join(", ")).into_owned() + ellipsis
         };
         match (self.flags.kernel.as_deref(), &names[..]) {
             (_, []) => Err(usage("the module has no kernel".to_owned())),
             (None, &[only]) => Ok(only),
             (None, _) => Err(usage(format!("name one of the module's kernels with --kernel: {}", list()))),
-            (Some(wanted), _) => {
-                let found = names.iter().copied().find(|name| *name == wanted);
-                found.ok_or_else(|| usage(format!("the module has no kernel named {wanted}; it has {}", list())))
+            (Some(wanted), _) if heddle::symbols_named(wanted, module.kernels()).is_empty() => {
+                Err(usage(format!("the module has no kernel named {wanted}; it has {}", list())))
             }
+            (Some(wanted), _) => module.kernel_named(wanted).map_err(|failure| usage(failure.message)),
         }
     }
 

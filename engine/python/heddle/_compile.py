@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Source:
-    """LLVM IR in memory, as text or bitcode, with the name that errors give it."""
+    """An input in memory, with the name that errors give it: CUDA C++ if that ends in `.cu`, and otherwise LLVM IR."""
 
     name: str
     data: str | bytes = field(repr=False)
@@ -46,6 +46,7 @@ class Options(TypedDict, total=False):
     max_regs: int | None
     launches: Sequence[str]
     keep: Sequence[str]
+    keep_device_functions: bool
     libdevice: Input | None
     libraries: Sequence[Input]
     """More modules of which only what is used is taken. They come before libdevice."""
@@ -63,7 +64,7 @@ class Options(TypedDict, total=False):
 _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(["ptx_version", "max_regs", "libdevice", "clang", "ptxas"]),
     **dict.fromkeys(["launches", "keep", "libraries", "disable", "clang_args", "ptxas_args"], ()),
-    **dict.fromkeys(["ftz", "verify_each", "remarks", "stats"], False),
+    **dict.fromkeys(["ftz", "keep_device_functions", "verify_each", "remarks", "stats"], False),
     **dict.fromkeys(["prec_div", "prec_sqrt", "line_info"], True),
     **{"arch": "sm_75", "opt": 3, "emit": "ptx", "fp_contract": "fast", "set": {}},
 }
@@ -163,12 +164,13 @@ def libdevice_of(options: Options) -> Input | None:
 
 
 def is_cuda(source: object) -> bool:
-    return isinstance(source, Path) and source.suffix.lower() == ".cu"
+    name = source[0] if isinstance(source, tuple) else source.name if isinstance(source, Source) else source
+    return isinstance(name, str | Path) and not isinstance(source, str) and Path(name).suffix.lower() == ".cu"
 
 
 def refuse_idle(options: Options, sources: Sequence[object]) -> None:
     """Refuses the options of a tool that would not run."""
-    for name in ("clang", "clang_args"):
+    for name in ("clang", "clang_args", "keep_device_functions"):
         if options.get(name) and sources and not any(map(is_cuda, sources)):
             raise ValueError(f"{name} has no effect, since no input is a .cu file")
     for name in ("ptxas", "ptxas_args"):

@@ -57,10 +57,11 @@ def _axes(extents: int | Sequence[int]) -> list[int]:
 
 def _parameter_types(ptx: str, kernel: str) -> list[str | None] | None:
     """For each parameter, its PTX type if it is a scalar."""
-    heading = re.search(rf"\.entry\s+{re.escape(kernel)}\s*(?:\(([^)]*)\)|[{{.])", re.sub(r"//.*", "", ptx))
-    if heading is None:
+    headings = dict(re.findall(r"\.entry\s+([\w$%]+)\s*(?:\(([^)]*)\)|[{.])", re.sub(r"//.*", "", ptx)))
+    names = _native.symbols_named(kernel, list(headings))
+    if len(names) != 1:
         return None
-    parameters = [text for text in (heading[1] or "").split(",") if text.strip()]
+    parameters = [text for text in headings[names[0]].split(",") if text.strip()]
     scalars = [None if "[" in text else re.search(r"\.([busf](?:8|16|32|64))\b", text) for text in parameters]
     return [scalar[1] if scalar else None for scalar in scalars]
 

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ._errors import Error
 
@@ -33,7 +33,8 @@ class Switch:
                 setattr(*self._originals.pop())
 
 
-def check_version(client: str, version: str, tested: str, force: bool) -> None:
+def check_version(client: str, version: str, tested: Sequence[str], force: bool) -> None:
     """What is replaced is private to the client, so another minor version may differ in ways that do not show."""
-    if not force and version.split(".")[:2] != tested.split("."):
-        raise Error(f"Heddle is tested with {client} {tested}, and this is {version}; enable(force=True) tries anyway")
+    if not force and ".".join(version.split(".")[:2]) not in tested:
+        versions = ", ".join(tested)
+        raise Error(f"Heddle is tested with {client} {versions}, and this is {version}; enable(force=True) tries anyway")

@@ -34,7 +34,7 @@ def _replacements(force: bool) -> Replacements:
     import triton
     from triton.backends.nvidia import compiler
 
-    check_version("Triton", triton.__version__, "3.6", force)
+    check_version("Triton", triton.__version__, ("3.6", "3.7", "3.8", "3.9"), force)
     cache_key = compiler.CUDABackend.hash
     return [
         (compiler, "llvm", _WithoutPasses(compiler.llvm)),

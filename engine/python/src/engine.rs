@@ -36,8 +36,8 @@ impl Engine {
 
     fn compile(&self, py: Python<'_>, sources: Vec<Source>, request: Request) -> PyResult<Compiled> {
         let compile = || {
-            let options = request.options()?;
-            let clang = request.clang();
+            let options = request.options(&sources)?;
+            let clang = request.clang()?;
             let open = |source: &Source| source.open(clang.as_ref(), &options);
             let inputs = sources.iter().map(open).collect::<Result<Vec<_>>>()?;
             let output = self.engine.compile(&inputs, &options)?;
@@ -52,9 +52,9 @@ impl Engine {
         let py = done.py();
         let done = done.unbind();
         let cancel = Cancel::new();
-        let options = request.options().map_err(|error| raise(py, &error))?;
+        let options = request.options(&sources).map_err(|error| raise(py, &error))?;
         let options = Options { cancel: Some(cancel.clone()), ..options };
-        let clang = request.clang();
+        let clang = request.clang().map_err(|error| raise(py, &error))?;
         let ptxas = request.ptxas(&options);
         let mut order: Vec<_> = (0..sources.len()).collect();
         order.sort_by_cached_key(|&index| std::cmp::Reverse(sources[index].size()));

@@ -22,9 +22,22 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     }
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<engine::Engine>()?;
+    module.add_function(wrap_pyfunction!(demangle, module)?)?;
+    module.add_function(wrap_pyfunction!(symbols_named, module)?)?;
     module.add_function(wrap_pyfunction!(find, module)?)?;
     module.add_function(wrap_pyfunction!(ptxas_version, module)?)?;
     module.add_function(wrap_pyfunction!(launch::launch, module)?)
+}
+
+/// `text` with each mangled name of C++ or Rust in it demangled.
+#[pyfunction]
+fn demangle(text: &str) -> String {
+    heddle::demangle(text).into_owned()
+}
+
+#[pyfunction]
+fn symbols_named(name: &str, symbols: Vec<String>) -> Vec<String> {
+    heddle::symbols_named(name, symbols.iter().map(String::as_str)).into_iter().map(String::from).collect()
 }
 
 #[pyfunction]

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use heddle::tools::{Clang, Ptxas};
+use heddle::tools::{Cache, Clang, Ptxas};
 use heddle::{Contraction, Emit, Error, ErrorKind, Input, Level, Options, Result};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -31,19 +31,22 @@ impl Source {
         }
     }
 
-    /// Only `clang` tells a file of CUDA C++ from one of IR.
+    /// Only its name tells CUDA C++ from IR.
+    pub fn is_cuda(&self) -> bool {
+        Path::new(&self.name()).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cu"))
+    }
+
     pub fn open(&self, clang: Option<&Clang>, options: &Options) -> Result<Input> {
         let unreadable = |error| Error::new(ErrorKind::Io, format!("cannot read it: {error}")).in_file(&self.name());
-        match (self, clang) {
-            (Self::Memory(name, bytes), _) => Ok(Input::new(name, bytes.to_vec())),
-            (Self::File(path), Some(clang)) if is_cuda_source(path) => Ok(clang.translate(path, options)?.input),
-            (Self::File(path), _) => Ok(Input::new(self.name(), std::fs::read(path).map_err(unreadable)?)),
+        match (self, clang.filter(|_| self.is_cuda())) {
+            (Self::Memory(name, bytes), Some(clang)) => {
+                Ok(clang.translate_text(name, &String::from_utf8_lossy(bytes), options)?.input)
+            }
+            (Self::Memory(name, bytes), None) => Ok(Input::new(name, bytes.to_vec())),
+            (Self::File(path), Some(clang)) => Ok(clang.translate(path, options)?.input),
+            (Self::File(path), None) => Ok(Input::new(self.name(), std::fs::read(path).map_err(unreadable)?)),
         }
     }
-}
-
-fn is_cuda_source(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cu"))
 }
 
 /// `heddle.Options`, with every key present and the tools that it needs found.
@@ -62,6 +65,7 @@ pub struct Request {
     max_regs: Option<u32>,
     launches: Vec<String>,
     keep: Vec<String>,
+    keep_device_functions: bool,
     libraries: Vec<Py<Library>>,
     disable: Vec<String>,
     set: Vec<(String, String)>,
@@ -87,7 +91,7 @@ pub fn one_of<T: Copy>(what: &str, word: &str, choices: &[(&str, T)]) -> Result<
 }
 
 impl Request {
-    pub fn options(&self) -> Result<Options> {
+    pub fn options(&self, sources: &[Source]) -> Result<Options> {
         let levels = [("0", Level::O0), ("1", Level::O1), ("2", Level::O2), ("3", Level::O3), ("s", Level::Os)];
         let contractions = [("off", Contraction::Off), ("on", Contraction::On), ("fast", Contraction::Fast)];
         let options = Options {
@@ -103,6 +107,7 @@ impl Request {
             max_regs: self.max_regs,
             launches: self.launches.iter().map(|launch| launch.parse().map_err(wrong)).collect::<Result<_>>()?,
             keep: self.keep.clone(),
+            whole_program: !self.keep_device_functions && sources.iter().all(Source::is_cuda),
             libraries: self.libraries.iter().map(|library| library.get().id).collect(),
             disable: self.disable.clone(),
             set: self.set.clone(),
@@ -114,12 +119,13 @@ impl Request {
         options.check().map(|()| options)
     }
 
-    pub fn clang(&self) -> Option<Clang> {
-        let (program, headers) = self.clang.clone()?;
+    pub fn clang(&self) -> Result<Option<Clang>> {
+        let Some((program, headers)) = self.clang.clone() else { return Ok(None) };
         let mut clang = Clang::new(program);
         clang.headers = headers;
         clang.arguments = self.clang_args.clone();
-        Some(clang)
+        clang.cache = Cache::of_user()?;
+        Ok(Some(clang))
     }
 
     pub fn ptxas(&self, options: &Options) -> Option<Ptxas> {

@@ -1,0 +1,175 @@
+//! Device code, from CUDA C++ to PTX, to cubins and to a fatbin.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use heddle::tools::{Clang, Ptxas, Side};
+use heddle::{Contraction, Engine, Level, Options, Result, Target};
+
+use super::front_end::is_relocatable;
+use super::line::Line;
+use super::runner::{Runner, Scratch, quote};
+use super::targets::number;
+use super::toolkit::Toolkit;
+use crate::cache::{Cache, Cubin};
+use crate::{files, interrupts, report};
+
+pub struct DeviceTools<'d> {
+    line: &'d Line,
+    toolkit: &'d Toolkit,
+    runner: &'d Runner,
+    engine: &'d Engine,
+    options: Options,
+    ptxas: Ptxas,
+    cache: Option<Cache>,
+}
+
+/// A member of a fatbin.
+pub struct Image {
+    pub target: Target,
+    pub is_ptx: bool,
+    pub bytes: Vec<u8>,
+}
+
+/// A file's PTX for one target.
+#[derive(Default)]
+pub struct Translation {
+    pub ptx: String,
+    pub dependencies: Vec<PathBuf>,
+    pub log: String,
+}
+
+impl<'d> DeviceTools<'d> {
+    pub fn new(line: &'d Line, toolkit: &'d Toolkit, runner: &'d Runner, engine: &'d Engine) -> Result<Self> {
+        let libdevice = match line.last("ldir") {
+            Some(folder) => Some(Path::new(folder).join("libdevice.10.bc")),
+            None => toolkit.libdevice().ok(),
+        };
+        let libdevice = libdevice.map(|path| files::read(&path)).transpose()?;
+        let is_fast = line.has("use_fast_math");
+        let options = Options {
+            level: if line.has("G") && !line.has("dopt") { Level::O0 } else { Level::O3 },
+            contraction: if line.boolean("fmad") == Some(false) { Contraction::Off } else { Contraction::Fast },
+            ftz: line.boolean("ftz").unwrap_or(is_fast),
+            precise_division: line.boolean("prec-div").unwrap_or(!is_fast),
+            precise_sqrt: line.boolean("prec-sqrt").unwrap_or(!is_fast),
+            whole_program: !is_relocatable(line) && !line.has("keep-device-functions"),
+            keep_variables: true,
+            resources: false,
+            libraries: libdevice.iter().map(|input| engine.add_library(input.clone())).collect(),
+            ..Options::default()
+        };
+
+        let mut ptxas = Ptxas::new(&toolkit.ptxas);
+        ptxas.arguments = ptxas_words(line)?.into_iter().map(OsString::from).collect();
+        ptxas.contraction = options.contraction;
+        ptxas.cancel = Some(interrupts::cancel());
+        let place = heddle::tools::Cache::of_user()?.filter(|_| !runner.is_dry).map(|cache| cache.spare());
+        let cache = place.and_then(|(folder, size)| Cache::open(&folder, size, libdevice.as_ref(), Some(&ptxas)).ok());
+        Ok(Self { line, toolkit, runner, engine, options, ptxas, cache })
+    }
+
+    pub fn options(&self, target: Target) -> Options {
+        Options { target, ..self.options.clone() }
+    }
+
+    pub fn translate(&self, clang: &Clang, source: &Path, target: Target) -> Result<Translation> {
+        let options = self.options(target);
+        self.list_clang(clang, Side::Device, target, &["-c", "-emit-llvm"], source);
+        // CMake takes the default target from these words.
+        self.runner.list(|| format!("heddle compile --arch compute_{} -", number(target)));
+        if self.runner.is_dry {
+            return Ok(Translation::default());
+        }
+        let translated = interrupts::defer_during(|| clang.translate(source, &options))?;
+        let inputs = [translated.input];
+        let compile = || self.engine.compile(&inputs, &options);
+        let output = match &self.cache {
+            Some(cache) => cache.module(&inputs, &options, compile)?,
+            None => compile()?,
+        };
+        Ok(Translation { ptx: output.text, dependencies: translated.dependencies, log: translated.log })
+    }
+
+    pub fn list_clang(&self, clang: &Clang, side: Side, target: Target, form: &[&str], source: &Path) {
+        self.runner.list(|| {
+            let flags = quote(clang.flags(side, &self.options(target)));
+            format!("{} {flags} {} {}", quote([&clang.program]), quote(form), quote([source]))
+        });
+    }
+
+    /// Every cubin that the driver makes comes from here.
+    pub fn assemble(&self, ptx: &str, gpu: Target, source: &Path) -> Result<Vec<u8>> {
+        self.runner.list(|| format!("ptxas -arch={gpu} {} module.ptx -o module.cubin", quote(&self.ptxas.arguments)));
+        if self.runner.is_dry {
+            return Ok(Vec::new());
+        }
+        let assemble = || {
+            let assembled = interrupts::defer_during(|| self.ptxas.assemble(ptx, gpu))?;
+            Ok(Cubin { bytes: assembled.cubin, log: assembled.log })
+        };
+        let result = match &self.cache {
+            Some(cache) => cache.cubin(ptx, gpu, assemble),
+            None => assemble(),
+        };
+        let cubin = result.map_err(|error| error.in_file(&source.to_string_lossy()))?;
+        report::say(&cubin.log);
+        Ok(cubin.bytes)
+    }
+
+    pub fn bundle(&self, images: &[Image]) -> Result<Vec<u8>> {
+        self.runner.in_scratch(|scratch| {
+            let mut command = self.fatbinary(images, scratch)?;
+            if is_relocatable(self.line) {
+                command.arg("--device-c");
+            }
+            self.runner.run(command.arg("--create=module.fatbin"))?;
+            self.runner.read(&scratch.path("module.fatbin"))
+        })
+    }
+
+    /// The command for a fatbin of these images, without its output. It runs in `scratch`.
+    pub fn fatbinary(&self, images: &[Image], scratch: &Scratch) -> Result<Command> {
+        let line = self.line;
+        let mut command = Command::new(self.toolkit.file("fatbinary")?);
+        command.current_dir(scratch.path("")).arg("-64");
+        // The driver gives these words to its own assembler, where it has only the PTX.
+        let mut words = ptxas_words(line)?;
+        words.extend(line.has("G").then(|| "-g".to_owned()));
+        words.extend(line.has("lineinfo").then(|| "--generate-line-info".to_owned()));
+        words.extend((self.options.contraction == Contraction::Off).then(|| "--fmad false".to_owned()));
+        if !words.is_empty() {
+            command.arg(format!("--cmdline={} ", words.join(" ")));
+        }
+        command.args(line.has("G").then_some("-g")).args(line.has("concat").then_some("--concat"));
+        command.args(line.has("no-compress").then_some("--compress=false"));
+        command.args(line.last("compress-mode").map(|mode| format!("--compress-mode={mode}")));
+        command.args(line.all("Xfatbin"));
+        for (index, image) in images.iter().enumerate() {
+            let (kind, extension) = if image.is_ptx { ("ptx", "ptx") } else { ("elf", "cubin") };
+            let name = format!("{index}.{extension}");
+            scratch.write(&name, &image.bytes)?;
+            command.arg(format!("--image3=kind={kind},sm={},file={name}", number(image.target)));
+        }
+        Ok(command)
+    }
+}
+
+fn ptxas_words(line: &Line) -> Result<Vec<String>> {
+    let mut words = Vec::new();
+    let is_relocatable = is_relocatable(line) || line.has("dlink");
+    let switches = [
+        (is_relocatable, "--compile-only"),
+        (line.has("res-usage") && !is_relocatable, "-v"),
+        (line.has("w"), "-w"),
+        (line.all("Werror").any(|kind| kind == "all-warnings"), "--warning-as-error"),
+        (line.has("G") && !line.has("dopt"), "--dont-merge-basicblocks"),
+        (line.has("G") && !line.has("dopt"), "--return-at-end"),
+    ];
+    words.extend(switches.iter().filter(|(is_on, _)| *is_on).map(|(_, word)| (*word).to_owned()));
+    words.extend(line.number("maxrregcount")?.map(|count| format!("-maxrregcount={count}")));
+    words.extend(line.all("e").map(|kernel| format!("--entry={kernel}")));
+    words.extend(line.all("Xptxas").map(String::from));
+    Ok(words)
+}
