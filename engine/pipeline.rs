@@ -41,6 +41,10 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             required(&gpu::launch::PASS),
             at(OPTIMISING, &scalar::sroa::PASS),
             at(OPTIMISING, &scalar::gvn::PASS),
+            // A call through a pointer may have become a direct one.
+            only_if(had_indirect_calls, OPTIMISING, &scalar::inline::PASS),
+            only_if(had_indirect_calls, OPTIMISING, &scalar::sroa::PASS),
+            only_if(had_indirect_calls, OPTIMISING, &scalar::gvn::PASS),
             required(&lower::params::PASS),
             only_if(has_piled_up_stack, &[Level::O0], &scalar::sroa::PASS),
             only_if(has_stack, OPTIMISING, &scalar::sroa::PASS),
@@ -72,14 +76,17 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(THOROUGH, &loops::simplify::PASS),
             at(THOROUGH, &loops::rotate::PASS),
             at(OPTIMISING, &scalar::gvn::MEMORY_PASS),
+            at(THOROUGH, &memory::merge_stores::PASS),
             at(OPTIMISING, &scalar::jump_thread::PASS),
             at(OPTIMISING, &scalar::simplify_cfg::PASS),
             at(OPTIMISING, &scalar::dce::PASS),
+            only_if(has_stack, OPTIMISING, &scalar::sroa::PASS),
             at(OPTIMISING, &scalar::compact::PASS),
             // Improve the loops that are left.
             at(THOROUGH, &loops::simplify::PASS),
             at(THOROUGH, &loops::licm::PASS),
             at(THOROUGH, &loops::simplify::PASS),
+            at(THOROUGH, &loops::hoist_regions::PASS),
             at(GROWING, &loops::unswitch::PASS),
             only_if(was_unswitched, GROWING, &scalar::gvn::PASS),
             only_if(was_unswitched, GROWING, &scalar::simplify_cfg::PASS),
@@ -87,6 +94,7 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(GROWING, &loops::simplify::PASS),
             at(THOROUGH, &loops::strength::PASS),
             at(THOROUGH, &loops::partial_unroll::PASS),
+            at(OPTIMISING, &loops::simplify::PASS),
             at(OPTIMISING, &gpu::division::PASS),
             // Clean up after them, and widen the accesses.
             at(OPTIMISING, &scalar::gvn::MEMORY_PASS),
@@ -95,6 +103,7 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(OPTIMISING, &memory::vectorize::PASS),
             at(OPTIMISING, &scalar::gvn::TIDY_PASS),
             at(OPTIMISING, &scalar::dce::PASS),
+            at(THOROUGH, &scalar::simplify_cfg::PASS),
             at(THOROUGH, &scalar::sink::PASS),
             at(THOROUGH, &memory::cluster::PASS),
             at(OPTIMISING, &gpu::explain::PASS),
@@ -130,6 +139,10 @@ const GROWING: &[Level] = &[Level::O3];
 /// Inlining puts the variables of all callees in one frame, and a thread can have no more than 512 KiB.
 fn has_piled_up_stack(state: &FunctionState) -> bool {
     state.inlined_stack_bytes > 16 << 10
+}
+
+fn had_indirect_calls(state: &FunctionState) -> bool {
+    state.has_indirect_calls
 }
 
 fn has_loaded_indices(state: &FunctionState) -> bool {

@@ -4,7 +4,7 @@
 //! and so have costs of their own.
 
 use crate::ecs::Func;
-use crate::ir::{Inst, Op, Type, Value};
+use crate::ir::{Inst, Op, Space, Type, Value};
 use crate::symbol::LaunchBounds;
 
 #[derive(Clone, Copy)]
@@ -15,6 +15,8 @@ struct Cost {
     latency: u8,
 }
 
+/// Of a division by a variable.
+const DIVISION_SIZE: u8 = 4;
 /// From this latency on, an instruction must not run on a path that does not need it.
 const SLOW: usize = 20;
 
@@ -44,7 +46,8 @@ const fn cost_of(op: Op) -> Cost {
         Mul | FMul => (1, 3),
         Load => (1, 4),
         Sqrt => (1, 20),
-        UDiv | SDiv | URem | SRem | FDiv | FRem => (4, 20),
+        UDiv | SDiv | URem | SRem => (DIVISION_SIZE, 20),
+        FDiv | FRem => (4, 20),
         Call => (4, 100),
         // These only name registers, or leave nothing in the output.
         Phi | Br | Bitcast | Part | Pack | PtrToInt | IntToPtr | Trunc | LifetimeStart | LifetimeEnd | Assume => (0, 2),
@@ -86,11 +89,18 @@ pub fn is_slow(inst: &Inst) -> bool {
     latency(inst) >= SLOW
 }
 
+/// Whether an access through `pointer` may take hundreds of cycles.
+#[inline]
+pub fn is_distant(pointer: Type) -> bool {
+    matches!(pointer.space(), Space::GLOBAL | Space::GENERIC)
+}
+
 /// The cost of running an instruction on a path that does not need it, or `None` where that is never worth it.
 #[inline]
 pub fn speculation(inst: &Inst) -> Option<usize> {
     match inst.op {
         Op::Intrinsic | Op::Asm => Some(3),
+        Op::Bitcast | Op::PtrToInt | Op::IntToPtr | Op::Trunc => Some(0),
         _ if is_slow(inst) => None,
         _ => Some(1),
     }

@@ -83,6 +83,8 @@ pub struct FunctionState {
     pub unrolling_is_done: bool,
     /// Whether the last run of `sroa` left a stack object whose index is loaded from one.
     pub has_loaded_indices: bool,
+    /// Whether `inline` has met a call through a pointer since the function was loaded.
+    pub has_indirect_calls: bool,
     /// Whether the last run of `unswitch` copied a loop.
     pub was_unswitched: bool,
     /// What the passes so far say that they leave. Only `--verify-each` keeps it.

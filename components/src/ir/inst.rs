@@ -221,6 +221,28 @@ impl Inst {
         self.args[2] = Value(scope.0);
     }
 
+    /// Of a `Memcpy` or a `Memmove`: log2 of the source's alignment.
+    #[inline]
+    pub fn source_align(&self) -> u8 {
+        self.imm as u8
+    }
+
+    #[inline]
+    pub fn set_source_align(&mut self, align: u8) {
+        self.imm = self.imm & !0xff | u32::from(align);
+    }
+
+    /// Of a `Memcpy`: the tag of the one scalar that it copies, where that is all it does.
+    #[inline]
+    pub fn copied_tbaa(&self) -> TbaaId {
+        TbaaId(self.imm >> 8)
+    }
+
+    /// A tag whose number does not fit is dropped.
+    pub fn set_copied_tbaa(&mut self, tag: TbaaId) {
+        self.imm = tag.0.checked_mul(1 << 8).unwrap_or(0) | u32::from(self.source_align());
+    }
+
     /// What `with_bound` recorded.
     #[inline]
     pub fn bound(&self) -> Option<u32> {

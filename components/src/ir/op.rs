@@ -200,7 +200,8 @@ opcodes! {
     /// A pointer, the expected value and the new one. Gives the old value.
     CmpXchg "cmpxchg" 3 READS WRITES SIDE MAY_TRAP DIVERGENT;
     Fence "fence" 0 READS WRITES SIDE;
-    /// Destination, source and a length of any integer type. Log2 of the source's alignment is in `imm`.
+    /// Destination, source and a length of any integer type. `imm` holds `Inst::source_align` and
+    /// `Inst::copied_tbaa`.
     Memcpy "memcpy" 3 READS WRITES MAY_TRAP ARGUMENT_MEMORY;
     Memmove "memmove" 3 READS WRITES MAY_TRAP ARGUMENT_MEMORY;
     /// Destination, an `i8` and a length.

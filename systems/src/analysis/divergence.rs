@@ -8,19 +8,31 @@ use fixedbitset::FixedBitSet;
 use heddle_components::prelude::*;
 
 #[derive(Default)]
-pub struct Divergence(FixedBitSet);
+pub struct Divergence {
+    divergent: FixedBitSet,
+    is_computed: bool,
+}
 
 /// Each sweep carries divergence round one more loop.
 const MOST_SWEEPS: usize = 4;
 
 impl Divergence {
+    /// Forgets the previous function.
+    pub fn reset(&mut self) {
+        self.is_computed = false;
+    }
+
+    /// Does nothing where it has run since `reset`.
     pub fn compute(&mut self, f: &Func, cfg: &Cfg) {
-        self.0.reset(f.value_count());
+        if std::mem::replace(&mut self.is_computed, true) {
+            return;
+        }
+        self.divergent.reset(f.value_count());
         if !f.is_kernel() {
-            self.0.insert_range(1..f.state.info.params.len() + 1);
+            self.divergent.insert_range(1..f.state.info.params.len() + 1);
         }
         for _ in 0..MOST_SWEEPS {
-            let before = self.0.count_ones(..);
+            let before = self.divergent.count_ones(..);
             for &block in &cfg.order {
                 let is_split = block != Block::ENTRY && self.is_divergent(f.terminator(cfg.dominator(block)));
                 let is_header = cfg.predecessors(block).iter().any(|&from| cfg.dominates(block, from));
@@ -33,18 +45,18 @@ impl Divergence {
                         _ => inst.effects().contains(Effects::DIVERGENT),
                     };
                     if is_source || f.operands(value).iter().any(|&operand| self.is_divergent(operand)) {
-                        self.0.insert(value.index());
+                        self.divergent.insert(value.index());
                     }
                 }
             }
-            if self.0.count_ones(..) == before {
+            if self.divergent.count_ones(..) == before {
                 break;
             }
         }
     }
 
     pub fn is_divergent(&self, value: Value) -> bool {
-        self.0.contains(value.index())
+        self.divergent.contains(value.index())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use heddle_components::prelude::*;
 
-use super::{ExitTest, exit_edges};
+use super::LatchTest;
 use crate::analysis::divergence;
 
 /// A header phi that grows by an invariant step in each iteration.
@@ -50,21 +50,12 @@ pub struct Counter {
 
 impl Counter {
     pub fn find(f: &Func, nest: &LoopNest, the_loop: &Loop) -> Option<Self> {
-        let test = ExitTest::of(f, nest, the_loop, the_loop.latch)?;
-        let comparison = f[test.condition];
-        let Inst { op: Op::ICmp, args: [mut tested, mut bound, _], .. } = comparison else { return None };
-        let mut cond = if test.stays_if { comparison.cond() } else { comparison.cond().inverse() };
-        let is_invariant = |value| !nest.contains(the_loop, f.block_of(value));
-        if !is_invariant(bound) {
-            std::mem::swap(&mut tested, &mut bound);
-            cond = cond.swapped();
-        }
+        let LatchTest { tested, cond, bound, exit } = LatchTest::of(f, nest, the_loop)?;
         let phi = if matches!(f[tested].op, Op::Add | Op::PtrAdd) { f[tested].args[0] } else { tested };
         let Induction { start, step, next } = Induction::of(f, nest, the_loop, phi)?;
-        let counter = Self { start, step: f.signed_constant(step)?, next, tested, bound, cond, exit: test.leave };
-        let is_counter = is_invariant(bound) && (tested == phi || tested == next) && f.ty(phi).bits() >= 32;
-        let is_only_exit = || exit_edges(f, nest, the_loop).nth(1).is_none();
-        (is_counter && counter.reaches_bound(&f[next]) && is_only_exit()).then_some(counter)
+        let counter = Self { start, step: f.signed_constant(step)?, next, tested, bound, cond, exit };
+        let is_counter = (tested == phi || tested == next) && f.ty(phi).bits() >= 32;
+        (is_counter && counter.reaches_bound(&f[next])).then_some(counter)
     }
 
     /// Whether the variable cannot step over its bound by wrapping.

@@ -2,6 +2,7 @@
 
 mod affine;
 mod cloner;
+pub mod hoist_regions;
 mod induction;
 mod lcssa;
 pub mod licm;
@@ -61,6 +62,30 @@ impl ExitTest {
             (false, true) => Some(Self { condition, stays_if: false, stay: if_false, leave: if_true }),
             _ => None,
         }
+    }
+}
+
+/// A comparison in the latch that is the only way out of a loop, which goes round while `tested cond bound`.
+struct LatchTest {
+    tested: Value,
+    cond: Cond,
+    /// It is invariant.
+    bound: Value,
+    exit: Block,
+}
+
+impl LatchTest {
+    fn of(f: &Func, nest: &LoopNest, the_loop: &Loop) -> Option<Self> {
+        let ExitTest { condition, stays_if, leave: exit, .. } = ExitTest::of(f, nest, the_loop, the_loop.latch)?;
+        let comparison @ Inst { op: Op::ICmp, args: [left, right, _], .. } = f[condition] else { return None };
+        let cond = if stays_if { comparison.cond() } else { comparison.cond().inverse() };
+        let is_invariant = |value| !nest.contains(the_loop, f.block_of(value));
+        let test = if is_invariant(right) {
+            Self { tested: left, cond, bound: right, exit }
+        } else {
+            Self { tested: right, cond: cond.swapped(), bound: left, exit }
+        };
+        (is_invariant(test.bound) && exit_edges(f, nest, the_loop).nth(1).is_none()).then_some(test)
     }
 }
 

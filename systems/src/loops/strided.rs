@@ -8,11 +8,12 @@
 //! The trip count would take a division, and is not needed. The limit saturates, and takes the step as unsigned, so below
 //! it the next steps are sure neither to wrap nor to reach the bound.
 
+use heddle_components::costs;
 use heddle_components::prelude::*;
 
+use super::LatchTest;
 use super::cloner::LoopCloner;
 use super::induction::Induction;
-use super::{ExitTest, exit_edges};
 
 /// Each byte that is under way holds a register. Past this many, they cost more warps than they save waiting.
 const MOST_BYTES_UNDER_WAY: u32 = 32;
@@ -28,23 +29,14 @@ pub struct StridedCounter {
 
 impl StridedCounter {
     pub fn find(f: &Func, nest: &LoopNest, the_loop: &Loop) -> Option<Self> {
-        let test = ExitTest::of(f, nest, the_loop, the_loop.latch)?;
-        let comparison = f[test.condition];
-        let Inst { op: Op::ICmp, args: [mut next, mut bound, _], .. } = comparison else { return None };
-        let mut cond = if test.stays_if { comparison.cond() } else { comparison.cond().inverse() };
-        let is_invariant = |value| !nest.contains(the_loop, f.block_of(value));
-        if !is_invariant(bound) {
-            std::mem::swap(&mut next, &mut bound);
-            cond = cond.swapped();
-        }
+        let LatchTest { tested: next, cond, bound, exit } = LatchTest::of(f, nest, the_loop)?;
         let is_rising = matches!(cond.unsigned(), Cond::Ult | Cond::Ule);
-        if !is_invariant(bound) || !is_rising || f[next].op != Op::Add || f.ty(next).bits() < 32 {
+        if !is_rising || f[next].op != Op::Add || f.ty(next).bits() < 32 {
             return None;
         }
         let mut inductions = f.operands(next).iter().filter_map(|&phi| Induction::of(f, nest, the_loop, phi));
         let induction = inductions.find(|induction| induction.next == next)?;
-        let is_only_exit = exit_edges(f, nest, the_loop).nth(1).is_none();
-        is_only_exit.then_some(Self { induction, bound, is_signed: cond.is_signed(), exit: test.leave })
+        Some(Self { induction, bound, is_signed: cond.is_signed(), exit })
     }
 
     fn below(&self) -> Cond {
@@ -77,7 +69,7 @@ pub fn iterations_to_overlap(f: &Func, nest: &LoopNest, the_loop: &Loop) -> usiz
     let mut has_writes = false;
     for inst in f.values_of(block).map(|value| &f[value]) {
         let is_access = matches!(inst.op, Op::Load | Op::Store) && inst.is_plain_access();
-        let is_distant = is_access && matches!(f.ty(inst.args[0]).space(), Space::GLOBAL | Space::GENERIC);
+        let is_distant = is_access && costs::is_distant(f.ty(inst.args[0]));
         if inst.op == Op::Load && is_distant {
             loaded_bytes += inst.ty.bytes().max(4);
             if inst.has(Flags::INVARIANT) {

@@ -41,6 +41,7 @@ pub static PASS: Pass = Pass {
 const MOST_EXITS: usize = 512;
 /// How many blocks above the latch are tried for an exit test.
 const MOST_TESTS: usize = 32;
+const MOST_TRIPS_AROUND_A_LOOP: usize = 8;
 const MOST_TRIPS_UNASKED: usize = 256;
 const MOST_TRIPS_ASKED: usize = 1 << 16;
 
@@ -110,13 +111,13 @@ fn choose(
         return Err(Refusal::TooLarge);
     }
     cloner.start(f, nest, the_loop);
-    if is_small_enough(f, the_loop, &cloner.blocks, &trips) { Ok(trips) } else { Err(Refusal::TooLarge) }
+    if is_small_enough(f, the_loop, cloner, &trips) { Ok(trips) } else { Err(Refusal::TooLarge) }
 }
 
-fn is_small_enough(f: &Func, the_loop: &Loop, blocks: &[Block], trips: &TripCount) -> bool {
+fn is_small_enough(f: &Func, the_loop: &Loop, cloner: &LoopCloner, trips: &TripCount) -> bool {
     let mut size = 0;
     let mut indexes_stack = false;
-    for value in f.values_in(blocks) {
+    for value in f.values_in(&cloner.blocks) {
         size += costs::size(f, value);
         indexes_stack |= f[value].op == Op::PtrAdd && f[f[value].args[1]].op != Op::Const && is_on_stack(f, value);
     }
@@ -125,6 +126,8 @@ fn is_small_enough(f: &Func, the_loop: &Loop, blocks: &[Block], trips: &TripCoun
         Unroll::Unstated if settings.level == Level::Os => size * 2,
         Unroll::Unstated if indexes_stack => settings.number(&ARRAY_SIZE),
         Unroll::Unstated if trips.last - trips.passes > 2 => 0,
+        // Copies of a loop that stays one would save next to nothing.
+        Unroll::Unstated if cloner.has_inner_loop() && trips.last > MOST_TRIPS_AROUND_A_LOOP => 0,
         Unroll::Unstated => settings.number(&SIZE),
         _ => settings.number(&PRAGMA_SIZE),
     };

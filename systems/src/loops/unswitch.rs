@@ -35,7 +35,7 @@ pub static PASS: Pass = Pass {
 #[derive(Default)]
 struct Unswitcher {
     divergence: Divergence,
-    has_divergence: bool,
+
     lcssa: Lcssa,
     cloner: LoopCloner,
 }
@@ -50,7 +50,7 @@ fn unswitch_loops(
     let loops = loops.open();
     let (cfg, nest) = &mut *entity;
     f.state.was_unswitched = false;
-    unswitcher.has_divergence = false;
+    unswitcher.divergence.reset();
     unswitcher.lcssa.reset();
     let mut chosen = Vec::new();
     for the_loop in
@@ -85,10 +85,7 @@ impl Unswitcher {
         if f.values_in(blocks).map(|value| costs::size(f, value)).sum::<usize>() > f.settings().number(&SIZE) {
             return None;
         }
-        if !self.has_divergence {
-            self.has_divergence = true;
-            self.divergence.compute(f, cfg);
-        }
+        self.divergence.compute(f, cfg);
         let is_convergent = is_convergent(f, nest, the_loop);
         let is_worthwhile = |&(block, condition): &(Block, Value)| {
             if is_convergent {

@@ -98,7 +98,7 @@ impl Transfer {
     fn new(f: &Func, inst: &Inst) -> Self {
         let [to, from, _] = inst.args;
         let to_align = alignment(f, to, inst.aux);
-        let from_align = if inst.op == Op::Memset { WIDEST } else { alignment(f, from, inst.imm as u8) };
+        let from_align = if inst.op == Op::Memset { WIDEST } else { alignment(f, from, inst.source_align()) };
         let unit = to_align.min(from_align).min(WIDEST);
         let flags = inst.flags & Flags::VOLATILE;
         Self { op: inst.op, to, from, to_align, from_align, unit, flags }

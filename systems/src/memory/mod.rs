@@ -2,5 +2,6 @@
 
 pub mod cluster;
 pub mod dse;
+pub mod merge_stores;
 pub mod stack_slots;
 pub mod vectorize;

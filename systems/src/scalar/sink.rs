@@ -4,7 +4,7 @@
 //! past no write. Loads from global memory that stand in one block stay there, where they wait for it together.
 
 use heddle_components::prelude::*;
-use heddle_components::system;
+use heddle_components::{costs, system};
 
 pub static PASS: Pass = Pass {
     name: "sink",
@@ -61,7 +61,7 @@ fn sink_instructions(
                 nest.innermost[block] == LoopId::NONE || nest.contains(&loops[nest.innermost[block]], home);
             is_no_deeper && cfg.predecessors(block).len() == 1
         };
-        let keeps_loads_together = f.values_of(home).filter(|&value| is_distant(f, &f[value])).nth(1).is_some();
+        let mut keeps_loads_together = None;
         let mut is_before_write = false;
         let mut value = f.terminator(home);
         while value.is_some() && f[value].op != Op::Phi {
@@ -70,7 +70,8 @@ fn sink_instructions(
             let is_movable_load = inst.op == Op::Load
                 && inst.is_plain_access()
                 && !is_before_write
-                && (!keeps_loads_together || !is_distant(f, &inst));
+                && needed_in.0[value] != home
+                && !(is_distant(f, &inst) && *keeps_loads_together.get_or_insert_with(|| has_distant_loads(f, home)));
             is_before_write |= inst.effects().contains(Effects::WRITES);
             let lowest = needed_in.0[value];
             if lowest != Block::NONE
@@ -96,8 +97,12 @@ fn sink_instructions(
     }
 }
 
+fn has_distant_loads(f: &Func, block: Block) -> bool {
+    f.values_of(block).filter(|&value| is_distant(f, &f[value])).nth(1).is_some()
+}
+
 /// Whether `inst` is a load that takes hundreds of cycles.
 #[inline]
 fn is_distant(f: &Func, inst: &Inst) -> bool {
-    inst.op == Op::Load && matches!(f.ty(inst.args[0]).space(), Space::GLOBAL | Space::GENERIC)
+    inst.op == Op::Load && costs::is_distant(f.ty(inst.args[0]))
 }

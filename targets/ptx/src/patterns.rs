@@ -49,13 +49,15 @@ pub enum Shape {
     Number(fn(u64, Type) -> Option<i64>),
     /// The result of this operation, which nothing else uses, in the same block.
     Only(Op, &'static [Shape]),
+    /// The result of this operation, whatever else uses it, where computing it again is free.
+    Again(Op, &'static [Shape]),
     /// A multiplication in the same block that may be contracted, whatever else uses it. Its factors are leaves.
     Product,
     /// An instruction that this condition accepts; its first operand becomes a leaf.
     From(fn(&Func, &Inst) -> bool),
 }
 
-use self::Shape::{Any, From, Number, Only, Product};
+use self::Shape::{Again, Any, From, Number, Only, Product};
 
 impl Pattern {
     const fn from(self, operand: u16) -> Self {
@@ -341,8 +343,8 @@ pub static PATTERNS: &[Pattern] = &[
     row(Op::PtrAdd, I64, "mad.wide.s32 $d, $1, $2, $0").shape(&[Any, Only(Op::Mul, &[SIGNED, SIGNED])]).cost(-2),
     row(Op::PtrAdd, I64, "mad.wide.u32 $d, $1, $k, $0").shape(&[Any, Only(Op::Mul, &[UNSIGNED, UNSIGNED_FACTOR])]).cost(-2),
     row(Op::PtrAdd, I64, "mad.wide.s32 $d, $1, $k, $0").shape(&[Any, Only(Op::Mul, &[SIGNED, SIGNED_FACTOR])]).cost(-2),
-    row(Op::PtrAdd, I64, "mad.wide.u32 $d, $1, $k, $0").shape(&[Any, Only(Op::Shl, &[UNSIGNED, POWER])]).cost(-2),
-    row(Op::PtrAdd, I64, "mad.wide.s32 $d, $1, $k, $0").shape(&[Any, Only(Op::Shl, &[SIGNED, POWER])]).cost(-2),
+    row(Op::PtrAdd, I64, "mad.wide.u32 $d, $1, $k, $0").shape(&[Any, Again(Op::Shl, &[UNSIGNED, POWER])]).cost(-2),
+    row(Op::PtrAdd, I64, "mad.wide.s32 $d, $1, $k, $0").shape(&[Any, Again(Op::Shl, &[SIGNED, POWER])]).cost(-2),
     row(Op::Build, PAIR, "mov.b32 $d, {$0, $1}"),
     row(Op::Build, F16X2, "cvt.rn.f16x2.f32 $d, $1, $0").shape(&[NARROWED, NARROWED]).needs(sm(80)).cost(0),
     row(Op::Build, BF16X2, "cvt.rn.bf16x2.f32 $d, $1, $0").shape(&[NARROWED, NARROWED]).needs(sm(80)).cost(0),

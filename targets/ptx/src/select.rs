@@ -341,6 +341,10 @@ impl Selection {
                 let is_absorbable = inst.op == op && self.uses[value] == 1 && f.block_of(value) == f.block_of(user);
                 return is_absorbable && self.match_operands(f, user, value, shapes, choice);
             }
+            Shape::Again(op, shapes) => {
+                let is_nearby = inst.op == op && f.block_of(value) == f.block_of(user);
+                return is_nearby && self.match_operands(f, user, value, shapes, choice);
+            }
             Shape::Product => {
                 let is_nearby_product = inst.op == Op::FMul && f.block_of(value) == f.block_of(user);
                 if !(is_nearby_product && may_contract(f, inst) && may_contract(f, &f[user])) {

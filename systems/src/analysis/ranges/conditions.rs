@@ -51,6 +51,10 @@ impl Conditions {
         self.counts.get(value).is_some_and(|&count| count != 0)
     }
 
+    pub(super) fn is_enabled(&self) -> bool {
+        self.is_enabled
+    }
+
     /// If so, adding 1 to it cannot wrap.
     pub(super) fn is_below_another(&self, value: Value) -> bool {
         self.upper_bounds.iter().rev().take(8).any(|bound| bound.value == value)

@@ -17,45 +17,91 @@ impl RangeTracker<'_> {
         cfg.position(from) >= cfg.position(self.block)
     }
 
-    /// Round a loop, only a variable that moves by a fixed step keeps anything of what it started with.
+    /// Round a loop, a variable keeps what its steps leave of its start, and what the test on the back edge says.
     fn union_of_operands(&self, f: &Func, cfg: &Cfg, phi: Value) -> ValueRange {
         let ty = f.ty(phi);
-        let mut start: Option<ValueRange> = None;
-        let mut drift = ValueRange::EMPTY;
-        for (operand, from) in f.entries_of(phi) {
-            if !self.is_back_edge(cfg, from) || f[operand].op.is_floating() {
-                let range = self.of(f, operand);
-                start = Some(start.map_or(range, |so_far| so_far.union(range)));
-                continue;
-            }
-            match self.drift(f, cfg, phi, &f[operand]) {
-                Some(range) => drift = drift.union(range),
-                None => return ValueRange::full(ty),
-            }
+        let is_known = |&(operand, from): &(Value, Block)| !self.is_back_edge(cfg, from) || f[operand].op.is_floating();
+        let known = f.entries_of(phi).filter(is_known).map(|(operand, _)| self.of(f, operand));
+        let Some(start) = known.reduce(ValueRange::union) else { return ValueRange::full(ty) };
+        let mut range = start;
+        let back_edges = || f.entries_of(phi).filter(|entry| !is_known(entry));
+        let has_one_back_edge = back_edges().nth(1).is_none();
+        for (next, latch) in back_edges() {
+            let tested = self.on_back_edge(f, cfg, next, latch);
+            let before_step = if has_one_back_edge { start.union(tested) } else { ValueRange::full(ty) };
+            let drift = self.drift(f, cfg, phi, &f[next], before_step, has_one_back_edge && start.is_non_negative());
+            range = range.union(ValueRange {
+                low: drift.low.max(tested.low),
+                high: drift.high.min(tested.high),
+                zeros: drift.zeros,
+            });
         }
-        start.map_or(ValueRange::full(ty), |start| start.union(drift).with_zeros(ty, 0))
+        range.with_zeros(ty, 0)
     }
 
-    /// What repeating `next` adds to the range of `phi`, if `next` is `phi` plus an invariant step.
-    fn drift(&self, f: &Func, cfg: &Cfg, phi: Value, next: &Inst) -> Option<ValueRange> {
-        if !matches!(next.op, Op::Add | Op::PtrAdd) {
-            return None;
+    /// The range of a value that the loop does not change.
+    fn of_invariant(&self, f: &Func, cfg: &Cfg, value: Value) -> Option<ValueRange> {
+        let home = f.block_of(value);
+        let is_invariant = home != self.block && cfg.dominates(home, self.block) && f[value].op != Op::Undef;
+        let constant = f.constant(value).map(|bits| ValueRange::constant(f.ty(value), bits));
+        constant.or_else(|| is_invariant.then(|| self.of(f, value)))
+    }
+
+    /// What the test that ends `latch` says of `value` where it leads back here.
+    fn on_back_edge(&self, f: &Func, cfg: &Cfg, value: Value, latch: Block) -> ValueRange {
+        let ty = f.ty(value);
+        let full = ValueRange::full(ty);
+        let refined = || {
+            let branch = f.conditional_branch(latch).filter(|branch| branch.if_true != branch.if_false)?;
+            let test = &f[f.resolve(branch.condition)];
+            if test.op != Op::ICmp || !ty.is_int() || !self.conditions.is_enabled() {
+                return None;
+            }
+            let cond = if branch.if_true == self.block { test.cond() } else { test.cond().inverse() };
+            let (cond, bound) = match [f.resolve(test.args[0]), f.resolve(test.args[1])] {
+                [left, right] if left == value => (cond, right),
+                [left, right] if right == value => (cond.swapped(), left),
+                _ => return None,
+            };
+            transfer::assuming(cond, ty, full, self.of_invariant(f, cfg, bound)?)
+        };
+        refined().unwrap_or(full)
+    }
+
+    /// What repeating `next` adds to the range of `phi`, which is within `before_step`. An end that does not move is that
+    /// of `ValueRange::EMPTY`.
+    fn drift(
+        &self,
+        f: &Func,
+        cfg: &Cfg,
+        phi: Value,
+        next: &Inst,
+        before_step: ValueRange,
+        starts_non_negative: bool,
+    ) -> ValueRange {
+        let full = ValueRange::full(f.ty(phi));
+        if !matches!(next.op, Op::Add | Op::PtrAdd | Op::Shl) {
+            return full;
         }
         let left = f.resolve(next.args[0]);
         let right = f.resolve(next.args[1]);
-        let step = if left == phi { right } else { left };
-        let is_invariant = f.block_of(step) != self.block && cfg.dominates(f.block_of(step), self.block);
-        if left != phi && right != phi || !is_invariant {
-            return None;
+        if next.op == Op::Shl {
+            let grows = left == phi && starts_non_negative && next.has(Flags::NSW);
+            return if grows { ValueRange { low: ValueRange::EMPTY.low, ..full } } else { full };
         }
-        let step = f.constant(step).map_or_else(|| self.of(f, step), |bits| ValueRange::constant(f.ty(step), bits));
-        let is_monotonic = next.op == Op::Add && next.has(Flags::NSW);
-        let full = ValueRange::full(f.ty(phi));
-        Some(ValueRange {
-            low: if is_monotonic && step.low >= 0 { ValueRange::EMPTY.low } else { full.low },
-            high: if is_monotonic && step.high <= 0 { ValueRange::EMPTY.high } else { full.high },
+        let step = if left == phi { right } else { left };
+        let Some(step) = self.of_invariant(f, cfg, step).filter(|_| left == phi || right == phi) else { return full };
+        let never_wraps = |low: i64, high: i64| {
+            let sum = |end: i64, step: i64| i128::from(end) + i128::from(step);
+            next.op == Op::Add && (next.has(Flags::NSW) || full.contains(sum(low, step.low), sum(high, step.high)))
+        };
+        let rises = step.low >= 0 && never_wraps(0, before_step.high);
+        let falls = step.high <= 0 && never_wraps(before_step.low, 0);
+        ValueRange {
+            low: if rises { ValueRange::EMPTY.low } else { full.low },
+            high: if falls { ValueRange::EMPTY.high } else { full.high },
             zeros: transfer::low_bits(step.trailing_zeros()),
-        })
+        }
     }
 
     /// Goes round the loop until the range of `phi` stops growing. One that is still growing at the limit is dropped.

@@ -65,7 +65,7 @@ fn signed_quotient(b: &mut Builder, x: Value, divisor: u64) -> Value {
         return x;
     }
     if divisor.is_power_of_two() {
-        let sign = b.binary_with(Op::AShr, x, (bits - 1).into());
+        let sign = if divisor == 2 { x } else { b.binary_with(Op::AShr, x, (bits - 1).into()) };
         let bias = b.binary_with(Op::LShr, sign, (bits - divisor.ilog2()).into());
         let biased = b.binary(Op::Add, x, bias);
         return b.binary_with(Op::AShr, biased, divisor.ilog2().into());

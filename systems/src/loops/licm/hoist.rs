@@ -66,7 +66,7 @@ fn hoisted_form(f: &Func, context: &LoopContext, value: Value) -> Option<Inst> {
         return context.is_never_written(f, value).then_some(load);
     }
     let effects = inst.effects();
-    let can_speculate = || effects.is_speculatable() && !costs::is_slow(inst) || has_safe_divisor(f, inst);
+    let can_speculate = || effects.is_speculatable() && inst.op != Op::Call || has_safe_divisor(f, inst);
     (effects.is_pure() && (always_runs || can_speculate())).then_some(*inst)
 }
 

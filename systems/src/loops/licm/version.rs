@@ -79,7 +79,7 @@ struct Conflicts {
 #[derive(Default)]
 pub struct Versioner {
     divergence: Divergence,
-    has_divergence: bool,
+
     lcssa: Lcssa,
     cloner: LoopCloner,
     /// The headers of the loops versioned so far.
@@ -88,7 +88,7 @@ pub struct Versioner {
 
 impl Versioner {
     pub fn reset(&mut self, f: &Func) {
-        self.has_divergence = false;
+        self.divergence.reset();
         self.lcssa.reset();
         self.versioned.clear();
         self.cloner.reset(f);
@@ -131,10 +131,7 @@ impl Versioner {
         }
         self.check_worth(f, context, &conflicts)?;
         let counter = Counter::find(f, nest, the_loop).ok_or("no single counter with a constant step ends it")?;
-        if !self.has_divergence {
-            self.has_divergence = true;
-            self.divergence.compute(f, cfg);
-        }
+        self.divergence.compute(f, cfg);
         if nest.blocks_of(the_loop).iter().any(|&block| self.divergence.is_divergent(f.terminator(block))) {
             return Err("its branches are divergent");
         }

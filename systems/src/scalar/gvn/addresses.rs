@@ -52,6 +52,17 @@ impl Split {
 }
 
 impl Gvn<'_> {
+    /// An access through the long form of a 32-bit pointer takes that pointer itself.
+    pub(super) fn shorten_address(&mut self, access: Value) {
+        let f = &self.b.f;
+        let (base, offset) = f.split_offset(f[access].args[0]);
+        if let Some(short) = f.as_unary(base, Op::SpaceCast)
+            && f.ty(short) == Type::short_ptr(f.ty(base).space())
+        {
+            self.b.f.inst_mut(access).args[0] = self.b.binary_with(Op::PtrAdd, short, offset as u64);
+        }
+    }
+
     pub(super) fn split_address(&mut self, access: Value) {
         let pointer = self.b.f[access].args[0];
         let sharing = std::mem::replace(&mut self.b.sharing, Sharing::Anywhere);

@@ -18,6 +18,7 @@ impl Gvn<'_> {
             Op::Load | Op::Store if inst.is_plain_access() => {
                 self.b.f.inst_mut(value).aux = inst.aux.max(self.known_alignment(first));
                 if self.memory.is_some() && self.b.f.settings().is_on(&SPLIT_OFFSETS) {
+                    self.shorten_address(value);
                     self.split_address(value);
                     self.share_alignment(value);
                 }
@@ -26,7 +27,7 @@ impl Gvn<'_> {
             Op::Memcpy | Op::Memmove | Op::Memset if inst.is_plain_access() => {
                 let mut transfer = inst.with_aux(inst.aux.max(self.known_alignment(first)));
                 if inst.op != Op::Memset {
-                    transfer.imm = inst.imm.max(self.known_alignment(second).into());
+                    transfer.set_source_align(inst.source_align().max(self.known_alignment(second)));
                 }
                 *self.b.f.inst_mut(value) = transfer;
                 if first == second || self.b.f.constant(third) == Some(0) { Value::NONE } else { value }

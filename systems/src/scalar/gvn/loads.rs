@@ -68,9 +68,9 @@ impl Gvn<'_> {
             }
         } else {
             let known = match earlier {
-                Some(earlier) => Some(self.forward(earlier, value)),
+                Some(earlier) => Some(self.forward(earlier, value, 0)),
                 None if was_accessed => self.phi_of_contents(access).or_else(|| self.select_of_contents(access)),
-                None => self.select_of_contents(access),
+                None => self.select_of_contents(access).or_else(|| self.part_of_word(access)),
             };
             if let Some(known) = known {
                 self.b.f.count("gvn.loads", 1);
@@ -120,8 +120,41 @@ impl Gvn<'_> {
         self.b.f.content_of(earlier)
     }
 
-    /// The result of `load`, from the first bytes of the `earlier` access.
-    fn forward(&mut self, earlier: Value, load: Value) -> Value {
+    /// For a load of one or two bytes from inside an aligned 32-bit word that was accessed before.
+    fn part_of_word(&mut self, access: AccessId) -> Option<Value> {
+        let memory = self.memory.as_mut()?;
+        let load = memory.accesses[access];
+        let f = &self.b.f;
+        let size = memory.locations[access].size;
+        let (base, offset) = f.split_offset(f[load.value].args[0]);
+        let skipped = offset as u32 % 4;
+        if skipped == 0 || skipped + size > 4 {
+            return None;
+        }
+        let word = match offset.wrapping_sub(skipped.into()) {
+            0 => base,
+            start => {
+                let address = self.b.inst_with(Op::PtrAdd, base, start as u64);
+                self.b.expressions.find(&self.b.f, &address).leader
+            }
+        };
+        let f = &self.b.f;
+        let cfg = self.b.cfg;
+        let is_whole = |&other: &Value| {
+            let ty = f.accessed_type(&f[other]);
+            ty.fits_register() && ty.total_bits() >= 32 && cfg.dominates(f.block_of(other), self.b.block)
+        };
+        self.tables.accesses.0.get(word)?;
+        let earlier = self.tables.accesses.through(word).take(MOST_CANDIDATES).find(is_whole)?;
+        let memory = self.memory.as_mut()?;
+        let since = memory.after(memory.map.access_of[earlier]);
+        let location = memory.locations[access];
+        let is_unchanged = memory.is_unchanged(f, cfg, &location, since, load.before);
+        is_unchanged.then(|| self.forward(earlier, load.value, skipped))
+    }
+
+    /// The result of `load`, from the bytes of the `earlier` access that follow the `skipped` ones.
+    fn forward(&mut self, earlier: Value, load: Value, skipped: u32) -> Value {
         let content = self.take_content(earlier, load);
         let from = self.b.f.ty(content);
         let to = self.b.f.ty(load);
@@ -130,6 +163,7 @@ impl Gvn<'_> {
         }
         let bits =
             self.b.cast(if from.is_ptr() { Op::PtrToInt } else { Op::Bitcast }, content, Type::int(from.total_bits()));
+        let bits = self.b.binary_with(Op::LShr, bits, u64::from(skipped) * 8);
         let bits = self.b.resize(Op::ZExt, bits, Type::int(to.total_bits()));
         self.b.cast(if to.is_ptr() { Op::IntToPtr } else { Op::Bitcast }, bits, to)
     }

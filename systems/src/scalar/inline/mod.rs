@@ -84,6 +84,7 @@ fn inline_calls(
     // Last to first, so that splitting a block moves each instruction once.
     while let Some(site) = sites.pop() {
         f.resolve_operands(site.call);
+        f.state.has_indirect_calls |= f.callee(site.call).is_none();
         let Some(callee) = ready_callee(f, site.call, &available) else { continue };
         if let Some(reason) = policy::obstacle(f, site.call, &callee, budget) {
             if is_final {

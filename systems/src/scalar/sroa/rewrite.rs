@@ -147,7 +147,8 @@ impl Rewriter<'_, '_, '_> {
                 Some(from) => self.read(shifted(from, distance), ty),
                 None => {
                     let pointer = self.b.offset(inst.args[1], distance.into());
-                    self.b.emit(Inst::load(ty, pointer, align_at(inst.imm as u8, distance.into())))
+                    let load = Inst::load(ty, pointer, align_at(inst.source_align(), distance.into()));
+                    self.b.emit(load.with_imm(inst.copied_tbaa().0))
                 }
             };
             values.push((distance, value));
@@ -157,7 +158,8 @@ impl Rewriter<'_, '_, '_> {
                 Some(to) => self.write(shifted(to, distance), value),
                 None => {
                     let pointer = self.b.offset(inst.args[0], distance.into());
-                    self.b.emit(Inst::store(pointer, value, align_at(inst.aux, distance.into())));
+                    let store = Inst::store(pointer, value, align_at(inst.aux, distance.into()));
+                    self.b.emit(store.with_imm(inst.copied_tbaa().0));
                 }
             }
         }

@@ -75,7 +75,7 @@ impl Simplifier<'_> {
     }
 
     /// The outcome of a comparison whose opposite a condition has fixed.
-    fn decide_by_opposite(&self, inst: &Inst) -> Option<bool> {
+    pub(super) fn decide_by_opposite(&self, inst: &Inst) -> Option<bool> {
         if !self.ranges.has_fixed_booleans() {
             return None;
         }

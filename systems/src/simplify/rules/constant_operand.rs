@@ -51,6 +51,9 @@ impl Simplifier<'_> {
             // x * -1 = 0 - x
             Mul | SDiv if c == ones => rule!("times-minus-one", Inst::new(Sub, ty, [self.constant(ty, 0), x])),
             Mul if is_positive_power => rule!("mul-power-of-two", self.inst_with(Shl, x, log).with_flags(inst.flags)),
+            MulHiU if c.is_power_of_two() && c > 1 => {
+                rule!("mulhi-power-of-two", self.inst_with(LShr, x, u64::from(ty.bits()) - log))
+            }
             UDiv if c.is_power_of_two() => rule!("udiv-power-of-two", self.inst_with(LShr, x, log)),
             URem if c.is_power_of_two() => rule!("urem-power-of-two", self.inst_with(And, x, c - 1)),
             SRem if ty.signed(c).unsigned_abs() == 1 => rule!("srem-one", self.constant(ty, 0)),

@@ -5,10 +5,13 @@ use heddle_components::prelude::Op::{
     UDiv, UMax, UMin, URem, Undef, Xor, ZExt,
 };
 use heddle_components::prelude::*;
+use smallvec::SmallVec;
 
 use super::{Rewrite, Simplifier, fold};
 use crate::analysis::ranges::transfer;
 use crate::simplify::Sharing;
+
+const MOST_FACTORS: usize = 6;
 
 /// Some bits of a word, in their place.
 struct Field {
@@ -68,6 +71,8 @@ impl Simplifier<'_> {
             (_, Add) if right.args[0] == x => {
                 rule!("sub-of-own-sum", Inst::new(Sub, ty, [self.constant(ty, 0), right.args[1]]))
             }
+            // x - x / d * d = x % d
+            (_, Mul) => rule!("spelled-remainder", self.as_remainder(x, y)?),
             // ptrtoint(p + offset) - ptrtoint p = offset
             (PtrToInt, PtrToInt) => match self.f[left.args[0]] {
                 Inst { op: PtrAdd, args: [base, offset, _], .. } if base == right.args[0] => {
@@ -77,6 +82,30 @@ impl Simplifier<'_> {
             },
             _ => None,
         }
+    }
+
+    /// The remainder that `x - product` is, if the factors of `product` are a quotient of `x` and those of its divisor.
+    fn as_remainder(&self, x: Value, product: Value) -> Option<Inst> {
+        let mut factors = self.factors(product);
+        let is_quotient = |&factor: &Value| matches!(self.f[factor].op, UDiv | SDiv) && self.f[factor].args[0] == x;
+        let quotient = self.f[factors.remove(factors.iter().position(is_quotient)?)];
+        let divisor = quotient.args[1];
+        let op = if quotient.op == UDiv { URem } else { SRem };
+        (factors == self.factors(divisor)).then(|| Inst::new(op, quotient.ty, [x, divisor]))
+    }
+
+    /// Sorted. Past a few, a factor may be a product still.
+    fn factors(&self, product: Value) -> SmallVec<[Value; MOST_FACTORS]> {
+        let mut factors = SmallVec::from_slice(&[product]);
+        while factors.len() < MOST_FACTORS
+            && let Some(index) = factors.iter().position(|&factor| self.f[factor].op == Mul)
+        {
+            let [left, right, _] = self.f[factors[index]].args;
+            factors[index] = left;
+            factors.push(right);
+        }
+        factors.sort_unstable();
+        factors
     }
 
     /// `x op y` in one order of the two, where `y` is `a inner b`.
@@ -156,7 +185,7 @@ impl Simplifier<'_> {
             UMax => pick(Cond::Uge),
             AShr if left.is_non_negative() => rule!("ashr-of-non-negative", Inst { op: LShr, ..*inst }),
             AShr => None,
-            SDiv | SRem if left.is_non_negative() && right.is_non_negative() => {
+            SDiv | SRem if right.is_non_negative() && (left.is_non_negative() || self.is_ordered_difference(x)) => {
                 self.f.count("gvn.strength-reductions", 1);
                 rule!("divide-unsigned", Inst { op: if op == SDiv { UDiv } else { URem }, ..*inst })
             }
@@ -165,6 +194,19 @@ impl Simplifier<'_> {
             _ if ty.bits() > 32 => self.narrow_division(inst, left.union(right)),
             _ => None,
         }
+    }
+
+    /// Whether `value` is `a - b` without wrapping, under a condition that puts `b` below `a`.
+    fn is_ordered_difference(&self, value: Value) -> bool {
+        let difference = &self.f[value];
+        let [a, b, _] = difference.args;
+        let holds = |cond: Cond| {
+            let test = if a < b { Inst::icmp(cond, a, b) } else { Inst::icmp(cond.swapped(), b, a) };
+            let own = self.expressions.find(&self.f, &test).leader;
+            self.ranges.fixed_value(own).is_some_and(|outcome| outcome != 0)
+                || self.decide_by_opposite(&test) == Some(true)
+        };
+        difference.op == Sub && difference.has(Flags::NSW) && (holds(Cond::Sgt) || holds(Cond::Sge))
     }
 
     fn narrow_division(&mut self, inst: &Inst, operands: ValueRange) -> Option<Rewrite> {

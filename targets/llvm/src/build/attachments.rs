@@ -31,6 +31,12 @@ impl Builder<'_> {
         let mut inst = self.body[value];
         match (kind, inst.op) {
             (Attachment::Tbaa, Op::Load | Op::Store) => inst.imm = self.interpreter(nodes).access_type(node)?.0,
+            (Attachment::TbaaStruct, Op::Memcpy) => {
+                let length = self.body[inst.args[2]];
+                if length.op == Op::Const {
+                    inst.set_copied_tbaa(self.interpreter(nodes).sole_field(node, length.bits())?);
+                }
+            }
             (Attachment::Range, Op::Load | Op::Sreg) if inst.ty.is_int() && inst.ty.fits_register() => {
                 inst = inst.with_bound(self.interpreter(nodes).bound(node)?);
             }

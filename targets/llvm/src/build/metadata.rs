@@ -24,10 +24,17 @@ pub struct MetadataCache {
 struct Meanings {
     access_types: FastMap<NodeId, TbaaId>,
     type_nodes: FastMap<NodeId, TbaaId>,
+    sole_fields: FastMap<NodeId, Field>,
     bounds: FastMap<NodeId, u32>,
     loop_properties: FastMap<NodeId, LoopProperty>,
     scopes: FastMap<NodeId, SourceScope>,
     files: FastMap<NodeId, Str>,
+}
+
+#[derive(Clone, Copy)]
+struct Field {
+    size: u64,
+    ty: TbaaId,
 }
 
 impl MetadataCache {
@@ -116,6 +123,18 @@ impl Interpreter<'_> {
             _ => this.type_node(tag, 0),
         };
         self.cached(tag, |meanings| &mut meanings.access_types, interpret)
+    }
+
+    /// The type of the first field of a `!tbaa.struct`, if that field is all of the `length` bytes that are copied.
+    pub fn sole_field(&mut self, list: NodeId, length: u64) -> Result<TbaaId> {
+        let interpret = |this: &mut Self, node: Node| match *node.operands() {
+            [Operand::Int(0), Operand::Int(size), Operand::Node(tag)] => {
+                Ok(Field { size: size as u64, ty: this.access_type(tag)? })
+            }
+            _ => Ok(Field { size: 0, ty: UNKNOWN_TYPE }),
+        };
+        let field = self.cached(list, |meanings| &mut meanings.sole_fields, interpret)?;
+        Ok(if field.size == length { field.ty } else { UNKNOWN_TYPE })
     }
 
     fn type_node(&mut self, id: NodeId, depth: u32) -> Result<TbaaId> {

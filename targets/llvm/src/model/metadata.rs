@@ -85,6 +85,7 @@ pub trait Nodes {
 pub enum Attachment {
     Debug,
     Tbaa,
+    TbaaStruct,
     Range,
     Loop,
     Invariant,
@@ -100,6 +101,7 @@ impl Attachment {
         Some(match name {
             b"tbaa" => Self::Tbaa,
             b"dbg" => Self::Debug,
+            b"tbaa.struct" => Self::TbaaStruct,
             b"range" => Self::Range,
             b"llvm.loop" => Self::Loop,
             b"invariant.load" => Self::Invariant,

@@ -102,7 +102,7 @@ impl Writer<'_, '_> {
 fn operand_alignment(inst: &Inst, position: usize) -> Option<u64> {
     match (inst.op, position) {
         (Op::Memcpy | Op::Memmove | Op::Memset, 0) => Some(1 << inst.aux),
-        (Op::Memcpy | Op::Memmove, 1) => Some(1 << inst.imm),
+        (Op::Memcpy | Op::Memmove, 1) => Some(1 << inst.source_align()),
         _ => None,
     }
 }
