@@ -12,8 +12,9 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             for_reflect(&scalar::promote::PASS),
             required(&gpu::reflect::PASS),
             for_reflect(&scalar::gvn::PASS),
-            at(OPTIMISING, &scalar::jump_thread::PASS),
             for_reflect(&scalar::simplify_cfg::PASS),
+            only_if(has_no_calls, OPTIMISING, &scalar::jump_thread::PASS),
+            only_if(was_threaded, OPTIMISING, &scalar::simplify_cfg::PASS),
             for_reflect(&scalar::dce::PASS),
             at(OPTIMISING, &scalar::tail_recursion::PASS),
         ],
@@ -24,8 +25,9 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(EVERY_LEVEL, &scalar::inline::PASS),
             at(OPTIMISING, &scalar::sroa::PASS),
             at(OPTIMISING, &scalar::gvn::PASS),
-            at(OPTIMISING, &scalar::jump_thread::PASS),
             at(OPTIMISING, &scalar::simplify_cfg::PASS),
+            at(OPTIMISING, &scalar::jump_thread::PASS),
+            only_if(was_threaded, OPTIMISING, &scalar::simplify_cfg::PASS),
             at(OPTIMISING, &scalar::dce::PASS),
         ],
     ),
@@ -48,8 +50,9 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             required(&lower::params::PASS),
             only_if(has_piled_up_stack, &[Level::O0], &scalar::sroa::PASS),
             only_if(has_stack, OPTIMISING, &scalar::sroa::PASS),
-            at(OPTIMISING, &scalar::jump_thread::PASS),
             at(OPTIMISING, &scalar::simplify_cfg::PASS),
+            at(OPTIMISING, &scalar::jump_thread::PASS),
+            only_if(was_threaded, OPTIMISING, &scalar::simplify_cfg::PASS),
             // Unroll in full. An inner loop's trip count may become known only in the copies of the outer one.
             at(THOROUGH, &loops::simplify::PASS),
             at(THOROUGH, &loops::unroll::PASS),
@@ -77,8 +80,9 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(THOROUGH, &loops::rotate::PASS),
             at(OPTIMISING, &scalar::gvn::MEMORY_PASS),
             at(THOROUGH, &memory::merge_stores::PASS),
-            at(OPTIMISING, &scalar::jump_thread::PASS),
             at(OPTIMISING, &scalar::simplify_cfg::PASS),
+            at(OPTIMISING, &scalar::jump_thread::PASS),
+            only_if(was_threaded, OPTIMISING, &scalar::simplify_cfg::PASS),
             at(OPTIMISING, &scalar::dce::PASS),
             only_if(has_stack, OPTIMISING, &scalar::sroa::PASS),
             at(OPTIMISING, &scalar::compact::PASS),
@@ -104,8 +108,9 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(OPTIMISING, &scalar::gvn::TIDY_PASS),
             at(OPTIMISING, &scalar::dce::PASS),
             at(THOROUGH, &scalar::simplify_cfg::PASS),
-            at(THOROUGH, &scalar::sink::PASS),
             at(THOROUGH, &memory::cluster::PASS),
+            at(THOROUGH, &scalar::sink::PASS),
+            at(THOROUGH, &scalar::rematerialize::PASS),
             at(OPTIMISING, &gpu::explain::PASS),
             at(OPTIMISING, &memory::stack_slots::PASS),
         ],
@@ -147,6 +152,15 @@ fn had_indirect_calls(state: &FunctionState) -> bool {
 
 fn has_loaded_indices(state: &FunctionState) -> bool {
     state.has_loaded_indices
+}
+
+/// Once its calls are inlined, a branch may become a select, which threading would rule out.
+fn has_no_calls(state: &FunctionState) -> bool {
+    !state.ops.has(Op::Call)
+}
+
+fn was_threaded(state: &FunctionState) -> bool {
+    state.was_threaded
 }
 
 fn was_unswitched(state: &FunctionState) -> bool {

@@ -15,8 +15,6 @@ struct Cost {
     latency: u8,
 }
 
-/// Of a division by a variable.
-const DIVISION_SIZE: u8 = 4;
 /// From this latency on, an instruction must not run on a path that does not need it.
 const SLOW: usize = 20;
 
@@ -46,8 +44,7 @@ const fn cost_of(op: Op) -> Cost {
         Mul | FMul => (1, 3),
         Load => (1, 4),
         Sqrt => (1, 20),
-        UDiv | SDiv | URem | SRem => (DIVISION_SIZE, 20),
-        FDiv | FRem => (4, 20),
+        UDiv | SDiv | URem | SRem | FDiv | FRem => (4, 20),
         Call => (4, 100),
         // These only name registers, or leave nothing in the output.
         Phi | Br | Bitcast | Part | Pack | PtrToInt | IntToPtr | Trunc | LifetimeStart | LifetimeEnd | Assume => (0, 2),

@@ -85,6 +85,8 @@ pub struct FunctionState {
     pub has_loaded_indices: bool,
     /// Whether `inline` has met a call through a pointer since the function was loaded.
     pub has_indirect_calls: bool,
+    /// Whether `jump-thread` has changed an edge since the last `simplify-cfg`.
+    pub was_threaded: bool,
     /// Whether the last run of `unswitch` copied a loop.
     pub was_unswitched: bool,
     /// What the passes so far say that they leave. Only `--verify-each` keeps it.

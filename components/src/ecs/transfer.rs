@@ -43,6 +43,7 @@ impl Func<'_> {
         state.has_ranges = false;
         state.unrolling_is_done = false;
         state.was_unswitched = false;
+        state.was_threaded = false;
         state.has_indirect_calls = false;
         state.inlined_stack_bytes = 0;
         state.has_loaded_indices = false;

@@ -260,6 +260,13 @@ impl Inst {
         }
     }
 
+    /// Whether it is inline assembly or an intrinsic that may access memory through an operand.
+    #[inline]
+    pub fn may_take_addresses(&self) -> bool {
+        matches!(self.op, Op::Asm | Op::Intrinsic)
+            && self.effects().intersects(Effects::READS | Effects::WRITES | Effects::SIDE)
+    }
+
     /// Of a memory access: neither volatile nor atomic.
     #[inline(always)]
     pub fn is_plain_access(&self) -> bool {

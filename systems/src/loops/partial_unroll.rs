@@ -105,6 +105,9 @@ fn choose_factor(f: &Func, ranges: Rows<ValueRange>, nest: &LoopNest, the_loop: 
         // Each doubling saves half as much as the last, and leaves more trips to the remainder.
         _ => 1 << (settings.number(&SIZE) * 4 / size.max(1)).isqrt().clamp(1, settings.number(&FACTOR)).ilog2(),
     };
+    if !is_asked && f.values_in(nest.blocks_of(the_loop)).any(|value| is_costly_division(f, nest, the_loop, value)) {
+        return Err("a division outweighs its tests");
+    }
     if counter.is_none() && !is_asked {
         let overlapping = strided::iterations_to_overlap(f, nest, the_loop);
         if overlapping == 1 {
@@ -130,6 +133,12 @@ fn choose_factor(f: &Func, ranges: Rows<ValueRange>, nest: &LoopNest, the_loop: 
     }
     let fits = f.value_count() + size * factor <= settings.number(&unroll::MAX_GROWTH);
     if factor > 1 && fits { Ok(factor) } else { Err("its body is too large to repeat") }
+}
+
+/// Whether `value` divides by an integer that changes in the loop, so that each trip must find a reciprocal.
+fn is_costly_division(f: &Func, nest: &LoopNest, the_loop: &Loop, value: Value) -> bool {
+    let Inst { op, args: [_, divisor, _], .. } = f[value];
+    matches!(op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem) && nest.contains(the_loop, f.block_of(divisor))
 }
 
 /// How a loop's trips divide between the unrolled loop and the remainder loop.

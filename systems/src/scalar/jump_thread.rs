@@ -67,6 +67,7 @@ fn thread_jumps(mut function: Function, mut cfg: Single<&mut Cfg>, mut threader:
         }
     }
     if f.state.cfg_epoch != epoch {
+        f.state.was_threaded = true;
         threader.repair_ssa(f, &mut cfg);
     }
 }

@@ -7,6 +7,7 @@ pub mod gvn;
 pub mod inline;
 pub mod jump_thread;
 pub mod promote;
+pub mod rematerialize;
 pub mod simplify_cfg;
 pub mod sink;
 pub mod sroa;

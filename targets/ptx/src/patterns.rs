@@ -153,6 +153,8 @@ const SIGNED: Shape =
     From(|f, inst| extends(f, inst, Op::SExt) || (inst.has(Flags::NNEG) && extends(f, inst, Op::ZExt)));
 /// An `i32` extended with zeros.
 const UNSIGNED: Shape = From(|f, inst| extends(f, inst, Op::ZExt));
+/// An `i16` extended with zeros.
+const HALF_WORD: Shape = From(|f, inst| inst.op == Op::ZExt && f.ty(inst.args[0]) == Type::I16);
 /// An `f32` rounded to 16 bits.
 const NARROWED: Shape = From(|f, inst| inst.op == Op::FTrunc && f.ty(inst.args[0]) == Type::F32);
 const CONSTANT: Shape = Number(|bits, _| Some(bits as i64));
@@ -169,6 +171,7 @@ const UNSIGNED_FACTOR: Shape = Number(|bits, _| u32::try_from(bits).ok().map(i64
 const POWER: Shape = Number(|bits, _| (bits < 31).then(|| 1 << bits));
 /// A shift count, clamped as PTX clamps it.
 const COUNT: Shape = Number(|bits, _| Some(bits.min(64) as i64));
+const HALF_WIDTH: Shape = Number(|bits, ty| (bits == u64::from(ty.bits() / 2)).then_some(0));
 const TOP_BIT: Shape = Number(|bits, _| (bits == 31).then_some(31));
 const BYTE_MASK: Shape = Number(|bits, _| (bits == 0xff).then_some(8));
 /// A shift by whole bytes, as the `prmt` selector that takes that byte and clears the rest.
@@ -227,6 +230,8 @@ pub static PATTERNS: &[Pattern] = &[
     row(Op::And, I32, "prmt.b32 $d, $0, 0, $k").shape(&[Only(Op::LShr, &[Any, BYTE_SELECTOR]), BYTE_MASK]).cost(0),
     row(Op::And, PRED, "and.pred $d, $0, $1"),
     row(Op::Or, INT, "or.b$B $d, $0, $1"),
+    row(Op::Or, I32, "mov.b32 $d, {$0, $1}").shape(&[HALF_WORD, Again(Op::Shl, &[HALF_WORD, HALF_WIDTH])]).cost(-4),
+    row(Op::Or, I64, "mov.b64 $d, {$0, $1}").shape(&[UNSIGNED, Again(Op::Shl, &[UNSIGNED, HALF_WIDTH])]).cost(-4),
     row(Op::Or, PRED, "or.pred $d, $0, $1"),
     row(Op::Xor, INT, "xor.b$B $d, $0, $1"),
     row(Op::Xor, INT, "not.b$B $d, $0").shape(&[Any, ONES]).cost(1),

@@ -79,12 +79,14 @@ impl Division {
         Reciprocal { magnitude, value: b.binary(Op::Add, estimate, step) }
     }
 
-    pub fn divide(&self, b: &mut Builder, reciprocal: &Reciprocal) -> Results {
+    /// The results have the type `ty`. As `i64`, even the least integer's quotient by -1 is right.
+    pub fn divide(&self, b: &mut Builder, reciprocal: &Reciprocal, ty: Type) -> Results {
         let Operands { dividend, divisor, .. } = self.operands;
         let has_signed_dividend = self.may_be_negative(self.dividend_range);
         let has_signed_divisor = self.may_be_negative(self.divisor_range);
         let magnitude = if has_signed_dividend { b.unary(Op::Abs, dividend) } else { dividend };
-        let Results { mut quotient, mut remainder } = self.divide_magnitudes(b, magnitude, reciprocal);
+        let magnitudes = self.divide_magnitudes(b, magnitude, reciprocal);
+        let Results { mut quotient, mut remainder } = magnitudes.map(|result| b.cast(Op::ZExt, result, ty));
         if has_signed_dividend {
             remainder = with_sign_of(b, remainder, dividend);
         }
@@ -127,7 +129,7 @@ impl Division {
 }
 
 fn negate(b: &mut Builder, value: Value) -> Value {
-    let zero = b.constant(Type::I32, 0);
+    let zero = b.constant(b.f.ty(value), 0);
     b.binary(Op::Sub, zero, value)
 }
 

@@ -143,16 +143,22 @@ impl Rewriter<'_> {
             return Some(Results { quotient, remainder: remainder_from(&mut b, operands, quotient) });
         }
         let ty = f.ty(division.first);
+        let divisor_range = f.range_of(self.ranges, divisor);
+        let both = dividend_range.union(divisor_range);
+        let is_extended = is_signed && ValueRange::full(Type::I32).contains(both.low.into(), both.high.into());
+        if (ty == Type::I32 || ty == Type::I64 && is_extended) && may_expand(f, &RECIPROCAL) {
+            let place = self.place_of_reciprocal(f, division.first);
+            let divisor = f.before(place).cast(Op::Trunc, divisor, Type::I32);
+            let dividend = f.before(division.first).cast(Op::Trunc, dividend, Type::I32);
+            let narrow =
+                Division { operands: Operands { is_signed, dividend, divisor }, dividend_range, divisor_range };
+            let intrinsic = self.intrinsic(f);
+            let reciprocal = narrow.reciprocal(&mut f.before(place), intrinsic);
+            return Some(narrow.divide(&mut f.before(division.first), &reciprocal, ty));
+        }
         let may_be_short = ty == Type::I64 && f.constant(dividend).is_none_or(|bits| bits >> 32 == 0);
         if may_be_short && may_expand(f, &SHORT_PATH) {
             return Some(self.with_short_path(f, division));
-        }
-        if ty == Type::I32 && may_expand(f, &RECIPROCAL) {
-            let narrow = Division { operands, dividend_range, divisor_range: f.range_of(self.ranges, divisor) };
-            let place = self.place_of_reciprocal(f, division.first);
-            let intrinsic = self.intrinsic(f);
-            let reciprocal = narrow.reciprocal(&mut f.before(place), intrinsic);
-            return Some(narrow.divide(&mut f.before(division.first), &reciprocal));
         }
         let wants_both = division.results.quotient.is_some() && division.results.remainder.is_some();
         wants_both.then(|| divide(&mut f.before(division.first), operands, division.results))
@@ -212,7 +218,7 @@ impl Rewriter<'_> {
 
         let mut b = f.at_end(short_path, loc);
         let short = match &reciprocal {
-            Some(reciprocal) => narrow.divide(&mut b, reciprocal),
+            Some(reciprocal) => narrow.divide(&mut b, reciprocal, Type::I32),
             None => divide(&mut b, narrow.operands, division.results),
         };
         let short = short.map(|result| b.cast(Op::ZExt, result, Type::I64));

@@ -64,14 +64,32 @@ impl Gvn<'_> {
     }
 
     pub(super) fn split_address(&mut self, access: Value) {
-        let pointer = self.b.f[access].args[0];
+        self.b.f.inst_mut(access).args[0] = self.with_constant_last(self.b.f[access].args[0]);
+    }
+
+    /// The same, for the pointers that inline assembly or an intrinsic takes, perhaps through a cast.
+    pub(super) fn split_operands(&mut self, user: Value) {
+        for index in 0..self.b.f.operands(user).len() {
+            let operand = self.b.f.operands(user)[index];
+            let inst = self.b.f[operand];
+            self.b.f.operands_mut(user)[index] = match inst.op {
+                Op::PtrAdd => self.with_constant_last(operand),
+                Op::SpaceCast | Op::PtrToInt => match self.with_constant_last(inst.args[0]) {
+                    same if same == inst.args[0] => operand,
+                    pointer => self.b.cast(inst.op, pointer, inst.ty),
+                },
+                _ => operand,
+            };
+        }
+    }
+
+    fn with_constant_last(&mut self, pointer: Value) -> Value {
         let sharing = std::mem::replace(&mut self.b.sharing, Sharing::Anywhere);
         let Split { variable: base, constant } = self.split_pointer(pointer, MOST_DEPTH);
         self.b.sharing = sharing;
         // PTX takes a signed 32-bit offset.
-        if base != pointer && i32::try_from(self.b.f.ty(pointer).signed(constant)).is_ok() {
-            self.b.f.inst_mut(access).args[0] = self.b.binary_with(Op::PtrAdd, base, constant);
-        }
+        let fits = i32::try_from(self.b.f.ty(pointer).signed(constant)).is_ok();
+        if base != pointer && fits { self.b.binary_with(Op::PtrAdd, base, constant) } else { pointer }
     }
 
     /// Accesses through one base share what each says of its alignment.

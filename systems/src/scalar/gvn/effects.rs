@@ -17,7 +17,7 @@ impl Gvn<'_> {
         match inst.op {
             Op::Load | Op::Store if inst.is_plain_access() => {
                 self.b.f.inst_mut(value).aux = inst.aux.max(self.known_alignment(first));
-                if self.memory.is_some() && self.b.f.settings().is_on(&SPLIT_OFFSETS) {
+                if self.splits_offsets() {
                     self.shorten_address(value);
                     self.split_address(value);
                     self.share_alignment(value);
@@ -32,6 +32,10 @@ impl Gvn<'_> {
                 *self.b.f.inst_mut(value) = transfer;
                 if first == second || self.b.f.constant(third) == Some(0) { Value::NONE } else { value }
             }
+            Op::Asm | Op::Intrinsic if self.splits_offsets() && inst.may_take_addresses() => {
+                self.split_operands(value);
+                value
+            }
             Op::Assume if self.b.f[first].op == Op::Const && !inst.starts_noalias_run() => Value::NONE,
             Op::Assume => {
                 self.b.ranges.assume(&self.b.f, first, true);
@@ -40,6 +44,11 @@ impl Gvn<'_> {
             }
             _ => value,
         }
+    }
+
+    #[inline]
+    fn splits_offsets(&self) -> bool {
+        self.memory.is_some() && self.b.f.settings().is_on(&SPLIT_OFFSETS)
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! Phis that are trivial, equal to another, or wider than their values.
+//! Phis that are trivial, equal to another, or of another width than their values.
 
 use heddle_components::prelude::*;
 use smallvec::SmallVec;
@@ -34,12 +34,11 @@ impl Gvn<'_> {
         if self.is_trivial(&entries) {
             return self.replace(phi, entries.value);
         }
-        if inst.ty == Type::I64
-            && self.memory.is_some()
-            && let Some(extension) = self.common_extension(phi)
+        if self.memory.is_some()
+            && let Some(cast) = self.common_cast(phi)
         {
-            let extended = self.narrow_phi(phi, extension);
-            return self.replace(phi, extended);
+            let resized = self.resize_phi(phi, cast);
+            return self.replace(phi, resized);
         }
         let probe = self.b.expressions.find(&self.b.f, &inst);
         if self.b.f.block_of(probe.leader) == block {
@@ -69,33 +68,36 @@ impl Gvn<'_> {
         entries
     }
 
-    /// The extension from 32 bits that gives every operand of a 64-bit phi, if there is one.
-    fn common_extension(&self, phi: Value) -> Option<Op> {
+    /// The cast from `i32` that gives every operand of a phi, if there is one.
+    fn common_cast(&self, phi: Value) -> Option<Op> {
         let f = &self.b.f;
-        let operands = f.operands(phi).iter().map(|&operand| &f[operand]);
-        let extension = operands.clone().map(|operand| operand.op).find(|&op| op != Op::Const)?;
-        let is_extended = |operand: &Inst| match operand.op {
-            Op::Const if extension == Op::ZExt => u32::try_from(operand.bits()).is_ok(),
-            Op::Const => i32::try_from(operand.bits() as i64).is_ok(),
-            op => op == extension && f.ty(operand.args[0]) == Type::I32,
+        if !matches!(f.ty(phi), Type::I64 | Type::I16 | Type::I8) {
+            return None;
+        }
+        let mut operands = f.operands(phi).iter().map(|&operand| &f[operand]);
+        let cast = operands.clone().map(|operand| operand.op).find(|&op| op != Op::Const)?;
+        let is_cast = |operand: &Inst| match operand.op {
+            Op::Const if cast == Op::SExt => i32::try_from(operand.bits() as i64).is_ok(),
+            Op::Const => u32::try_from(operand.bits()).is_ok(),
+            op => op == cast && f.ty(operand.args[0]) == Type::I32,
         };
-        (matches!(extension, Op::ZExt | Op::SExt) && operands.clone().all(is_extended)).then_some(extension)
+        (matches!(cast, Op::ZExt | Op::SExt | Op::Trunc) && operands.all(is_cast)).then_some(cast)
     }
 
-    /// phi(ext a, ext b) = ext phi(a, b), which takes one register, and lets a wide multiplication absorb the extension.
-    fn narrow_phi(&mut self, phi: Value, extension: Op) -> Value {
+    /// phi(cast a, cast b) = cast phi(a, b). That takes one register, and the cast may fold into its uses.
+    fn resize_phi(&mut self, phi: Value, cast: Op) -> Value {
         let blocks = SmallVec::<[Block; 4]>::from_slice(self.b.f.blocks_of(phi));
         let mut operands = SmallVec::<[Value; 4]>::from_slice(self.b.f.operands(phi));
         for operand in &mut operands {
-            let wide = self.b.f[*operand];
-            *operand = if wide.op == Op::Const { self.b.constant(Type::I32, wide.bits()) } else { wide.args[0] };
+            let inst = self.b.f[*operand];
+            *operand = if inst.op == Op::Const { self.b.constant(Type::I32, inst.bits()) } else { inst.args[0] };
         }
         self.b.ranges.push(ValueRange::default());
-        let narrow = self.b.f.add_phi(self.b.block, Type::I32, &operands, &blocks);
-        self.visit_phi(narrow);
+        let resized = self.b.f.add_phi(self.b.block, Type::I32, &operands, &blocks);
+        self.visit_phi(resized);
         self.b.next = self.b.f.first_after_phis(self.b.block);
-        self.b.f.count("gvn.narrowed-phis", 1);
-        self.b.cast(extension, self.b.f.resolve(narrow), Type::I64)
+        self.b.f.count("gvn.resized-phis", 1);
+        self.b.cast(cast, self.b.f.resolve(resized), self.b.f.ty(phi))
     }
 
     /// Whether the phi's one value can take its place.

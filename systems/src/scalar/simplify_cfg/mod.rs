@@ -48,6 +48,7 @@ struct FlowGraph {
 
 fn simplify_flow(mut function: Function, cfg: Single<&Cfg>, mut graph: Local<FlowGraph>) {
     let f = &mut function.open();
+    f.state.was_threaded = false;
     graph.count_edges(f, &cfg);
     graph.join_chains(f, &cfg);
     if f.state.ops.has_any(&[Op::CondBr, Op::Switch]) {

@@ -98,9 +98,14 @@ impl Simplifier<'_> {
         self.range(value).zeros & narrow.mask() == narrow.mask()
     }
 
-    fn fits_signed(&self, value: Value, narrow: Type) -> bool {
+    pub(super) fn fits_signed(&self, value: Value, narrow: Type) -> bool {
         let range = self.range(value);
         ValueRange::full(narrow).contains(range.low.into(), range.high.into())
+    }
+
+    /// Whether truncating `value` to 32 bits leaves no cast.
+    pub(super) fn truncates_freely(&self, value: Value) -> bool {
+        matches!(self.f[value].op, Const | ZExt | SExt) || self.narrows_freely(value, MOST_DEPTH - 1)
     }
 
     /// Whether the low 32 bits of `value` can be computed without its high ones, and with no cast that stays.

@@ -39,6 +39,13 @@ impl Simplifier<'_> {
                 let cond = if left.op == Op::ZExt { cond.unsigned() } else { cond };
                 rule!("compare-extensions", Inst::icmp(cond, left.args[0], right.args[0]))
             }
+            // ext a < y = a < trunc y, where both fit 32 bits
+            (Op::ZExt | Op::SExt, _) | (_, Op::ZExt | Op::SExt)
+                if ty == Type::I64 && self.fits_signed(x, Type::I32) && self.fits_signed(y, Type::I32) =>
+            {
+                let x = self.resize(Op::ZExt, x, Type::I32);
+                rule!("compare-in-32-bits", Inst::icmp(cond, x, self.resize(Op::ZExt, y, Type::I32)))
+            }
             // x < x + b = 0 < b
             (_, Op::Add) if right.args[0] == x && right.has(no_wrap) => {
                 rule!("compare-with-own-sum", Inst::icmp(cond, self.constant(ty, 0), right.args[1]))

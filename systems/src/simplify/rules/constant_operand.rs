@@ -149,6 +149,12 @@ impl Simplifier<'_> {
                 };
                 rule!("shift-back-exactly", shift)
             }
+            // (a + d) >> c = (a >> c) + (d >> c), where the bits that are shifted out carry nothing
+            (LShr | AShr, Add) if self.shifts_each_term(op, inner, d, c) => {
+                let shifted = self.binary_with(op, a, c);
+                let sum = self.inst_with(Add, shifted, fold::integer(op, ty, [d, c, 0])?);
+                rule!("shift-of-sum", sum.with_flags(if op == LShr { Flags::NUW } else { Flags::NSW }))
+            }
             // (a / d) / c = a / (d * c)
             (UDiv, UDiv) => {
                 rule!("udiv-twice", self.inst_with(UDiv, a, c.checked_mul(d).filter(|&product| product <= ones)?))
@@ -161,6 +167,12 @@ impl Simplifier<'_> {
             (And, Add) if low_bits(64 - c.leading_zeros()) & d == 0 => rule!("mask-of-sum", self.inst_with(And, a, c)),
             _ => None,
         }
+    }
+
+    fn shifts_each_term(&self, shift: Op, sum: &Inst, addend: u64, count: u64) -> bool {
+        let lost = low_bits(count as u32);
+        let most_lost = !self.range(sum.args[0]).zeros & lost;
+        sum.has(if shift == LShr { Flags::NUW } else { Flags::NSW }) && most_lost + (addend & lost) <= lost
     }
 
     /// `(x op first) op second` as one `Add` or `Mul`, with the flags that still hold.

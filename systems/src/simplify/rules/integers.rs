@@ -37,7 +37,10 @@ impl Simplifier<'_> {
             Undef if !op.effects().contains(Effects::MAY_TRAP) => rule!("undef-as-zero", self.inst_with(op, x, 0)),
             _ => self.with_variable_operands(inst),
         };
-        by_operands.or_else(|| self.by_ranges(inst)).or_else(|| self.share_with_neighbour(inst))
+        by_operands
+            .or_else(|| self.by_ranges(inst))
+            .or_else(|| self.narrow_by_range(inst))
+            .or_else(|| self.share_with_neighbour(inst))
     }
 
     #[inline]
@@ -194,6 +197,30 @@ impl Simplifier<'_> {
             _ if ty.bits() > 32 => self.narrow_division(inst, left.union(right)),
             _ => None,
         }
+    }
+
+    /// a + b = zext(trunc a + trunc b), where the result fits and both truncations fold. A product is left wide, since
+    /// one instruction widens, multiplies and adds it to an address.
+    #[inline]
+    fn narrow_by_range(&mut self, inst: &Inst) -> Option<Rewrite> {
+        let Inst { op, ty, args: [x, y, _], .. } = *inst;
+        if ty != Type::I64 || !matches!(op, Add | Sub | And | Or | Xor | LShr) {
+            return None;
+        }
+        let fits = |range: ValueRange| range.is_non_negative() && range.high <= i32::MAX.into();
+        let is_short_shift = self.f.constant(y).is_some_and(|count| count < 32);
+        if !fits(self.range(x)) || !fits(self.range(y)) || op == LShr && !is_short_shift {
+            return None;
+        }
+        if !self.truncates_freely(x)
+            || !self.truncates_freely(y)
+            || !fits(self.ranges.of_result(&self.f, &mut { *inst }))
+        {
+            return None;
+        }
+        let x = self.resize(ZExt, x, Type::I32);
+        let y = self.resize(ZExt, y, Type::I32);
+        rule!("narrow-by-range", Inst::new(ZExt, ty, [self.binary(op, x, y)]))
     }
 
     /// Whether `value` is `a - b` without wrapping, under a condition that puts `b` below `a`.

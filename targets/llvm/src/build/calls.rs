@@ -37,6 +37,11 @@ impl Builder<'_> {
     fn call_assembly(&mut self, assembly: Assembly, site: &CallSite) -> Value {
         let program = self.input.program;
         let Assembly { text, constraints, volatile } = assembly;
+        if let Some(register) = special_register(&text).filter(|_| !volatile && &*constraints == "=r")
+            && site.result.ty == Type::I32
+        {
+            return self.emit(Inst::new(Op::Sreg, Type::I32, []).with_aux(register as u8));
+        }
         let no_memory = site.function_flags.contains(FunctionFlags::NO_MEMORY);
         let effects = self.input.backend().asm_effects(&text, &constraints, volatile, no_memory);
         let signature = program.signatures.intern(site.plain_signature());
@@ -169,4 +174,9 @@ impl Builder<'_> {
         let inst = Inst::list(op, site.result.ty, &site.arguments.values, &[], &mut self.body.pool);
         self.emit(inst.with_imm(id.0).with_effects(self.input.program.intrinsics[id].effects))
     }
+}
+
+/// The register that assembly such as CUB's `mov.u32 $0, %laneid;` reads, so that its range is known.
+fn special_register(assembly: &str) -> Option<Sreg> {
+    Sreg::from_word(assembly.strip_prefix("mov.u32 $0, %")?.strip_suffix(';')?.as_bytes())
 }
