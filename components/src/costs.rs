@@ -97,7 +97,7 @@ pub fn is_distant(pointer: Type) -> bool {
 pub fn speculation(inst: &Inst) -> Option<usize> {
     match inst.op {
         Op::Intrinsic | Op::Asm => Some(3),
-        Op::Bitcast | Op::PtrToInt | Op::IntToPtr | Op::Trunc => Some(0),
+        Op::Bitcast | Op::PtrToInt | Op::IntToPtr | Op::Trunc | Op::ZExt => Some(0),
         _ if is_slow(inst) => None,
         _ => Some(1),
     }

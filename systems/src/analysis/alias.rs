@@ -1,7 +1,8 @@
 //! Alias analysis: which object each pointer points into, and whether two accesses can touch the same byte.
 //!
 //! The evidence, in order: offsets from one base, distinct address spaces, `noalias` scopes, distinct objects (stack
-//! objects, variables and `noalias` parameters), objects whose address does not escape, and TBAA tags.
+//! objects, variables and `noalias` parameters), objects whose address does not escape, offsets from
+//! aligned bases, and TBAA tags.
 
 use bevy_ecs::component::Component;
 use fixedbitset::FixedBitSet;
@@ -46,6 +47,8 @@ pub struct MemoryLocation {
     pub tag: TbaaId,
     pub noalias_scope: NoaliasScope,
     pub space: Space,
+    /// Log2 of the alignment that `base` has wherever the access runs.
+    pub base_align: u8,
 }
 
 impl MemoryLocation {
@@ -215,6 +218,7 @@ impl Objects {
             tag,
             noalias_scope: NoaliasScope::NONE,
             space: f.ty(pointer).space(),
+            base_align: 0,
         }
     }
 
@@ -232,7 +236,8 @@ impl Objects {
             }
             Op::Load | Op::Store => {
                 let location = self.location(f, inst.args[0], f.accessed_type(inst).bytes(), inst.tbaa());
-                MemoryLocation { noalias_scope: inst.noalias_scope(), ..location }
+                let base_align = align_at(inst.aux, location.offset);
+                MemoryLocation { noalias_scope: inst.noalias_scope(), base_align, ..location }
             }
             Op::Memcpy | Op::Memmove | Op::Memset => self.location(f, inst.args[0], length(f, inst), TbaaId(0)),
             _ => {
@@ -287,6 +292,7 @@ impl Objects {
             || a.noalias_scope.excludes(b.noalias_scope)
             || a.object != b.object
                 && (self.is_apart_from(f, a.object, b.object) || self.is_apart_from(f, b.object, a.object))
+            || are_in_other_lanes(a, b)
             || a.tag != b.tag && self.is_type_based && tags_are_apart(f.program, a.tag, b.tag)
     }
 
@@ -334,6 +340,14 @@ fn spaces_are_apart(a: Space, b: Space) -> bool {
     let is_disjoint =
         |space| matches!(space, Space::GLOBAL | Space::SHARED | Space::CONSTANT | Space::LOCAL | Space::PARAM);
     a != b && is_disjoint(a) && is_disjoint(b)
+}
+
+/// Whether the accesses take different bytes of any unit that both bases are aligned to, as `p[i].x` and `q[j].y` do.
+#[inline]
+fn are_in_other_lanes(a: &MemoryLocation, b: &MemoryLocation) -> bool {
+    let unit = 1u64 << a.base_align.min(b.base_align).min(16);
+    let distance = (b.offset as u64).wrapping_sub(a.offset as u64) & (unit - 1);
+    u64::from(a.size) <= distance && distance + u64::from(b.size) <= unit
 }
 
 /// Whether the tags are in one tree, and neither is above the other.

@@ -35,6 +35,12 @@ impl Evidence {
         self.no_wrap_under.0.clear();
         self.alignments.0.clear();
     }
+
+    /// Log2 of the alignment that `base` is known to have in `block`.
+    #[inline]
+    pub fn alignment(&self, cfg: &Cfg, base: Value, block: Block) -> u8 {
+        self.alignments.get(base).filter(|known| cfg.dominates(known.under, block)).map_or(0, |known| known.log2)
+    }
 }
 
 /// An address or an offset, as a sum.

@@ -8,6 +8,7 @@ use heddle_components::prelude::*;
 use smallvec::SmallVec;
 
 use super::Gvn;
+use crate::analysis::alias::MemoryLocation;
 use crate::analysis::memory_ssa::AccessId;
 
 /// How many earlier accesses to an address are tried.
@@ -51,7 +52,9 @@ impl Gvn<'_> {
         let inst = f[value];
         let pointer = inst.args[0];
         let access = memory.map.access_of[value];
-        memory.locations[access] = memory.objects.location_of(f, value);
+        let location = memory.objects.location_of(f, value);
+        let shared_align = self.tables.addresses.alignment(self.b.cfg, location.base, self.b.block);
+        memory.locations[access] = MemoryLocation { base_align: location.base_align.max(shared_align), ..location };
 
         let is_global_load = inst.op == Op::Load && f.ty(pointer).space() == Space::GLOBAL;
         if is_global_load && memory.objects.is_read_only(f, memory.locations[access].object) {

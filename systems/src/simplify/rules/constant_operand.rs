@@ -117,6 +117,13 @@ impl Simplifier<'_> {
         {
             return rule!("add-to-minuend", Inst::new(Sub, ty, [self.constant(ty, k.wrapping_add(c)), b]));
         }
+        // (x + d + b) >> c = (x + b + d) >> c, so that the next rule can take d out
+        if op == LShr
+            && inner.op == Add
+            && let Some(regrouped) = self.with_constant_last(inner, c)
+        {
+            return rule!("shift-of-regrouped-sum", Inst::new(LShr, ty, [regrouped, inst.args[1]]));
+        }
         let d = self.f.constant(b)?;
         let bits = u64::from(ty.bits());
         let ones = ty.mask();
@@ -167,6 +174,22 @@ impl Simplifier<'_> {
             (And, Add) if low_bits(64 - c.leading_zeros()) & d == 0 => rule!("mask-of-sum", self.inst_with(And, a, c)),
             _ => None,
         }
+    }
+
+    /// `(x + d) + y` as `(x + y) + d`, where nothing wraps and a shift by `count` can then take each term.
+    fn with_constant_last(&mut self, sum: &Inst, count: u64) -> Option<Value> {
+        let [left, right, _] = sum.args;
+        let (offset, y) = if self.f.as_binary_with(left, Add).is_some() { (left, right) } else { (right, left) };
+        let (x, d) = self.f.as_binary_with(offset, Add)?;
+        let lost = low_bits(count as u32);
+        let most_lost = |value: Value| u128::from(!self.range(value).zeros & lost);
+        let carries = d & lost != 0 && most_lost(x) + most_lost(y) + u128::from(d & lost) > lost.into();
+        if carries || self.f[y].op == Const || !sum.has(Flags::NUW) || !self.f[offset].has(Flags::NUW) {
+            return None;
+        }
+        let variable = self.build(Inst::new(Add, sum.ty, [x, y]).with_flags(Flags::NUW));
+        let regrouped = self.inst_with(Add, variable, d).with_flags(Flags::NUW);
+        Some(self.build(regrouped))
     }
 
     fn shifts_each_term(&self, shift: Op, sum: &Inst, addend: u64, count: u64) -> bool {
