@@ -84,6 +84,7 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(OPTIMISING, &scalar::jump_thread::PASS),
             only_if(was_threaded, OPTIMISING, &scalar::simplify_cfg::PASS),
             at(OPTIMISING, &scalar::dce::PASS),
+            at(THOROUGH, &scalar::select_elements::PASS),
             only_if(has_stack, OPTIMISING, &scalar::sroa::PASS),
             at(OPTIMISING, &scalar::compact::PASS),
             // Improve the loops that are left.

@@ -75,6 +75,13 @@ pub fn size_at_width(op: Op, ty: Type) -> usize {
     steps * usize::from(cost(op).size)
 }
 
+/// The 32-bit registers that a value of this type holds. Predicates have their own, and the results of a value with
+/// several are counted as its `Part`s.
+#[inline]
+pub fn registers(ty: Type) -> usize {
+    if ty == Type::VOID || ty == Type::I1 || !ty.fits_register() { 0 } else { ty.total_bits().div_ceil(32) as usize }
+}
+
 /// The cost of running an instruction once.
 #[inline]
 pub fn latency(inst: &Inst) -> usize {
@@ -106,6 +113,16 @@ pub fn speculation(inst: &Inst) -> Option<usize> {
 /// The registers that a thread can have at the occupancy that its launch bounds ask for, or else with two blocks of 256
 /// threads on an SM.
 pub fn registers_per_thread(bounds: &LaunchBounds) -> usize {
+    registers_for_blocks(bounds, 2)
+}
+
+/// The registers past which a thread must spill.
+pub fn register_limit(bounds: &LaunchBounds) -> usize {
+    registers_for_blocks(bounds, 1)
+}
+
+/// With so many blocks on an SM, unless the bounds say how many.
+fn registers_for_blocks(bounds: &LaunchBounds, blocks: u32) -> usize {
     const REGISTERS_PER_SM: usize = 65_536;
     const WARP_SIZE: usize = 32;
     /// A warp gets its registers in units of so many.
@@ -113,7 +130,7 @@ pub fn registers_per_thread(bounds: &LaunchBounds) -> usize {
     let product =
         |extents: [u32; 3]| extents.into_iter().fold(1usize, |product, extent| product.saturating_mul(extent as usize));
     let threads = bounds.required_threads.or(bounds.max_threads).map_or(256, product);
-    let warps = threads.div_ceil(WARP_SIZE).saturating_mul(bounds.min_blocks.unwrap_or(2) as usize).max(1);
+    let warps = threads.div_ceil(WARP_SIZE).saturating_mul(bounds.min_blocks.unwrap_or(blocks) as usize).max(1);
     let per_warp = REGISTERS_PER_SM / warps / ALLOCATION_UNIT * ALLOCATION_UNIT;
     (per_warp / WARP_SIZE).min(bounds.max_registers.unwrap_or(255) as usize)
 }

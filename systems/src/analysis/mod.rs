@@ -8,6 +8,7 @@ pub mod forms;
 mod lengauer_tarjan;
 pub mod loops;
 pub mod memory_ssa;
+pub mod pressure;
 pub mod ranges;
 pub mod speculation;
 pub mod uses;

@@ -8,6 +8,7 @@ pub mod inline;
 pub mod jump_thread;
 pub mod promote;
 pub mod rematerialize;
+pub mod select_elements;
 pub mod simplify_cfg;
 pub mod sink;
 pub mod sroa;

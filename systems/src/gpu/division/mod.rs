@@ -55,6 +55,8 @@ struct DivRem {
 #[derive(Default)]
 struct Divisions {
     list: Vec<DivRem>,
+    /// Of instructions.
+    count: usize,
     /// The index of the latest with these operands.
     latest: FastMap<Operands, usize>,
 }
@@ -86,7 +88,13 @@ fn rewrite_divisions(
     let f = &mut function.open();
     let (cfg, nest) = *entity;
     divisions.pair_up(f, cfg);
-    let mut rewriter = Rewriter { ranges: ranges.open(), loops: loops.open(), nest, intrinsic: None };
+    let mut rewriter = Rewriter {
+        ranges: ranges.open(),
+        loops: loops.open(),
+        nest,
+        has_several: divisions.count > 1,
+        intrinsic: None,
+    };
     // Last to first, so that splitting a block moves each instruction once.
     while let Some(division) = divisions.list.pop() {
         let Some(new) = rewriter.rewrite(f, &division) else { continue };
@@ -102,11 +110,13 @@ fn rewrite_divisions(
 impl Divisions {
     fn pair_up(&mut self, f: &Func, cfg: &Cfg) {
         self.latest.clear();
+        self.count = 0;
         for value in f.values_in(&cfg.order) {
             let op = f[value].op;
             if !matches!(op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem) {
                 continue;
             }
+            self.count += 1;
             let index = self.latest.entry(Operands::of(&f[value])).or_insert(self.list.len());
             let can_join = self.list.get_mut(*index).is_some_and(|earlier| {
                 earlier.results.of_kind(op).is_none() && cfg.dominates(f.block_of(earlier.first), f.block_of(value))
@@ -124,6 +134,8 @@ struct Rewriter<'r> {
     ranges: Rows<'r, ValueRange>,
     loops: Rows<'r, Loop>,
     nest: &'r LoopNest,
+    /// Whether the function has more than one division or remainder.
+    has_several: bool,
     /// The reciprocal, once it is needed.
     intrinsic: Option<IntrinsicId>,
 }
@@ -146,7 +158,10 @@ impl Rewriter<'_> {
         let divisor_range = f.range_of(self.ranges, divisor);
         let both = dividend_range.union(divisor_range);
         let is_extended = is_signed && ValueRange::full(Type::I32).contains(both.low.into(), both.high.into());
-        if (ty == Type::I32 || ty == Type::I64 && is_extended) && may_expand(f, &RECIPROCAL) {
+        // Of a division with every correction, ptxas makes nearly the same code. One that runs once may as well be a line.
+        let is_hard = !is_signed && !dividend_range.is_non_negative();
+        let gains = !is_hard || self.has_several || self.nest.innermost[f.block_of(division.first)] != LoopId::NONE;
+        if (ty == Type::I32 && gains || ty == Type::I64 && is_extended) && may_expand(f, &RECIPROCAL) {
             let place = self.place_of_reciprocal(f, division.first);
             let divisor = f.before(place).cast(Op::Trunc, divisor, Type::I32);
             let dividend = f.before(division.first).cast(Op::Trunc, dividend, Type::I32);

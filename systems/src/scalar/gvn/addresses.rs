@@ -10,6 +10,7 @@
 use heddle_components::prelude::*;
 
 use super::Gvn;
+use crate::analysis::ranges::transfer::low_bits;
 use crate::simplify::Sharing;
 
 /// How deep to look into an address, and into each of its offsets.
@@ -80,6 +81,13 @@ impl Gvn<'_> {
             let inst = self.b.f[operand];
             self.b.f.operands_mut(user)[index] = match inst.op {
                 Op::PtrAdd => self.with_constant_last(operand),
+                // Assembly takes a shared address as a 32-bit integer.
+                Op::Add if inst.ty == Type::I32 => match self.split_offset(operand, None, Type::I32, MOST_DEPTH) {
+                    Some(Split { variable, constant }) if variable.is_some() => {
+                        self.b.binary_with(Op::Add, variable, constant)
+                    }
+                    _ => operand,
+                },
                 Op::SpaceCast | Op::PtrToInt => match self.with_constant_last(inst.args[0]) {
                     same if same == inst.args[0] => operand,
                     pointer => self.b.cast(inst.op, pointer, inst.ty),
@@ -157,8 +165,26 @@ impl Gvn<'_> {
             }
             Op::Add | Op::Sub if distributes => self.split_sum(value, extension, wide, depth),
             Op::Or if inst.has(Flags::DISJOINT) => self.split_sum(value, extension, wide, depth),
+            Op::Xor if extension.is_none() => {
+                self.split_swizzle(left, right, depth).or_else(|| self.split_swizzle(right, left, depth))
+            }
             _ => None,
         }
+    }
+
+    /// (x + c) ^ pattern = (x ^ pattern) + c, for the bits of c that are above those of the pattern.
+    fn split_swizzle(&mut self, offset: Value, pattern: Value, depth: u32) -> Option<Split> {
+        let ty = self.b.f.ty(offset);
+        let swizzled = low_bits(u64::BITS - (!self.b.range(pattern).zeros & ty.mask()).leading_zeros());
+        if swizzled == ty.mask() {
+            return None;
+        }
+        let Split { variable, constant } = self.split_offset(offset, None, ty, depth - 1)?;
+        if variable.is_none() || constant & !swizzled & ty.mask() == 0 {
+            return None;
+        }
+        let low = self.b.binary_with(Op::Add, variable, constant & swizzled);
+        Some(Split { variable: self.b.binary(Op::Xor, low, pattern), constant: constant & !swizzled })
     }
 
     fn split_sum(&mut self, sum: Value, extension: Option<Op>, wide: Type, depth: u32) -> Option<Split> {

@@ -124,6 +124,17 @@ impl Simplifier<'_> {
         {
             return rule!("shift-of-regrouped-sum", Inst::new(LShr, ty, [regrouped, inst.args[1]]));
         }
+        // (x + d + y) & c = (x + y) & c, where d has only higher bits
+        if op == And && inner.op == Add {
+            for (offset, y) in [(a, b), (b, a)] {
+                if let Some((x, d)) = self.f.as_binary_with(offset, Add)
+                    && low_bits(64 - c.leading_zeros()) & d == 0
+                {
+                    let sum = self.binary(Add, x, y);
+                    return rule!("mask-of-longer-sum", self.inst_with(And, sum, c));
+                }
+            }
+        }
         let d = self.f.constant(b)?;
         let bits = u64::from(ty.bits());
         let ones = ty.mask();

@@ -8,26 +8,14 @@
 //! the loop. The back end does the same for loads and stores by itself.
 
 use heddle_components::prelude::*;
-use heddle_components::system;
-use smallvec::SmallVec;
 
-pub static PASS: Pass = Pass {
-    name: "rematerialize",
-    summary: "Add constants to addresses beside the assembly that uses them, and not ahead of its loop",
-    needs: &[Analysis::Cfg, Analysis::Loops],
-    keeps: Analysis::OF_THE_FLOW_GRAPH,
-    wanted: |state, _| state.has_cycles && state.ops.has_any(&[Op::Asm, Op::Intrinsic]),
-    install: system!(rematerialize),
-    ..Pass::BASE
-};
+use smallvec::SmallVec;
 
 /// The most casts between the sum and its use.
 const MOST_CASTS: usize = 3;
 
-fn rematerialize(mut function: Function, entity: Single<(&Cfg, &LoopNest)>) {
-    let f = &mut function.open();
-    let (cfg, nest) = *entity;
-    for &block in cfg.order.iter().filter(|&&block| nest.innermost[block] != LoopId::NONE) {
+pub fn add_constants_at_uses(f: &mut Func, nest: &LoopNest) {
+    for &block in nest.blocks.iter().filter(|&&block| nest.innermost[block] != LoopId::NONE) {
         let mut walk = f.walk(block);
         while let Some(user) = walk.next(f) {
             if !f[user].may_take_addresses() {
@@ -45,7 +33,7 @@ fn rematerialize(mut function: Function, entity: Single<(&Cfg, &LoopNest)>) {
     }
 }
 
-/// The casts that lead from `address` to a pointer plus a constant, and then that sum.
+/// The casts that lead from `address` to a base plus a constant, and then that sum.
 fn offset_chain(f: &Func, address: Value) -> Option<SmallVec<[Value; MOST_CASTS + 1]>> {
     let mut chain = SmallVec::new();
     let mut value = address;
@@ -53,7 +41,7 @@ fn offset_chain(f: &Func, address: Value) -> Option<SmallVec<[Value; MOST_CASTS 
         chain.push(value);
         value = f[value].args[0];
     }
-    f.as_binary_with(value, Op::PtrAdd)?;
+    f.as_binary_with(value, Op::PtrAdd).or_else(|| f.as_binary_with(value, Op::Add))?;
     chain.push(value);
     Some(chain)
 }
