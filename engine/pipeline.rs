@@ -112,6 +112,7 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(THOROUGH, &memory::cluster::PASS),
             at(THOROUGH, &scalar::sink::PASS),
             at(THOROUGH, &scalar::rematerialize::PASS),
+            at(THOROUGH, &gpu::pair_floats::PASS),
             at(OPTIMISING, &gpu::explain::PASS),
             at(OPTIMISING, &memory::stack_slots::PASS),
         ],

@@ -10,7 +10,7 @@ use crate::ir::*;
 use crate::program::Program;
 use crate::range::ValueRange;
 use crate::report::{Failure, RemarkRecord};
-use crate::settings::Settings;
+use crate::settings::{Contraction, Settings};
 use crate::symbol::{KnownArgument, SymbolKind};
 use crate::table::Id;
 
@@ -91,6 +91,16 @@ impl<'a> Func<'a> {
     #[inline]
     pub fn flushes_subnormals(&self) -> bool {
         self.settings().ftz || self.state.info.ftz
+    }
+
+    /// Whether a product or a sum may be fused with the other.
+    #[inline]
+    pub fn may_contract(&self, inst: &Inst) -> bool {
+        match self.settings().contraction {
+            Contraction::Off => false,
+            Contraction::On => inst.has(Flags::CONTRACT),
+            Contraction::Fast => true,
+        }
     }
 
     /// One more than the highest value, dead ones included: the length for a table by value.

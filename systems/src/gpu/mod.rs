@@ -5,5 +5,6 @@ pub mod explain;
 pub mod infer_spaces;
 pub mod launch;
 
+pub mod pair_floats;
 pub mod reflect;
 mod space_tests;

@@ -123,15 +123,6 @@ fn rounds_to_odd(_: &Func, inst: &Inst) -> bool {
     inst.aux == ROUND_TO_ODD
 }
 
-/// Whether a multiplication or addition may fuse with its neighbour.
-pub fn may_contract(f: &Func, inst: &Inst) -> bool {
-    match f.settings().contraction {
-        Contraction::Off => false,
-        Contraction::On => inst.has(Flags::CONTRACT),
-        Contraction::Fast => true,
-    }
-}
-
 fn may_approximate(_: &Func, inst: &Inst) -> bool {
     inst.has(Flags::AFN)
 }

@@ -7,7 +7,7 @@ use heddle_components::prelude::*;
 
 use crate::install;
 use crate::kind::{Kind, class_of};
-use crate::patterns::{PATTERNS, Pattern, Shape, may_contract, operand_kind, rows_of};
+use crate::patterns::{PATTERNS, Pattern, Shape, operand_kind, rows_of};
 
 pub static PASS: Pass = Pass {
     name: "select",
@@ -347,7 +347,7 @@ impl Selection {
             }
             Shape::Product => {
                 let is_nearby_product = inst.op == Op::FMul && f.block_of(value) == f.block_of(user);
-                if !(is_nearby_product && may_contract(f, inst) && may_contract(f, &f[user])) {
+                if !(is_nearby_product && f.may_contract(inst) && f.may_contract(&f[user])) {
                     return false;
                 }
                 choice.push(inst.args[0]);

@@ -107,7 +107,7 @@ impl Cloner {
             let argument = f.operands(call)[1 + index];
             self.values[Value::param(index)] = match param.byval {
                 Some(object) => copy_byval_argument(f, call, argument, object, param.align),
-                None => argument,
+                None => f.before(call).reinterpret(argument, param.ty),
             };
         }
     }

@@ -49,12 +49,15 @@ pub(super) fn obstacle(f: &Func, call: Value, callee: &Callee, budget: usize) ->
     }
 }
 
-/// A result may be missing on either side.
+/// A result may be missing on either side, and a pointer may be passed for an `i64`, as the OpenMP runtime does.
 fn has_callers_types(f: &Func, call: Value, info: &FunctionInfo) -> bool {
     let Signature { result, params } = &f.program.signatures[info.signature];
     let argument_types = f.operands(call)[1..].iter().map(|&argument| f.ty(argument));
     let is_result_alike = result.ty == f.ty(call) || result.ty == Type::VOID || f.ty(call) == Type::VOID;
-    is_result_alike && params.iter().map(|param| param.ty).eq(argument_types)
+    let is_word = |ty: Type| ty == Type::PTR || ty == Type::I64;
+    let fits =
+        |(param, ty): (&AbiParam, Type)| param.ty == ty || param.byval.is_none() && is_word(param.ty) && is_word(ty);
+    is_result_alike && params.len() == argument_types.len() && params.iter().zip(argument_types).all(fits)
 }
 
 /// Whether the callee would compute something else under its caller's rule for subnormals, which holds for a whole

@@ -5,7 +5,7 @@ use heddle_components::prelude::*;
 
 use super::Expander;
 use crate::kind::Kind;
-use crate::patterns::{KEEPS_SUBNORMALS, PATTERNS, Pattern, may_contract, operand_kind};
+use crate::patterns::{KEEPS_SUBNORMALS, PATTERNS, Pattern, operand_kind};
 use crate::template::{OperandSlot, Outline, Template, Traits};
 use crate::text::put;
 
@@ -73,7 +73,7 @@ impl PatternVariant {
             result,
             operand,
             flushes: has_f32 && f.flushes_subnormals() && inst.imm != KEEPS_SUBNORMALS,
-            may_contract: inst.op.is_float_arithmetic() && may_contract(f, inst),
+            may_contract: inst.op.is_float_arithmetic() && f.may_contract(inst),
             aux: inst.aux,
         }
     }
