@@ -43,7 +43,10 @@ fn the_kernels_give_the_passes_work() {
         let output = engine.compile(&[Input::new("kernel.ll", generate(seed).text)], &options).unwrap();
         busy.extend(output.counters.into_iter().filter(|(_, count)| *count > 0).map(|(name, _)| name));
     }
-    for pass in ["sroa", "inline", "gvn", "jump-thread", "unroll", "rotate", "licm", "strength", "dse", "vectorize"] {
+    let scalar = ["sroa", "inline", "gvn", "jump-thread", "select-elements", "division"];
+    let loops = ["unroll", "rotate", "licm", "hoist-regions", "unswitch", "strength", "partial-unroll"];
+    let memory = ["dse", "vectorize", "merge-stores", "cluster-loads"];
+    for pass in [&scalar[..], &loops, &memory].concat() {
         assert!(busy.iter().any(|counter| counter.split('.').next() == Some(pass)), "{pass} is not in {busy:?}");
     }
 }
@@ -110,7 +113,8 @@ fn in_random_order(random: &mut Rng) -> Options {
     for _ in 0..random.usize(1..16) {
         let pass = *random.choice(&optional).unwrap();
         // Without this, a loop pass would mostly find no loop in the form that it takes.
-        let is_for_loops = ["unroll", "rotate", "licm", "strength", "partial-unroll"].contains(&pass);
+        let is_for_loops =
+            ["unroll", "rotate", "licm", "hoist-regions", "unswitch", "strength", "partial-unroll"].contains(&pass);
         if is_for_loops && random.u32(..8) != 0 {
             passes.push("loop-simplify");
         }

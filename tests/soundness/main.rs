@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod division;
 mod evaluator;
 mod generator;
 mod interpreter;

@@ -20,6 +20,7 @@ define i32 @f(i32 %x) {
 
 ; ---
 ; A remainder comes from the quotient.
+; flags: --passes division --set division.reciprocal=false --emit llvm
 ; has: sdiv
 ; has: mul
 ; has: sub

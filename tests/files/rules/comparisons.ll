@@ -168,3 +168,13 @@ define i1 @object_is_not_null() {
   %t2 = icmp eq ptr %t1, null
   ret i1 %t2
 }
+
+; ---
+; counts: rule.compare-in-32-bits
+; has: icmp slt i32
+define i1 @compare_in_32_bits(i32 %x, i64 %y) {
+  %t1 = sext i32 %x to i64
+  %t2 = ashr i64 %y, 40
+  %t3 = icmp slt i64 %t1, %t2
+  ret i1 %t3
+}

@@ -284,3 +284,41 @@ define i32 @mask_of_sum(i32 %x) {
   %t2 = and i32 %t1, 31
   ret i32 %t2
 }
+
+; ---
+; counts: rule.mulhi-power-of-two
+; has: lshr i32 %p0, 29
+declare i32 @llvm.nvvm.mulhi.ui(i32, i32)
+define i32 @mulhi_power_of_two(i32 %x) {
+  %t1 = call i32 @llvm.nvvm.mulhi.ui(i32 %x, i32 8)
+  ret i32 %t1
+}
+
+; ---
+; counts: rule.shift-of-sum
+; has: lshr i32 %p0, 5
+define i32 @shift_of_sum(i32 %x) {
+  %t1 = add nuw i32 %x, 64
+  %t2 = lshr i32 %t1, 5
+  ret i32 %t2
+}
+
+; ---
+; counts: rule.shift-of-regrouped-sum
+; has: add nuw i32 %p0, %p1
+define i32 @shift_of_regrouped_sum(i32 %x, i32 %y) {
+  %t1 = add nuw i32 %x, 64
+  %t2 = add nuw i32 %t1, %y
+  %t3 = lshr i32 %t2, 5
+  ret i32 %t3
+}
+
+; ---
+; counts: rule.mask-of-longer-sum
+; has: add i32 %p0, %p1
+define i32 @mask_of_longer_sum(i32 %x, i32 %y) {
+  %t1 = add i32 %x, 64
+  %t2 = add i32 %t1, %y
+  %t3 = and i32 %t2, 7
+  ret i32 %t3
+}

@@ -236,3 +236,26 @@ define ptx_kernel void @pair_through_integers(ptr %out, float %f, float %g) {
   store i32 %word, ptr %out
   ret void
 }
+
+; ---
+; flags: --passes gvn,dce --emit llvm
+; counts: rule.spelled-remainder
+; has: srem i32 %p0
+define i32 @spelled_remainder(i32 %x, i32 %a, i32 %b) {
+  %d = mul i32 %a, %b
+  %q = sdiv i32 %x, %d
+  %t1 = mul i32 %q, %b
+  %t2 = mul i32 %t1, %a
+  %r = sub i32 %x, %t2
+  ret i32 %r
+}
+
+; ---
+; counts: rule.narrow-by-range
+; has: add nuw nsw i32
+define i64 @narrow_by_range(i16 %x, i16 %y) {
+  %t1 = zext i16 %x to i64
+  %t2 = zext i16 %y to i64
+  %t3 = add i64 %t1, %t2
+  ret i64 %t3
+}

@@ -7,6 +7,7 @@
 mod calls;
 mod claims;
 mod control;
+mod idioms;
 mod loops;
 mod memory;
 mod pointers;
@@ -159,7 +160,9 @@ impl Writer {
         let record = value!(self, "getelementptr inbounds i8, ptr {a}, i64 {}", STRIDE - RECORD);
         let alias = value!(self, "getelementptr inbounds i8, ptr {b}, i64 {}", STRIDE - RECORD - overlap);
         self.scope.record = Some((record, alias));
-        if self.scope.is_uniform || self.has(Theme::StrayPointers) || self.has(Theme::LongStrides) {
+        if self.scope.is_uniform
+            || [Theme::StrayPointers, Theme::LongStrides, Theme::IndexIdioms].iter().any(|&theme| self.has(theme))
+        {
             let slice = self.shared_slice("%thread");
             self.fill(&slice);
             self.scope.shared = Some(slice.clone());

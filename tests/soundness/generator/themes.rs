@@ -32,9 +32,13 @@ pub enum Theme {
     Layouts,
     /// Calls through another type with the same bits.
     SameBits,
+    /// Divisions, padded and swizzled indices, tiny arrays, and the bytes of words.
+    IndexIdioms,
+    /// Twin stores, invariant regions, run-time strides, and loads around branches.
+    ControlIdioms,
 }
 
-const THEMES: [Theme; 15] = [
+const THEMES: [Theme; 17] = [
     Theme::StrayPointers,
     Theme::Flushing,
     Theme::UnsafeMath,
@@ -50,12 +54,14 @@ const THEMES: [Theme; 15] = [
     Theme::NarrowLanes,
     Theme::Layouts,
     Theme::SameBits,
+    Theme::IndexIdioms,
+    Theme::ControlIdioms,
 ];
 
-/// Of twenty modules, fifteen have one theme each, one has all, and four have none.
+/// Of 22 modules, 17 have one theme each, one has all, and four have none.
 pub fn choose(random: &mut Rng) -> Vec<Theme> {
-    match random.usize(..20) {
-        15 => THEMES.to_vec(),
+    match random.usize(..22) {
+        17 => THEMES.to_vec(),
         index => Vec::from_iter(THEMES.get(index).copied()),
     }
 }
@@ -82,6 +88,8 @@ impl Writer {
             Theme::NarrowLanes => self.pass_narrow_lanes(),
             Theme::Layouts => self.struct_field(),
             Theme::SameBits => self.call_with_same_bits(),
+            Theme::IndexIdioms => self.index_idiom(),
+            Theme::ControlIdioms => self.control_idiom(),
         }
     }
 }

@@ -84,8 +84,9 @@ fn is_cheap(f: &Func, value: Value) -> bool {
 impl Rematerializer {
     pub fn run(&mut self, f: &mut Func, flow: Flow) {
         let Flow { nest, loops, .. } = flow;
-        let budget = costs::register_limit(&f.state.info.bounds);
-        let may_exceed = f.value_count() - f.state.gaps > 4 * budget;
+        let limit = f.settings().max_regs.map_or(usize::MAX, |most| most as usize);
+        let budget = costs::register_limit(&f.state.info.bounds).min(limit);
+        let may_exceed = f.value_count() - f.state.gaps > 2 * budget;
         if may_exceed && self.pressure.exceeds(f, nest, loops, budget) {
             self.survey(f, nest);
             for value in f.values_in(&nest.blocks) {
