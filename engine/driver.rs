@@ -16,8 +16,10 @@ use heddle_components::prelude::*;
 use heddle_systems::scalar::inline::Available;
 use heddle_target_llvm as llvm;
 use heddle_target_ptx as ptx;
+use heddle_target_sass as sass;
 use slotmap::SecondaryMap;
 
+use crate::assembly::{self, MachineCode};
 use crate::journal::Journal;
 use crate::parallelism::Wave;
 use crate::schedule::Schedule;
@@ -43,7 +45,8 @@ struct SymbolState {
 }
 
 enum Finished {
-    Ptx(ptx::Emitted),
+    /// With its machine code, where Heddle's assembler ran.
+    Ptx(ptx::Emitted, Option<sass::Assembled>),
     Llvm(Body),
 }
 
@@ -326,11 +329,16 @@ impl<'c> Driver<'c> {
             visit.worker.world().insert_resource(Available::All);
             visit.run_stages(&[Stage::Optimise, Stage::Emit])?;
             let finished = match self.schedule.options.emit {
-                Emit::Ptx => Finished::Ptx(std::mem::take(ptx::emitted(visit.worker.world()))),
+                Emit::Ptx => {
+                    let world = visit.worker.world();
+                    let assembled =
+                        assembly::is_attempted(self.schedule.options).then(|| sass::passes::take_assembled(world));
+                    Finished::Ptx(std::mem::take(ptx::emitted(world)), assembled.flatten())
+                }
                 Emit::Llvm => Finished::Llvm(visit.store()?),
             };
             match &**self.states[symbol].finished.get_or_init(|| Box::new(finished)) {
-                Finished::Ptx(emitted) => {
+                Finished::Ptx(emitted, _) => {
                     self.journal.count_text(emitted.text_bytes());
                     self.claim(emitted.references.iter().copied(), |state| &state.live, next);
                 }
@@ -361,11 +369,16 @@ impl<'c> Driver<'c> {
         let mut bodies = Vec::new();
         let mut variables = Vec::new();
         let mut kernels = Vec::new();
+        let mut code =
+            MachineCode { program: &self.program, options: self.schedule.options, functions: SecondaryMap::new() };
         for (symbol, state) in self.states.iter().filter(|(_, state)| state.live.load(Relaxed)) {
             let entry = &self.program.symbols[symbol];
             kernels.extend((entry.kind == SymbolKind::Kernel && entry.defined).then_some(symbol));
             match state.finished.get().map(Box::as_ref) {
-                Some(Finished::Ptx(function)) => emitted.push((symbol, function)),
+                Some(Finished::Ptx(function, assembled)) => {
+                    emitted.push((symbol, function));
+                    code.functions.extend(assembled.as_ref().map(|assembled| (symbol, assembled)));
+                }
                 Some(Finished::Llvm(body)) => bodies.push((symbol, body)),
                 None if entry.kind == SymbolKind::Variable => variables.push(symbol),
                 None => {}
@@ -377,12 +390,17 @@ impl<'c> Driver<'c> {
         };
         let text = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
         let is_split = self.schedule.options.split_kernels && self.schedule.options.emit == Emit::Ptx;
-        let units = if is_split { crate::split::split(&self.program, &emitted, &variables)? } else { Vec::new() };
+        let mut remarks = Vec::new();
+        let cubin = code.link(&emitted, &variables, &mut remarks)?;
+        let units = if is_split { crate::split::split(&code, &emitted, &variables, &mut remarks)? } else { Vec::new() };
         let instructions = self.instructions.load(Relaxed);
         self.journal.time("write", started, instructions);
+        let measured = if self.schedule.options.resources { &emitted[..] } else { &[] };
         let kernels =
-            kernel::describe(&self.program, &kernels, if self.schedule.options.resources { &emitted } else { &[] });
-        let mut output = Output { text, kernels, units, instructions, ..self.journal.finish(self.schedule) };
+            kernel::describe(&self.program, &kernels, measured, cubin.as_ref().map(|cubin| &cubin.kernels[..]));
+        let cubin = cubin.map(|cubin| cubin.bytes);
+        let mut output = Output { text, cubin, kernels, units, instructions, ..self.journal.finish(self.schedule) };
+        output.remarks.extend(remarks);
         // These two ran before anything was counted.
         let early = output.timings.iter_mut().filter(|timing| matches!(timing.name, "index" | "link"));
         early.for_each(|timing| timing.instructions = instructions);

@@ -7,8 +7,9 @@ use std::time::Instant;
 use heddle_components::limits;
 use heddle_components::prelude::*;
 
-use crate::output::{Output, Remark, Timing};
+use crate::output::{Output, Timing};
 use crate::parallelism::Waves;
+use crate::remark::Remark;
 use crate::schedule::Schedule;
 use crate::tasks::lock;
 

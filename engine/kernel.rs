@@ -1,7 +1,8 @@
 //! What a host needs to know of a compiled kernel in order to launch it.
 
-use heddle_components::prelude::{AbiParam, Inlining, Program, SymbolId, Type, TypeKind};
+use heddle_components::prelude::{AbiParam, Inlining, LaunchBounds, Program, SymbolId, Type, TypeKind};
 use heddle_target_ptx::{self as ptx, Emitted, KernelUsage};
+use heddle_target_sass::KernelResources;
 
 /// A kernel of a compiled module.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,17 +60,20 @@ pub enum ParameterKind {
 pub struct Resources {
     /// Static shared memory for each block, without what the launch adds.
     pub shared_bytes: u64,
-    /// Stack for each thread: the frames of the functions, each counted once.
+    /// Stack for each thread: the frames of the functions, each counted once. In a cubin of Heddle's it is the
+    /// deepest that the stack gets, where that is known.
     pub local_bytes: u64,
-    /// Measured under [`Options::stats`](crate::Options::stats) or [`Options::max_regs`](crate::Options::max_regs).
+    /// Measured under [`Options::stats`](crate::Options::stats) or [`Options::max_regs`](crate::Options::max_regs),
+    /// and for a cubin of Heddle's.
     pub registers: Option<Registers>,
 }
 
-/// Heddle's count of a kernel's registers. ptxas allocates them again, so its own figures will differ.
+/// Heddle's count of a kernel's registers. It is exact for a cubin of Heddle's. ptxas allocates them again, so its own
+/// figures will differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Registers {
-    /// The most 32-bit units that are live at once in any one of the functions.
+    /// The most 32-bit units that are live at once in any one of the functions, or the number that the cubin declares.
     pub pressure: u32,
     /// How many instructions store a register that did not fit.
     pub spills: u32,
@@ -80,20 +84,32 @@ pub struct Registers {
 }
 
 /// Describes `kernels`. `emitted` holds all functions, in the same order, if the resources are wanted.
-pub(crate) fn describe(program: &Program, kernels: &[SymbolId], emitted: &[(SymbolId, &Emitted)]) -> Vec<Kernel> {
+/// `assembled` has what each takes in a cubin of Heddle's.
+pub(crate) fn describe(
+    program: &Program,
+    kernels: &[SymbolId],
+    emitted: &[(SymbolId, &Emitted)],
+    assembled: Option<&[KernelResources]>,
+) -> Vec<Kernel> {
     let mut usage = ptx::kernel_usage(program, emitted).into_iter();
+    let mut assembled = assembled.unwrap_or_default().iter();
     let describe = |&kernel: &SymbolId| {
         let name = &*program.symbols[kernel].name;
         let info = program.function(kernel)?;
         let stated = program.settings.launch_of(name);
+        let required_threads = stated.and_then(|launch| launch.block).or(info.bounds.required_threads);
+        let estimated = usage.next().map(|usage| resources(program, &usage));
+        let bounds = LaunchBounds { required_threads, ..info.bounds };
+        let exact =
+            |estimated| assembled.next().map_or(estimated, |exact| exact_resources(program, &bounds, exact, estimated));
         Some(Kernel {
             name: ptx::identifier(name).into_owned(),
             parameters: parameters(program, &program.signatures[info.signature].params),
-            required_threads: stated.and_then(|launch| launch.block).or(info.bounds.required_threads),
+            required_threads,
             max_threads: info.bounds.max_threads,
             cluster: info.bounds.cluster,
             marked_noinline: info.inlining == Inlining::Never,
-            resources: usage.next().map(|usage| resources(program, &usage)),
+            resources: estimated.map(exact),
         })
     };
     kernels.iter().filter_map(describe).collect()
@@ -127,4 +143,16 @@ fn resources(program: &Program, usage: &KernelUsage) -> Resources {
     let measured = program.settings.stats || program.settings.max_regs.is_some();
     let registers = measured.then_some(Registers { pressure, spills, reloads, occupancy });
     Resources { shared_bytes, local_bytes, registers }
+}
+
+fn exact_resources(
+    program: &Program,
+    bounds: &LaunchBounds,
+    exact: &KernelResources,
+    estimated: Resources,
+) -> Resources {
+    let &KernelResources { registers, spills, reloads, stack_bytes, shared_bytes } = exact;
+    let occupancy = ptx::occupancy(program.settings.target, registers, shared_bytes, ptx::usual_block_threads(bounds));
+    let registers = Some(Registers { pressure: registers, spills, reloads, occupancy });
+    Resources { shared_bytes, local_bytes: stack_bytes.map_or(estimated.local_bytes, u64::from), registers }
 }

@@ -15,6 +15,7 @@
 
 #![warn(missing_docs)]
 
+mod assembly;
 pub mod build;
 mod calls;
 mod cancel;
@@ -33,6 +34,7 @@ mod parallelism;
 mod pass_info;
 mod pipeline;
 mod profile;
+mod remark;
 pub mod run;
 mod schedule;
 mod settings;
@@ -54,8 +56,9 @@ pub use heddle_target_ptx::{TargetInfo, targets};
 pub use input::{Header, Input};
 pub use kernel::{Kernel, Parameter, ParameterKind, Registers, Resources};
 pub use library::{LibraryId, find_libdevice};
-pub use options::{Emit, Options};
-pub use output::{Output, Remark, Timing};
+pub use options::{Assembler, Emit, Options};
+pub use output::{Output, Timing};
 pub use parallelism::Parallelism;
 pub use pass_info::{OptionInfo, PassInfo, passes};
+pub use remark::Remark;
 pub use split::Unit;

@@ -1,5 +1,8 @@
 //! What a caller can ask of a compilation.
 
+use std::fmt;
+use std::str::FromStr;
+
 use crate::{Cancel, Contraction, Launch, Level, LibraryId, Target};
 
 /// What to write.
@@ -11,6 +14,41 @@ pub enum Emit {
     Ptx,
     /// LLVM IR text, as it stands before the back end.
     Llvm,
+}
+
+/// What makes machine code.
+///
+/// Heddle's assembler covers sm_90, and what it writes has not run on a GPU yet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Assembler {
+    /// NVIDIA's: a compilation gives only PTX, for the driver or for [`Ptxas`](crate::tools::Ptxas).
+    #[default]
+    Ptxas,
+    /// Heddle's: a compilation also gives [`Output::cubin`](crate::Output::cubin), or fails with what is not covered.
+    Heddle,
+    /// Heddle's where that covers the module. Elsewhere there is no cubin, and a remark says why.
+    Auto,
+}
+
+const NAMES: [(&str, Assembler); 3] =
+    [("ptxas", Assembler::Ptxas), ("heddle", Assembler::Heddle), ("auto", Assembler::Auto)];
+
+impl FromStr for Assembler {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let found = NAMES.iter().find(|(name, _)| *name == text);
+        found
+            .map(|&(_, assembler)| assembler)
+            .ok_or_else(|| format!("the assembler is ptxas, heddle or auto, and not `{text}`"))
+    }
+}
+
+impl fmt::Display for Assembler {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(NAMES[*self as usize].0)
+    }
 }
 
 /// Only this crate can make one, so no other can list all fields of [`Options`].
@@ -44,6 +82,8 @@ pub struct Options {
     pub launches: Vec<Launch>,
     /// What to write.
     pub emit: Emit,
+    /// For PTX, whether to fill [`Output::cubin`](crate::Output::cubin) too.
+    pub assembler: Assembler,
     /// For PTX, fill [`Output::units`](crate::Output::units) too.
     pub split_kernels: bool,
     /// Compile only these symbols and what they need. If it is empty, compile all that the inputs export.
@@ -103,6 +143,7 @@ impl Default for Options {
             max_regs: settings.max_regs,
             launches: Vec::new(),
             emit: Emit::default(),
+            assembler: Assembler::default(),
             split_kernels: false,
             keep: Vec::new(),
             whole_program: false,

@@ -9,6 +9,8 @@ use std::time::Duration;
 pub struct Output {
     /// The PTX, or the LLVM IR.
     pub text: String,
+    /// Its machine code, where [`Options::assembler`](crate::Options::assembler) had Heddle write that.
+    pub cubin: Option<Vec<u8>>,
     /// The kernels that it holds, in order.
     pub kernels: Vec<crate::Kernel>,
     /// The same kernels in modules of their own, under [`Options::split_kernels`](crate::Options::split_kernels).
@@ -24,7 +26,7 @@ pub struct Output {
     /// What the passes did, named `pass.what`.
     pub counters: BTreeMap<&'static str, u64>,
     /// Why passes left code as it was, in the order of the functions. No two are the same.
-    pub remarks: Vec<Remark>,
+    pub remarks: Vec<crate::Remark>,
 }
 
 /// The cost of a pass, or of a step such as reading.
@@ -48,18 +50,4 @@ impl Timing {
         self.runs += other.runs;
         self.instructions += other.instructions;
     }
-}
-
-/// Why a pass left something as it was.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Remark {
-    /// The function that was being compiled.
-    pub function: String,
-    /// The pass that speaks.
-    pub pass: &'static str,
-    /// What it says.
-    pub message: String,
-    /// File, line and column in the kernel's source, where the input has line information.
-    pub source: Option<(String, u32, u32)>,
 }

@@ -3,6 +3,7 @@
 use heddle_components::prelude::*;
 use heddle_systems::{analysis, gpu, loops, lower, machine, memory, program, scalar};
 use heddle_target_ptx as ptx;
+use heddle_target_sass::passes as sass;
 
 pub static TABLE: [(Stage, &[Item]); 6] = [
     (Stage::Read, &[required(&analysis::verify::PASS), required(&lower::scalarize::PASS)]),
@@ -124,6 +125,13 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             required(&ptx::select::PASS),
             required(&ptx::coalesce::PASS),
             required(&ptx::expand::PASS),
+            for_cubin(&sass::SELECT),
+            for_cubin(&sass::COMBINE),
+            for_cubin(&sass::COALESCE),
+            for_cubin(&sass::CONVERGE),
+            for_cubin(&sass::SCHEDULE),
+            for_cubin(&sass::ALLOCATE),
+            for_cubin(&sass::ENCODE),
             required(&machine::allocate::PASS),
             required(&ptx::emit::PASS),
         ],
@@ -206,6 +214,8 @@ pub enum Action {
 pub enum Role {
     /// PTX cannot be written without it.
     Required,
+    /// It runs only for Heddle's own assembler, which cannot do without it.
+    ForCubin,
     Optimisation,
     /// An optimisation that `-O0` also runs on a function that asks `__nvvm_reflect`, since the branches that the
     /// answer rules out may hold what the target lacks.
@@ -214,6 +224,10 @@ pub enum Role {
 
 const fn required(pass: &'static Pass) -> Item {
     Item::Row(Row { role: Role::Required, ..Row::new(EVERY_LEVEL, Action::Function(pass)) })
+}
+
+const fn for_cubin(pass: &'static Pass) -> Item {
+    Item::Row(Row { role: Role::ForCubin, ..Row::new(EVERY_LEVEL, Action::Function(pass)) })
 }
 
 const fn for_reflect(pass: &'static Pass) -> Item {

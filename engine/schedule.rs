@@ -6,6 +6,7 @@ use heddle_components::prelude::*;
 use heddle_systems::analysis::verify;
 use heddle_systems::pass_for;
 
+use crate::assembly;
 use crate::options::{Emit, Options};
 use crate::pipeline::{self, Action, Role, Row};
 use crate::settings::{invalid_options, settings};
@@ -99,9 +100,13 @@ impl<'o> Schedule<'o> {
     fn add(&mut self, stage: Stage, row: Row) -> Result<()> {
         let options = self.options;
         let name = row.action.name();
+        if row.role == Role::ForCubin && !assembly::is_attempted(options) {
+            return Ok(());
+        }
+        let is_required = matches!(row.role, Role::Required | Role::ForCubin);
         if lists(&options.disable, name) {
             // Every other pass counts on those of the first stage.
-            if row.role == Role::Required && (options.emit == Emit::Ptx || stage == Stage::Read) {
+            if is_required && (options.emit == Emit::Ptx || stage == Stage::Read) {
                 return Err(invalid_options(format!("the pass `{name}` is required, and cannot be disabled")));
             }
             return Ok(());
@@ -113,7 +118,7 @@ impl<'o> Schedule<'o> {
         match row.action {
             Action::Function(pass) => self.steps[stage as usize].push(Step {
                 system: register(&self.registry, pass),
-                optional: row.role != Role::Required && !only_for_reflect,
+                optional: !is_required && !only_for_reflect,
                 only_for_reflect,
                 condition: row.condition,
                 print: lists(&options.print_after, name)
@@ -189,7 +194,7 @@ fn chosen_rows(names: &[String], emit: Emit, registry: &[Action]) -> Result<Vec<
     let only_verifies = emit == Emit::Llvm && names.iter().all(|name| name == verify::PASS.name);
     let is_needed = |stage, row: &Row| match stage {
         Stage::Read => !only_verifies || row.action.name() == verify::PASS.name,
-        _ => emit == Emit::Ptx && row.role == Role::Required,
+        _ => emit == Emit::Ptx && matches!(row.role, Role::Required | Role::ForCubin),
     };
     rows.extend(table.iter().filter(|(stage, row)| is_needed(*stage, row)));
     Ok(rows)

@@ -4,7 +4,9 @@ use heddle_components::prelude::*;
 use heddle_systems::analysis::ranges;
 use heddle_systems::simplify;
 use heddle_target_ptx as ptx;
+use heddle_target_sass as sass;
 
+use crate::Assembler;
 use crate::options::{Emit, Options};
 use crate::pipeline::Action;
 
@@ -28,6 +30,9 @@ pub fn settings(options: &Options, registry: &[Action]) -> Result<Settings> {
     ptx::check_options(options.target, options.ptx_version, options.max_regs)?;
     if options.emit == Emit::Llvm {
         refuse_ptx_options(options)?;
+    }
+    if options.assembler == Assembler::Heddle {
+        sass::check_target(options.target).map_err(|error| invalid_options(error.0.message))?;
     }
     for launch in &options.launches {
         launch.check().map_err(invalid_options)?;
@@ -56,6 +61,8 @@ fn refuse_ptx_options(options: &Options) -> Result<()> {
         "--max-regs"
     } else if options.ptx_version.is_some() {
         "--ptx-version"
+    } else if options.assembler != Assembler::Ptxas {
+        "--assembler"
     } else if options.split_kernels {
         "--split-kernels"
     } else {

@@ -11,12 +11,17 @@ use heddle_components::prelude::*;
 use heddle_target_ptx::{self as ptx, Emitted};
 use slotmap::SecondaryMap;
 
+use crate::Remark;
+use crate::assembly::MachineCode;
+
 /// A whole PTX module with some of the kernels of another.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Unit {
     /// The PTX.
     pub text: String,
+    /// Its machine code, as in [`Output::cubin`](crate::Output::cubin).
+    pub cubin: Option<Vec<u8>>,
     /// The names of its kernels. Only the last unit can have none: it holds what no kernel reaches.
     pub kernels: Vec<String>,
     /// The names of the variables that can be written, and so are in no other unit.
@@ -25,14 +30,15 @@ pub struct Unit {
 
 /// `functions` and `variables` are those of the whole module.
 pub(crate) fn split(
-    program: &Program,
+    code: &MachineCode,
     functions: &[(SymbolId, &Emitted)],
     variables: &[SymbolId],
+    remarks: &mut Vec<Remark>,
 ) -> Result<Vec<Unit>> {
-    let module = SymbolGraph::new(program, functions, variables);
+    let module = SymbolGraph::new(code.program, functions, variables);
     let mut search = GraphSearch::new(module.edges.len());
     let roots = module.roots_of_units(&mut search);
-    roots.into_iter().map(|roots| module.write_unit(&search.reach(&module.edges, roots))).collect()
+    roots.into_iter().map(|roots| module.write_unit(&search.reach(&module.edges, roots), code, remarks)).collect()
 }
 
 /// The functions are numbered first, then the variables. The last node stands for the addresses of functions.
@@ -149,7 +155,7 @@ impl<'m> SymbolGraph<'m> {
     }
 
     /// `nodes` are in order.
-    fn write_unit(&self, nodes: &[SymbolNode]) -> Result<Unit> {
+    fn write_unit(&self, nodes: &[SymbolNode], code: &MachineCode, remarks: &mut Vec<Remark>) -> Result<Unit> {
         let (functions, variables) = nodes.split_at(nodes.partition_point(|&node| node < self.functions.len()));
         let kernels = functions.iter().filter(|&&node| self.is_kernel(node)).map(|&node| &self.symbols[node]);
         let functions: Vec<_> = functions.iter().map(|&node| self.functions[node]).collect();
@@ -158,6 +164,7 @@ impl<'m> SymbolGraph<'m> {
         let name = |&symbol: &SymbolId| ptx::identifier(&self.program.symbols[symbol].name).into_owned();
         Ok(Unit {
             text: String::from_utf8_lossy(&text).into_owned(),
+            cubin: code.link(&functions, &variables, remarks)?.map(|cubin| cubin.bytes),
             kernels: kernels.map(name).collect(),
             variables: variables.iter().filter(|&&symbol| self.is_mutable(symbol)).map(name).collect(),
         })

@@ -7,6 +7,7 @@ use heddle_components::limits;
 use heddle_components::prelude::*;
 use heddle_target_llvm as llvm;
 use heddle_target_ptx as ptx;
+use heddle_target_sass::passes as sass;
 
 use crate::fault::guarded;
 use crate::journal::Journal;
@@ -239,7 +240,9 @@ impl<'t> Visit<'t> {
     fn print_after(&mut self, pass: &Pass) -> Result<()> {
         let mut text = format!("; after {}\n", pass.name).into_bytes();
         let has_machine_code = pass.requires.contains(&Form::Machine) || pass.gives.contains(&Form::Machine);
-        if has_machine_code && let Some(printer) = self.schedule.steps(Stage::Emit).last() {
+        if pass.name.starts_with(sass::PREFIX) {
+            sass::print_function(self.worker.world(), &mut text);
+        } else if has_machine_code && let Some(printer) = self.schedule.steps(Stage::Emit).last() {
             self.run_pass(printer.system)?;
             ptx::write_function(&mut text, ptx::emitted(self.worker.world()));
         } else {

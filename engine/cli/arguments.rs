@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::builder::BoolishValueParser;
 use clap::parser::ValueSource;
 use clap::{ArgAction, ArgMatches, Args};
-use heddle::{Contraction, Emit, Launch, Level, Options, Target};
+use heddle::{Assembler, Contraction, Emit, Launch, Level, Options, Target};
 
 use crate::kinds::FileKind;
 use crate::report::ReportFormat;
@@ -39,6 +39,9 @@ pub struct Compile {
     /// What to write [default: what the name from -o ends in, or else ptx]
     #[arg(long, value_name = "FORM")]
     pub emit: Option<OutputFormat>,
+    /// What makes a cubin: ptxas; heddle, for sm_90 and not yet tried on a GPU; or auto, which is heddle where it can
+    #[arg(long, value_name = "NAME", default_value_t = Assembler::Ptxas)]
+    assembler: Assembler,
     /// Write rules for make or Ninja that list what each output was made from
     #[arg(long, value_name = "FILE")]
     depfile: Option<PathBuf>,
@@ -259,6 +262,7 @@ impl Compile {
             max_regs: self.max_regs,
             launches: self.launch.clone(),
             emit: if self.format() == OutputFormat::Llvm { Emit::Llvm } else { Emit::Ptx },
+            assembler: self.assembler,
             split_kernels: self.split_kernels,
             keep: self.keep.iter().flat_map(|list| split_names(list)).collect(),
             resources: self.stats,

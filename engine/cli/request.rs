@@ -51,6 +51,16 @@ pub enum OutputFormat {
     Llvm,
 }
 
+impl OutputFormat {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Ptx => "ptx",
+            Self::Cubin => "cubin",
+            Self::Llvm => "ll",
+        }
+    }
+}
+
 impl Request {
     pub fn output_kind(&self) -> FileKind {
         match self.format {
@@ -62,12 +72,7 @@ impl Request {
     }
 
     pub fn extension(&self) -> &'static str {
-        match self.format {
-            _ if self.options.split_kernels => "json",
-            OutputFormat::Ptx => "ptx",
-            OutputFormat::Cubin => "cubin",
-            OutputFormat::Llvm => "ll",
-        }
+        if self.options.split_kernels { "json" } else { self.format.extension() }
     }
 
     /// Where the output for `target` goes: to `path`, with the target ahead of the extension if there are several.

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use heddle::tools::{Clang, Ptxas};
-use heddle::{Engine, Input, LibraryId, Options, Output, Result, Target, Unit};
+use heddle::{Assembler, Engine, Input, LibraryId, Options, Output, Result, Target, Unit};
 use rayon::ThreadPool;
 
 use crate::cache::{Cache, Cubin};
@@ -18,7 +18,9 @@ use crate::{files, interrupts, report};
 
 pub struct Toolchain {
     clang: Option<Clang>,
-    ptxas: Option<Ptxas>,
+    /// Where a cubin may need it. Under `--assembler auto`, its absence is an error only once one does.
+    ptxas: Option<Result<Ptxas>>,
+    format: OutputFormat,
     libdevice: Option<LibraryId>,
     splits_kernels: bool,
     pub cache: Option<Cache>,
@@ -76,19 +78,30 @@ impl Toolchain {
         outputs: Outputs,
     ) -> Result<Self> {
         let needs_clang = inputs.iter().any(|input| is_cuda_source(input));
-        let needs_ptxas = request.format == OutputFormat::Cubin;
+        let assembler = request.options.assembler;
+        let needs_ptxas = request.format == OutputFormat::Cubin && assembler != Assembler::Heddle;
+        if request.format != OutputFormat::Cubin {
+            refuse_flag((assembler != Assembler::Ptxas).then_some("--assembler"), "without --emit cubin")?;
+        }
         if !needs_clang {
             refuse_flag(request.clang.first_flag.as_deref(), "without a .cu input")?;
         }
         if !needs_ptxas {
-            refuse_flag(request.ptxas.first_flag.as_deref(), "without --emit cubin")?;
+            refuse_flag(
+                request.ptxas.first_flag.as_deref(),
+                if assembler == Assembler::Heddle { "with --assembler heddle" } else { "without --emit cubin" },
+            )?;
         }
         let clang = if needs_clang { Some(find_clang(request)?) } else { None };
-        let ptxas = if needs_ptxas { Some(find_ptxas(request)?) } else { None };
+        let ptxas = match needs_ptxas.then(|| find_ptxas(request)) {
+            Some(Err(error)) if assembler == Assembler::Ptxas => return Err(error),
+            ptxas => ptxas,
+        };
+        let found_ptxas = ptxas.iter().flatten().next();
         if let Some(clang) = &clang {
             outputs.claims.add_input(&clang.program)?;
         }
-        if let Some(ptxas) = &ptxas {
+        if let Some(ptxas) = found_ptxas {
             outputs.claims.add_input(&ptxas.program)?;
         }
 
@@ -98,11 +111,20 @@ impl Toolchain {
             // The engine gets the very bytes that the cache's keys are made of.
             Some(folder) => {
                 let input = request.find_libdevice().map(|path| files::read(&path)).transpose()?;
-                cache = Some(Cache::open(folder, request.cache_bytes, input.as_ref(), ptxas.as_ref())?);
+                cache = Some(Cache::open(folder, request.cache_bytes, input.as_ref(), found_ptxas)?);
                 input.map(|input| engine.add_library(input))
             }
         };
-        Ok(Self { clang, ptxas, libdevice, splits_kernels: request.options.split_kernels, cache, outputs, pool })
+        Ok(Self {
+            clang,
+            ptxas,
+            format: request.format,
+            libdevice,
+            splits_kernels: request.options.split_kernels,
+            cache,
+            outputs,
+            pool,
+        })
     }
 
     /// The request's options for a module that is linked of `inputs`, with libdevice.
@@ -135,9 +157,12 @@ impl Toolchain {
     /// What to write to `path` for a module that came from the input `name`.
     pub fn finish<'o>(&self, output: &'o Output, target: Target, name: &Path, path: PathBuf) -> Result<Finished<'o>> {
         if !self.splits_kernels {
-            return Ok(Finished { path, contents: Contents::Whole(self.assemble(&output.text, target, name)?) });
+            return Ok(Finished {
+                path,
+                contents: Contents::Whole(self.assemble(&output.text, output.cubin.as_deref(), target, name)?),
+            });
         }
-        let extension = if self.ptxas.is_some() { "cubin" } else { "ptx" };
+        let extension = self.format.extension();
         let units = Units::claim(&self.outputs, &path, target, &output.units, extension)?;
         let contents = self.assemble_units(&output.units, target, name)?;
         Ok(Finished { path, contents: Contents::Split(units, contents) })
@@ -149,7 +174,8 @@ impl Toolchain {
         let mut order: Vec<_> = (0..units.len()).collect();
         order.sort_by_key(|&index| std::cmp::Reverse(units[index].text.len()));
         self.for_each(&order, |&index| {
-            results[index].get_or_init(|| self.assemble(&units[index].text, target, name).map(Cow::into_owned));
+            let Unit { text, cubin, .. } = &units[index];
+            results[index].get_or_init(|| self.assemble(text, cubin.as_deref(), target, name).map(Cow::into_owned));
         });
         results.into_iter().filter_map(OnceLock::into_inner).collect()
     }
@@ -165,8 +191,13 @@ impl Toolchain {
         Ok(())
     }
 
-    fn assemble<'t>(&self, ptx: &'t str, target: Target, name: &Path) -> Result<Cow<'t, [u8]>> {
-        let Some(ptxas) = &self.ptxas else { return Ok(ptx.as_bytes().into()) };
+    /// The contents of a module's file. `own` is the cubin that Heddle made of it, if it made one.
+    fn assemble<'t>(&self, ptx: &'t str, own: Option<&'t [u8]>, target: Target, name: &Path) -> Result<Cow<'t, [u8]>> {
+        let ptxas = match (own, &self.ptxas) {
+            (Some(cubin), _) => return Ok(cubin.into()),
+            (None, None) => return Ok(ptx.as_bytes().into()),
+            (None, Some(ptxas)) => ptxas.as_ref().map_err(Clone::clone)?,
+        };
         let assemble = || {
             let assembled = interrupts::defer_during(|| ptxas.assemble(ptx, target))?;
             Ok(Cubin { bytes: assembled.cubin, log: assembled.log })

@@ -99,6 +99,7 @@ opcode_field!(
     Exchange "exch", CompareAndSwap "cas", Index "idx", Up "up", Down "down", Butterfly "bfly", All "all", Any "any",
     Ballot "ballot", Popc "popc", Reduce "red", Arrive "arrive", Warp "warp", Row "row", Column "col",
     CacheAll "ca", CacheGlobal "cg", CommitGroup "commit_group", WaitGroup "wait_group", WaitAll "wait_all",
+    LowerOrSame "ls", HigherOrSame "hs",
 );
 opcode_field!(
     /// The last four round to an integral value.

@@ -1,7 +1,8 @@
 //! `--cache`: PTX and cubins, keyed by a hash of all that decides them.
 //!
-//! An entry is a list of byte strings, each after its length in eight bytes. A module's entry has its text, and then
-//! for each unit the text, the list of kernels and the list of variables. A cubin's has the cubin and ptxas's log.
+//! An entry is a list of byte strings, each after its length in eight bytes. A module's entry has its text and
+//! Heddle's own cubin or nothing, and then for each unit those two, the list of kernels and the list of variables. That
+//! of a cubin from ptxas has the cubin and the log.
 
 mod store;
 
@@ -52,7 +53,7 @@ impl Cache {
         })
     }
 
-    /// What `compile` gives for these inputs. From an entry, that is only the text and the units.
+    /// What `compile` gives for these inputs. From an entry, that is only the text, the cubin and the units.
     pub fn module(&self, inputs: &[Input], options: &Options, compile: impl Fn() -> Result<Output>) -> Result<Output> {
         let wants_report = options.time_passes || options.stats || options.remarks;
         let wants_log = options.bisect.is_some() || !options.print_after.is_empty();
@@ -117,11 +118,11 @@ fn describe_assembler(ptxas: &Ptxas) -> Result<String> {
 }
 
 fn encode_module(output: &Output) -> Vec<u8> {
-    let mut entry = encode([output.text.as_bytes()]);
+    let mut entry = encode([output.text.as_bytes(), output.cubin.as_deref().unwrap_or_default()]);
     for unit in &output.units {
         let kernels = encode(unit.kernels.iter().map(String::as_bytes));
         let variables = encode(unit.variables.iter().map(String::as_bytes));
-        entry.extend(encode([unit.text.as_bytes(), &kernels, &variables]));
+        entry.extend(encode([unit.text.as_bytes(), unit.cubin.as_deref().unwrap_or_default(), &kernels, &variables]));
     }
     entry
 }
@@ -129,11 +130,14 @@ fn encode_module(output: &Output) -> Vec<u8> {
 fn decode_module(entry: &[u8]) -> Output {
     let mut output = Output::default();
     let parts = decode(entry);
-    let Some((text, units)) = parts.split_first() else { return output };
+    let [text, cubin, units @ ..] = &parts[..] else { return output };
+    let to_cubin = |bytes: &[u8]| (!bytes.is_empty()).then(|| bytes.to_vec());
     output.text = to_string(text);
-    for [text, kernels, variables] in units.as_chunks().0 {
+    output.cubin = to_cubin(cubin);
+    for [text, cubin, kernels, variables] in units.as_chunks().0 {
         let mut unit = Unit::default();
         unit.text = to_string(text);
+        unit.cubin = to_cubin(cubin);
         unit.kernels = decode(kernels).into_iter().map(to_string).collect();
         unit.variables = decode(variables).into_iter().map(to_string).collect();
         output.units.push(unit);

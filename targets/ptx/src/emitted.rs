@@ -33,6 +33,11 @@ impl Emitted {
         self.text.len()
     }
 
+    /// Whether it has more debug information than source lines.
+    pub fn describes_variables(&self) -> bool {
+        self.scopes.is_some()
+    }
+
     /// Appends its text, with the numbers that `number_of` gives.
     pub(crate) fn write(&self, out: &mut Vec<u8>, mut number_of: impl FnMut(Numbered) -> usize) {
         let mut done = 0;

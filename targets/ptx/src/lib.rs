@@ -35,9 +35,12 @@ pub use abi::param_layout;
 pub use backend::Ptx;
 pub use emitted::Emitted;
 pub use module::{write_function, write_module};
+pub use occupancy::{max_registers_directive, occupancy, registers_allowed, usual_block_threads, widest_intrinsic};
+pub use opcodes::parse_mnemonic;
 pub use targets::{TargetInfo, check_options, targets};
 pub use text::identifier;
 pub use usage::{KernelUsage, kernel_usage};
+pub use variables::variable_alignments;
 
 /// The function that `emit` last printed in this world.
 pub fn emitted(world: &mut World) -> &mut Emitted {

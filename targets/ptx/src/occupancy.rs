@@ -1,5 +1,6 @@
 //! How many registers a thread may have, and how many warps a multiprocessor then holds.
 
+use heddle_components::machine::{MachineInst, MachineState, Operand, Properties, VirtualRegister};
 use heddle_components::prelude::*;
 
 /// No target gives a thread more.
@@ -29,8 +30,31 @@ pub fn max_registers_directive(f: &Func, limit: u32, peak: u32, widest: u32) -> 
     limit.max(floor).max(need).min(registers_allowed(target, &f.state.info.bounds))
 }
 
+/// The most units that the results and operands of one intrinsic or piece of assembly take.
+pub fn widest_intrinsic(insts: &[MachineInst], registers: &[VirtualRegister], state: &MachineState) -> u32 {
+    let units = |operands: &[Operand], written: bool| {
+        let units_of = |operand: &Operand| match *operand {
+            Operand::Register(role, register) if role.writes() == written => {
+                state.register_file.units[registers[register.index()].class as usize]
+            }
+            _ => 0,
+        };
+        operands.iter().map(units_of).sum::<u32>()
+    };
+    let mut widest = 0;
+    for inst in insts {
+        if state.descriptors[inst.opcode].properties.contains(Properties::INTRINSIC) {
+            let operands = state.operands_of(inst);
+            let named = operands.iter().position(|&operand| operand == Operand::Implicit);
+            let (named, implicit) = operands.split_at(named.unwrap_or(operands.len()));
+            widest = widest.max(units(named, false) + units(implicit, true));
+        }
+    }
+    widest
+}
+
 /// The most registers that a thread may have under a kernel's bounds.
-fn registers_allowed(target: Target, bounds: &LaunchBounds) -> u32 {
+pub fn registers_allowed(target: Target, bounds: &LaunchBounds) -> u32 {
     let stated = bounds.max_registers.map_or(MOST_REGISTERS, |stated| stated.min(MOST_REGISTERS));
     let Some(threads) = block_threads(bounds) else { return stated };
     let (per_block, per_multiprocessor) = match target.sm {
@@ -51,6 +75,11 @@ fn registers_allowed(target: Target, bounds: &LaunchBounds) -> u32 {
 /// The most threads that a block may have, if the bounds say.
 pub fn block_threads(bounds: &LaunchBounds) -> Option<u32> {
     bounds.required_threads.or(bounds.max_threads).map(|axes| axes.into_iter().fold(1, u32::saturating_mul))
+}
+
+/// The threads of a block, for an estimate of occupancy.
+pub fn usual_block_threads(bounds: &LaunchBounds) -> u32 {
+    block_threads(bounds).unwrap_or(256)
 }
 
 /// What a multiprocessor has room for.

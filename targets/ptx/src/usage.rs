@@ -5,7 +5,7 @@ use heddle_components::prelude::*;
 use slotmap::SecondaryMap;
 
 use crate::emitted::Emitted;
-use crate::occupancy::{block_threads, occupancy};
+use crate::occupancy::{occupancy, usual_block_threads};
 
 /// What a kernel takes, together with the functions that it names. ptxas allocates registers again, so its own
 /// figures will differ.
@@ -34,9 +34,6 @@ impl KernelUsage {
         self.shared_bytes = self.shared_bytes.saturating_add(other.shared_bytes);
     }
 }
-
-/// For the occupancy of a kernel that has no bounds.
-const USUAL_BLOCK_THREADS: u32 = 256;
 
 /// A set of the kernels in one batch. They are followed together, so that a callee of many is visited once.
 type Kernels = u128;
@@ -70,7 +67,7 @@ pub fn kernel_usage(program: &Program, functions: &[(SymbolId, &Emitted)]) -> Ve
     }
     for (&kernel, total) in kernels.iter().zip(&mut totals) {
         let bounds = program.function(kernel).map(|info| info.bounds).unwrap_or_default();
-        let threads = block_threads(&bounds).unwrap_or(USUAL_BLOCK_THREADS);
+        let threads = usual_block_threads(&bounds);
         total.occupancy = occupancy(program.settings.target, total.pressure, total.shared_bytes, threads);
     }
     totals

@@ -32,6 +32,34 @@ pub fn least_alignment(symbol: &Symbol, info: &VariableInfo) -> u8 {
     info.align.max(natural)
 }
 
+/// Log2 of the alignment that the functions need of each variable.
+struct Accessed(SecondaryMap<SymbolId, u8>);
+
+impl Accessed {
+    fn by(functions: &[(SymbolId, &Emitted)]) -> Self {
+        let mut accessed = SecondaryMap::new();
+        for &(symbol, align) in functions.iter().flat_map(|(_, emitted)| &emitted.alignments) {
+            let so_far = accessed.get(symbol).copied().unwrap_or(0);
+            accessed.insert(symbol, align.max(so_far));
+        }
+        Self(accessed)
+    }
+
+    /// In bytes.
+    fn alignment(&self, id: SymbolId, symbol: &Symbol, info: &VariableInfo) -> u64 {
+        let accessed = self.0.get(id).filter(|_| symbol.defined).copied().unwrap_or(0);
+        let align = least_alignment(symbol, info).max(accessed.min(widest_alignment(info)));
+        (1u64 << align).max(ArrayElement::of(info.size, info.initializer.as_ref()).bytes as u64)
+    }
+}
+
+/// The alignment in bytes that each variable is declared with.
+pub fn variable_alignments(program: &Program, functions: &[(SymbolId, &Emitted)], variables: &[SymbolId]) -> Vec<u64> {
+    let accessed = Accessed::by(functions);
+    let alignment = |&id| program.variable(id).map_or(1, |info| accessed.alignment(id, &program.symbols[id], info));
+    variables.iter().map(alignment).collect()
+}
+
 /// Declares the variables, each after those that its initialiser names. Returns the PTX version that they need.
 pub fn write_all(
     out: &mut Vec<u8>,
@@ -49,11 +77,7 @@ pub fn write_all(
     let mut states = SecondaryMap::new();
     // A depth-first search: each open variable, and how many of its relocations have been followed.
     let mut stack = Vec::new();
-    let mut writer = VariableWriter { out, program, version: 0, accessed: SecondaryMap::new() };
-    for &(symbol, align) in functions.iter().flat_map(|(_, emitted)| &emitted.alignments) {
-        let so_far = writer.accessed.get(symbol).copied().unwrap_or(0);
-        writer.accessed.insert(symbol, align.max(so_far));
-    }
+    let mut writer = VariableWriter { out, program, version: 0, accessed: Accessed::by(functions) };
     for &root in variables {
         if !states.contains_key(root) {
             states.insert(root, DeclarationState::Open);
@@ -113,8 +137,7 @@ struct VariableWriter<'a> {
     out: &'a mut Vec<u8>,
     program: &'a Program,
     version: u16,
-    /// Log2 of the alignment that the functions need of each variable.
-    accessed: SecondaryMap<SymbolId, u8>,
+    accessed: Accessed,
 }
 
 impl VariableWriter<'_> {
@@ -171,9 +194,7 @@ impl VariableWriter<'_> {
         }
 
         let element = ArrayElement::of(info.size, data);
-        let accessed = self.accessed.get(id).filter(|_| symbol.defined).copied().unwrap_or(0);
-        let align = least_alignment(symbol, info).max(accessed.min(widest_alignment(info)));
-        let align_bytes = (1u64 << align).max(element.bytes as u64);
+        let align_bytes = self.accessed.alignment(id, symbol, info);
         put!(self.out, " .align ", align_bytes, " ", element.ty, " ", &*identifier(&symbol.name), "[");
         // An array of no stated size is how dynamic shared memory is declared.
         if is_defined || info.size != 0 {

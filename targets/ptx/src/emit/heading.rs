@@ -4,7 +4,7 @@ use heddle_components::machine::*;
 
 use super::{PtxPrinter, registers};
 use crate::abi::write_heading;
-use crate::occupancy::max_registers_directive;
+use crate::occupancy::{max_registers_directive, widest_intrinsic};
 use crate::opcodes::CLUSTERS;
 use crate::text::put;
 
@@ -17,7 +17,12 @@ impl PtxPrinter<'_> {
         }
         self.launch_bounds();
         if let Some(limit) = self.state.register_limit {
-            let most = max_registers_directive(f, limit, self.state.usage.pressure, self.widest_intrinsic());
+            let most = max_registers_directive(
+                f,
+                limit,
+                self.state.usage.pressure,
+                widest_intrinsic(self.insts, self.registers.0, self.state),
+            );
             put!(&mut self.out, "\n.maxnreg ", most);
         }
     }
@@ -52,29 +57,6 @@ impl PtxPrinter<'_> {
         if bounds.blocks_are_clusters {
             put!(out, "\n.blocksareclusters");
         }
-    }
-
-    /// The most units that the results and operands of one intrinsic or piece of assembly take.
-    fn widest_intrinsic(&self) -> u32 {
-        let units = |operands: &[Operand], written: bool| {
-            let units_of = |operand: &Operand| match *operand {
-                Operand::Register(role, register) if role.writes() == written => {
-                    self.state.register_file.units[self.registers[register].class as usize]
-                }
-                _ => 0,
-            };
-            operands.iter().map(units_of).sum::<u32>()
-        };
-        let mut widest = 0;
-        for inst in self.insts {
-            if self.state.descriptors[inst.opcode].properties.contains(Properties::INTRINSIC) {
-                let operands = self.state.operands_of(inst);
-                let named = operands.iter().position(|&operand| operand == Operand::Implicit);
-                let (named, implicit) = operands.split_at(named.unwrap_or(operands.len()));
-                widest = widest.max(units(named, false) + units(implicit, true));
-            }
-        }
-        widest
     }
 
     pub(super) fn declarations(&mut self) {
