@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use heddle_components::prelude::Space;
 use heddle_target_llvm::{self as llvm, Module};
 
 use crate::fault::guarded;
@@ -81,6 +82,17 @@ impl Input {
             nvvm_ir_version: module.nvvm_ir_version(),
             respelt_names: respelt.map(String::from).collect(),
         })
+    }
+
+    /// Whether it defines a variable in constant memory that is more than a number.
+    pub(crate) fn has_constant_table(&self) -> bool {
+        let search = || {
+            let program = llvm::link(&[self.open()?], &|| Ok(Vec::new()), Arc::default(), &heddle_target_ptx::Ptx)?;
+            let mut constants = program.symbols.iter().filter(|(_, it)| it.defined && it.space == Space::CONSTANT);
+            Ok(constants.any(|(symbol, _)| program.variable(symbol).is_some_and(|info| info.size > 8)))
+        };
+        // Compiling it will give any error again.
+        Stack::default().run(|| guarded(search)).unwrap_or(false)
     }
 
     pub(crate) fn size(&self) -> usize {

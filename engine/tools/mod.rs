@@ -44,6 +44,8 @@ fn run_on(command: &mut Command, stdin: Stdio, scratch: &Path, cancel: &Option<C
     let program = Path::new(command.get_program()).display().to_string();
     let [stdout, stderr] = ["stdout", "stderr"].map(|name| scratch.join(name));
     command.env("TMPDIR", scratch).stdin(stdin);
+    // Page faults take a tenth of these programs' time, and this has glibc ask for huge pages.
+    command.env("GLIBC_TUNABLES", variable("GLIBC_TUNABLES").unwrap_or_else(|| "glibc.malloc.hugetlb=1".into()));
     command.stdout(File::create(&stdout).map_err(scratch_failure)?);
     command.stderr(File::create(&stderr).map_err(scratch_failure)?);
     let status = match cancel {

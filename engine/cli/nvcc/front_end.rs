@@ -116,6 +116,9 @@ pub fn clang(line: &Line, toolkit: &Toolkit, host: &HostCompiler, targets: &[Vir
     let mut device_only = Vec::new();
     if line.has("use_fast_math") {
         device_only.push("-fgpu-approx-transcendentals");
+        // It allows the fastest division, which -prec-div=false alone does not.
+        let is_precise = ["prec-div", "prec-sqrt"].iter().any(|flag| line.boolean(flag) == Some(true));
+        device_only.extend((!is_precise).then_some("-fapprox-func"));
     }
     if line.has("G") && !line.has("dopt") {
         device_only.push("-g");

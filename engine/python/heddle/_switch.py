@@ -37,4 +37,6 @@ def check_version(client: str, version: str, tested: Sequence[str], force: bool)
     """What is replaced is private to the client, so another minor version may differ in ways that do not show."""
     if not force and ".".join(version.split(".")[:2]) not in tested:
         versions = ", ".join(tested)
-        raise Error(f"Heddle is tested with {client} {versions}, and this is {version}; enable(force=True) tries anyway")
+        raise Error(
+            f"Heddle is tested with {client} {versions}, and this is {version}; enable(force=True) tries anyway"
+        )

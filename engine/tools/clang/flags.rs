@@ -21,6 +21,8 @@ const LENIENCE: [&str; 12] = [
     "-Wno-vla-cxx-extension",
 ];
 
+const PER_THREAD_STREAM: &str = "-fgpu-default-stream=per-thread";
+
 /// All but the input, the output and Heddle's own headers.
 pub fn for_side(clang: &Clang, side: Side, options: &Options) -> Vec<OsString> {
     let mut flags = Vec::<OsString>::new();
@@ -58,6 +60,10 @@ pub fn for_side(clang: &Clang, side: Side, options: &Options) -> Vec<OsString> {
         }
     };
     flags.extend(clang.arguments.iter().chain(own_arguments).cloned());
+    // Clang's driver passes it on only for HIP, and a launch would go to the legacy stream.
+    if flags.iter().any(|flag| flag == PER_THREAD_STREAM) {
+        flags.extend(["-Xclang", PER_THREAD_STREAM].map(OsString::from));
+    }
     // After -Wall, which would turn it on.
     flags.push("-Wno-unknown-pragmas".into());
     if let Some(toolkit) = &clang.headers {

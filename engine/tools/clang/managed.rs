@@ -97,7 +97,7 @@ impl Redirector<'_> {
 
     /// What stands for a variable that is managed, or whose initialiser names the managed `used`.
     fn variable(&self, name: &str, definition: &str, used: &str) -> Result<String> {
-        if name.starts_with("@llvm.") {
+        if name.starts_with("@llvm.") || name == "@__clang_gpu_used_external" {
             return Ok(format!("{name} = {definition}"));
         }
         let Some(accessor) = self.accessors.get(name) else {

@@ -57,7 +57,7 @@ impl Prefix {
             self.open_headers.iter().any(|open| open.path.file_name() == file.file_name() && is_file(open))
         };
         let names_guard = |file: &Path| {
-            let holds = |text: &[u8]| guards.iter().any(|guard| memchr::memmem::find(text, guard.as_bytes()).is_some());
+            let holds = |text: &[u8]| guards.iter().any(|guard| has_word(text, guard));
             !guards.is_empty() && fs::read(file).map_or(true, |text| holds(&text))
         };
         let is_defined_outside = |guard: &&str| self.text.contains(guard) || flags.contains(guard);
@@ -125,6 +125,12 @@ impl Walk<'_> {
             }
         }
     }
+}
+
+fn has_word(text: &[u8], word: &str) -> bool {
+    let is_in_word = |byte: Option<&u8>| byte.is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let is_whole = |start: usize| !is_in_word(text[..start].last()) && !is_in_word(text.get(start + word.len()));
+    memchr::memmem::find_iter(text, word).any(is_whole)
 }
 
 /// A precompiled header does not keep the stack of `#pragma push_macro`.

@@ -17,11 +17,10 @@ const WITH_TOOLKIT: &[(&str, &str)] = &[
 const WITHOUT_TOOLKIT: &[(&str, &str)] = &[("bare.cuh", include_str!("include/bare.cuh"))];
 
 /// The guarded headers that `nvcc.cuh` includes, so that a file gains nothing by including them.
-const INCLUDED_WITH_TOOLKIT: [&str; 13] = [
+const INCLUDED_WITH_TOOLKIT: [&str; 12] = [
     "climits",
     "cmath",
     "cstdlib",
-    "cuda.h",
     "cuda_runtime.h",
     "cuda_runtime_api.h",
     "device_launch_parameters.h",
@@ -32,6 +31,9 @@ const INCLUDED_WITH_TOOLKIT: [&str; 13] = [
     "stdlib.h",
     "string.h",
 ];
+
+/// With this flag, a use of a texture or a surface is an error.
+pub const WITHOUT_TEXTURES: &str = "-D__HEDDLE_WITHOUT_TEXTURES";
 
 pub struct Prelude {
     folder: PathBuf,

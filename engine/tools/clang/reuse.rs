@@ -8,13 +8,33 @@ use std::time::SystemTime;
 use super::Compiled;
 use super::inputs::{Inputs, Run};
 use super::precompile::{Choice, Precompiler, decode_paths, encode_paths};
+use super::prelude::WITHOUT_TEXTURES;
 use super::search::{absolute, folder_of};
 use super::session::{Preamble, Session, Source};
 use super::setup::Setup;
 use crate::tools::Cache;
+use crate::tools::cache::Key;
 use crate::{ErrorKind, Result};
 
+/// The prelude's message for a file that needs what it left out.
+const NEEDS_TEXTURES: &str = "heddle.textures";
+
+/// A file is compiled without the functions for textures, until it has been found to need them.
 pub fn compile(session: &Session, cache: &Cache, source: Source, fatbin: &[u8]) -> Result<Compiled> {
+    let needs_textures = Key::default().with(NEEDS_TEXTURES).with_path(absolute(source.name().as_ref())).finish();
+    if cache.get::<0>(needs_textures).is_none() {
+        let mut clang = session.clang.clone();
+        clang.arguments.push(WITHOUT_TEXTURES.into());
+        let lean = Session::new(&clang, session.side, session.options, session.prelude, session.scratch);
+        match compile_in(&lean, cache, source, fatbin) {
+            Err(error) if error.message.contains(NEEDS_TEXTURES) => cache.insert(needs_textures, &[]),
+            outcome => return outcome,
+        }
+    }
+    compile_in(session, cache, source, fatbin)
+}
+
+fn compile_in(session: &Session, cache: &Cache, source: Source, fatbin: &[u8]) -> Result<Compiled> {
     let Some((text, setup)) = read(source).zip(Setup::of(session, cache)) else {
         return session.compile(source, fatbin, None);
     };
@@ -43,7 +63,9 @@ pub fn compile(session: &Session, cache: &Cache, source: Source, fatbin: &[u8]) 
                 attempt =
                     Some((Compiled { bytes: compiled.bytes, dependencies: union(lists), log }, header.inputs.clone()));
             }
-            Err(error) if error.kind == ErrorKind::Cancelled => return Err(error),
+            Err(error) if error.kind == ErrorKind::Cancelled || error.message.contains(NEEDS_TEXTURES) => {
+                return Err(error);
+            }
             // The header may be at fault. If the source is, its errors read better without one.
             Err(_) => {}
         }

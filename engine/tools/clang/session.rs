@@ -5,11 +5,13 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::prelude::Prelude;
+use super::prelude::{Prelude, WITHOUT_TEXTURES};
 use super::{Clang, Compiled, Side, flags, managed, marks};
 use crate::tools::cache::Key;
 use crate::tools::{run_on, scratch_failure};
 use crate::{Options, Result};
+
+const AS_TEXT: [&str; 4] = ["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"];
 
 pub struct Session<'s> {
     pub clang: &'s Clang,
@@ -72,21 +74,17 @@ impl<'s> Session<'s> {
             let form = form.iter().map(OsString::from);
             self.run(source, &form.chain(words.iter().cloned()).collect::<Vec<_>>(), preamble)
         };
-        let as_text = || {
-            let compiled = run(&["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"])?;
-            Ok::<_, crate::Error>(String::from_utf8_lossy(&compiled.bytes).into_owned())
-        };
 
         if self.side == Side::Device {
             let mut compiled = run(&["-c", "-emit-llvm"])?;
             if marks::may_be_in(&compiled.bytes) {
-                compiled.bytes = marks::to_annotations(&as_text()?).into_bytes();
+                compiled.bytes = marks::resolve(&self.disassemble(&compiled.bytes)?).into_bytes();
             }
             return Ok(compiled);
         }
         let mut compiled = run(&["-c"])?;
         if self.may_name(managed::QUALIFIER, &compiled.dependencies)
-            && let Some(module) = managed::redirect(&as_text()?)?
+            && let Some(module) = managed::redirect(&String::from_utf8_lossy(&run(&AS_TEXT)?.bytes))?
         {
             compiled.bytes = self.generate_host_code(&module)?;
         }
@@ -102,7 +100,13 @@ impl<'s> Session<'s> {
             Source::File(path) => Key::default().with_path(super::search::absolute(path)),
             Source::Text { text, .. } => Key::default().with(text),
         };
-        self.clang.arguments.iter().fold(key, Key::with_path).finish().to_string()
+        self.clang
+            .arguments
+            .iter()
+            .filter(|word| *word != WITHOUT_TEXTURES)
+            .fold(key, Key::with_path)
+            .finish()
+            .to_string()
     }
 
     /// Whether the word is in a flag, or in a file that is not the toolkit's.
@@ -117,6 +121,16 @@ impl<'s> Session<'s> {
         let is_within = |toolkit: &PathBuf| path.starts_with(toolkit.join("include"));
         // Debian's toolkit is `/usr`, where other libraries are too.
         self.clang.headers.as_ref().is_some_and(|toolkit| toolkit != Path::new("/usr") && is_within(toolkit))
+    }
+
+    fn disassemble(&self, bitcode: &[u8]) -> Result<String> {
+        let mut command = Command::new(&self.clang.program);
+        command
+            .args(["--target=nvptx64-nvidia-cuda", "-nocudalib", "-w", "-x", "ir"])
+            .args(AS_TEXT)
+            .args(["-o", "-", "-"]);
+        let (text, _) = run_on(&mut command, self.input(bitcode)?, self.scratch, &self.clang.cancel)?;
+        Ok(String::from_utf8_lossy(&text).into_owned())
     }
 
     fn generate_host_code(&self, module: &str) -> Result<Vec<u8>> {
