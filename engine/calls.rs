@@ -1,4 +1,4 @@
-//! Finding the cycles of the call graph.
+//! The call graph: its cycles, and each function's callers.
 
 use heddle_components::prelude::SymbolId;
 use slotmap::SecondaryMap;
@@ -53,5 +53,31 @@ mod tests {
         let mut found: Vec<_> = recursive(&ids, |id| &edges[keys[id]]).into_iter().map(|id| keys[id]).collect();
         found.sort_unstable();
         assert_eq!(found, [1, 2, 3, 6]);
+    }
+}
+
+/// For each function, a linked list of its callers.
+#[derive(Default)]
+pub struct Callers {
+    latest: SecondaryMap<SymbolId, u32>,
+    edges: Vec<Edge>,
+}
+
+struct Edge {
+    caller: SymbolId,
+    /// The index of the callee's previous edge.
+    previous: Option<u32>,
+}
+
+impl Callers {
+    pub fn add(&mut self, callee: SymbolId, caller: SymbolId) {
+        let previous = self.latest.insert(callee, self.edges.len() as u32);
+        self.edges.push(Edge { caller, previous });
+    }
+
+    pub fn of(&self, callee: SymbolId) -> impl Iterator<Item = SymbolId> {
+        let edge_at = |index: u32| &self.edges[index as usize];
+        let latest = self.latest.get(callee).copied().map(edge_at);
+        std::iter::successors(latest, move |edge| edge.previous.map(edge_at)).map(|edge| edge.caller)
     }
 }

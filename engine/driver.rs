@@ -20,10 +20,13 @@ use heddle_target_sass as sass;
 use slotmap::SecondaryMap;
 
 use crate::assembly::{self, MachineCode};
+use crate::calls::Callers;
 use crate::journal::Journal;
+use crate::options::Options;
 use crate::parallelism::Wave;
 use crate::schedule::Schedule;
 use crate::tasks::{Tasks, lock};
+use crate::twins::{Callees, Cleaned, Lookup, Simplified, Twins};
 use crate::visit::{Compilation, Visit};
 use crate::worker::Worker;
 use crate::{Emit, Output, calls, kernel, profile};
@@ -36,12 +39,18 @@ struct SymbolState {
     /// Whether the third has.
     live: AtomicBool,
     /// A function that waits for the second wave.
-    cleaned: Mutex<Option<Box<Body>>>,
+    pending: Mutex<Option<Pending>>,
     /// The defined functions that it calls directly, sorted.
-    callees: OnceLock<Vec<SymbolId>>,
+    callees: OnceLock<Callees>,
     /// How many of them it still waits for.
     waiting: AtomicU32,
     finished: OnceLock<Box<Finished>>,
+}
+
+struct Pending {
+    cleaned: Arc<Cleaned>,
+    /// Its own, in place of those of its first twin.
+    callees: Callees,
 }
 
 enum Finished {
@@ -55,14 +64,8 @@ enum Finished {
 struct CalleesFirst {
     /// The functions that wait for none.
     ready: Vec<SymbolId>,
-    /// Who waits for whom, sorted.
-    edges: Vec<CallEdge>,
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct CallEdge {
-    callee: SymbolId,
-    caller: SymbolId,
+    /// Who waits for whom.
+    callers: Callers,
 }
 
 #[derive(PartialEq)]
@@ -79,6 +82,8 @@ struct Driver<'c> {
     /// Whether the linker had a library to look in, or needed none.
     has_library: bool,
     instructions: AtomicU64,
+    /// None where the options ask to see the passes at work on each function.
+    twins: Option<Twins>,
 }
 
 pub fn compile(
@@ -100,15 +105,16 @@ pub fn compile(
     }
     journal.check()?;
 
-    let CalleesFirst { ready, edges } = driver.order_callees_first();
-    driver.wave(tasks, ready, Order::CalleesFirst, |worker, symbol, next| driver.inline(worker, symbol, &edges, next));
+    let mut order = driver.order_callees_first();
+    let ready = std::mem::take(&mut order.ready);
+    driver.wave(tasks, ready, Order::CalleesFirst, |worker, symbol, next| driver.inline(worker, symbol, &order, next));
     journal.check()?;
 
     driver.run_program_passes(&roots);
     let mut first = Vec::new();
     driver.claim(roots, |state| &state.live, &mut first);
     // Idle threads steal from the front, so the largest functions do not start last.
-    let size = |symbol| driver.program.symbols[symbol].simplified.get().map_or(0, |body: &Body| body.order.len());
+    let size = |symbol| driver.program.symbols[symbol].simplified.get().map_or(0, |body: &Arc<Body>| body.order.len());
     first.sort_by_key(|&symbol| std::cmp::Reverse(size(symbol)));
     driver.wave(tasks, first, Order::FromRoots, |worker, symbol, next| driver.finish(worker, symbol, next));
     journal.check()?;
@@ -126,7 +132,10 @@ impl<'c> Driver<'c> {
     fn new(schedule: &'c Schedule<'c>, program: Program, has_library: bool, journal: &'c Journal) -> Self {
         let mut states = SecondaryMap::with_capacity(program.symbols.len());
         states.extend(program.symbols.keys().map(|symbol| (symbol, SymbolState::default())));
-        Self { schedule, program: Arc::new(program), journal, states, has_library, instructions: 0.into() }
+        let Options { stats, remarks, verify_each, bisect, print_after, .. } = schedule.options;
+        let is_watched = *stats || *remarks || *verify_each || bisect.is_some() || !print_after.is_empty();
+        let twins = (!is_watched).then(Twins::default);
+        Self { schedule, program: Arc::new(program), journal, states, has_library, instructions: 0.into(), twins }
     }
 
     /// Runs a wave of tasks, and times them where that is wanted.
@@ -217,23 +226,54 @@ impl<'c> Driver<'c> {
                 return Ok(());
             }
             self.instructions.fetch_add(visit.read()? as u64, Relaxed);
-            visit.run_stages(&[Stage::Read, Stage::Clean])?;
-            // With nothing to wait for, it takes the second stage while it is in the world.
-            let waits = visit.worker.has_calls_to_inline();
-            if !waits && (visit.worker.has_allocas() || self.schedule.options.passes.is_some()) {
-                visit.worker.world().insert_resource(Available::Only(Vec::new()));
-                visit.run_stages(&[Stage::Inline])?;
-            }
-            let body = visit.store()?;
-            self.claim(body.symbols(), |state| &state.reached, next);
-            if waits {
-                self.states[symbol].callees.get_or_init(|| self.callees(&body));
-                *lock(&self.states[symbol].cleaned) = Some(Box::new(body));
+            let Pending { cleaned, callees } = self.clean_or_find_twin(visit, symbol)?;
+            self.claim(cleaned.symbols(&callees), |state| &state.reached, next);
+            if cleaned.waits {
+                self.states[symbol].callees.get_or_init(|| self.callees(&cleaned, &callees));
+                *lock(&self.states[symbol].pending) = Some(Pending { cleaned, callees });
             } else {
-                self.program.symbols[symbol].simplified.get_or_init(|| body);
+                self.program.symbols[symbol].simplified.get_or_init(|| cleaned.body_for(&callees));
             }
             Ok(())
         });
+    }
+
+    fn clean_or_find_twin(&self, visit: &mut Visit, symbol: SymbolId) -> Result<Pending> {
+        let look_up = |twins: &Twins| twins.look_up(&self.program, symbol, visit.worker.read_body());
+        let (outline, callees) = match self.twins.as_ref().map_or(Lookup::Unique, look_up) {
+            Lookup::Found(cleaned, callees) => {
+                self.journal.count_growth(cleaned.growth);
+                return Ok(Pending { cleaned, callees });
+            }
+            Lookup::First(outline, callees) => (Some(outline), callees),
+            Lookup::Unique => (None, Callees::new()),
+        };
+        visit.load_what_was_read();
+        visit.run_stages(&[Stage::Read, Stage::Clean])?;
+        // With nothing to wait for, it takes the second stage while it is in the world.
+        let waits = visit.worker.has_calls_to_inline();
+        if !waits && (visit.worker.has_allocas() || self.schedule.options.passes.is_some()) {
+            visit.worker.make_available([]);
+            visit.run_stages(&[Stage::Inline])?;
+        }
+        let body = visit.store()?;
+        let cleaned = Arc::new(Cleaned {
+            body: if waits { Arc::new(body) } else { self.share(symbol, body) },
+            callees: outline.is_some().then(|| callees.clone()),
+            waits,
+            growth: visit.growth,
+        });
+        if let (Some(twins), Some(outline)) = (&self.twins, outline) {
+            twins.add_cleaned(*outline, cleaned.clone());
+        }
+        Ok(Pending { cleaned, callees })
+    }
+
+    fn share(&self, symbol: SymbolId, simplified: Body) -> Arc<Body> {
+        match &self.twins {
+            Some(twins) => twins.intern(&self.program, symbol, simplified),
+            None => Arc::new(simplified),
+        }
     }
 
     /// Only `verify_each` takes in the libraries.
@@ -248,7 +288,11 @@ impl<'c> Driver<'c> {
         match self.program.detail(symbol) {
             Err(error) if error.kind == ErrorKind::Invalid => self.journal.fail(symbol, error),
             Ok(_) if self.has_body(symbol) => self.visit(worker, symbol, |visit| {
-                match visit.read().and_then(|_| visit.run_pass(self.schedule.verifier)) {
+                let verified = visit.read().and_then(|_| {
+                    visit.load_what_was_read();
+                    visit.run_pass(self.schedule.verifier)
+                });
+                match verified {
                     Err(error) if error.kind == ErrorKind::Invalid => Err(error),
                     _ => Ok(()),
                 }
@@ -257,22 +301,26 @@ impl<'c> Driver<'c> {
         }
     }
 
-    fn callees(&self, body: &Body) -> Vec<SymbolId> {
+    fn callees(&self, cleaned: &Cleaned, own: &[SymbolId]) -> Callees {
+        let body = &*cleaned.body;
         let calls = body.insts.iter().filter(|inst| inst.op == Op::Call);
         let direct = calls.map(|call| &body[call.operands(&body.pool)[0]]).filter(|callee| callee.op == Op::Global);
-        let mut callees: Vec<_> = direct.map(Inst::symbol).filter(|&callee| self.has_body(callee)).collect();
+        let mut callees: Callees = direct
+            .map(|callee| cleaned.in_twin(callee.symbol(), own))
+            .filter(|&callee| self.has_body(callee))
+            .collect();
         callees.sort_unstable();
         callees.dedup();
         callees
     }
 
     fn callees_of(&self, symbol: SymbolId) -> &[SymbolId] {
-        self.states[symbol].callees.get().map_or(&[], Vec::as_slice)
+        self.states[symbol].callees.get().map_or(&[], Callees::as_slice)
     }
 
     /// A function on a cycle is never inlined, so nothing waits for it, and what is left has no cycles.
     fn inlinable_callees(&self, symbol: SymbolId) -> impl Iterator<Item = SymbolId> {
-        self.callees_of(symbol).iter().copied().filter(|&callee| !self.program.symbols[callee].recursive.load(Relaxed))
+        self.callees_of(symbol).iter().copied().filter(|&callee| !self.program.symbols[callee].is_recursive())
     }
 
     /// Sets the counters of the second wave.
@@ -286,7 +334,7 @@ impl<'c> Driver<'c> {
         for caller in pending {
             let mut waiting = 0;
             for callee in self.inlinable_callees(caller).filter(|&callee| is_pending(callee)) {
-                order.edges.push(CallEdge { callee, caller });
+                order.callers.add(callee, caller);
                 waiting += 1;
             }
             self.states[caller].waiting.store(waiting, Relaxed);
@@ -294,22 +342,32 @@ impl<'c> Driver<'c> {
                 order.ready.push(caller);
             }
         }
-        order.edges.sort_unstable();
+
         order
     }
 
     /// The second wave.
-    fn inline(&self, worker: &mut Worker, symbol: SymbolId, edges: &[CallEdge], next: &mut Vec<SymbolId>) {
-        let Some(body) = lock(&self.states[symbol].cleaned).take() else { return };
-        self.visit(worker, symbol, |visit| {
-            visit.load(&body);
-            visit.worker.world().insert_resource(Available::Only(self.inlinable_callees(symbol).collect()));
-            visit.run_stages(&[Stage::Inline])?;
-            let body = visit.store()?;
+    fn inline(&self, worker: &mut Worker, symbol: SymbolId, order: &CalleesFirst, next: &mut Vec<SymbolId>) {
+        let Some(Pending { cleaned, callees }) = lock(&self.states[symbol].pending).take() else { return };
+        let twins = self.twins.as_ref().zip(cleaned.ingredients(&self.program, &callees));
+        let finish = |body: Arc<Body>, next: &mut Vec<SymbolId>| {
             self.program.symbols[symbol].simplified.get_or_init(|| body);
-            let edges = &edges[edges.partition_point(|edge| edge.callee < symbol)..];
-            let callers = edges.iter().take_while(|edge| edge.callee == symbol).map(|edge| edge.caller);
+            let callers = order.callers.of(symbol);
             next.extend(callers.filter(|&caller| self.states[caller].waiting.fetch_sub(1, AcqRel) == 1));
+        };
+        if let Some(found) = twins.as_ref().and_then(|(twins, ingredients)| twins.find_simplified(ingredients)) {
+            self.journal.count_growth(found.growth);
+            return finish(found.body, next);
+        }
+        self.visit(worker, symbol, |visit| {
+            visit.load(&cleaned.body_for(&callees));
+            visit.worker.make_available(self.inlinable_callees(symbol));
+            visit.run_stages(&[Stage::Inline])?;
+            let simplified = Simplified { body: self.share(symbol, visit.store()?), growth: visit.growth };
+            if let Some((twins, ingredients)) = twins {
+                twins.add_simplified(ingredients, &callees, &simplified);
+            }
+            finish(simplified.body, next);
             Ok(())
         });
     }
@@ -350,7 +408,7 @@ impl<'c> Driver<'c> {
 
     /// A function may stay undefined for a later link, but no later link brings libdevice.
     fn check_undefined(&self, function: &Symbol) -> Result<()> {
-        if self.schedule.options.emit == Emit::Llvm || !function.name.starts_with("__nv_") || self.has_library {
+        if self.schedule.options.emit == Emit::Llvm || !function.is_of_libdevice() || self.has_library {
             return Ok(());
         }
         let message = format!(

@@ -13,6 +13,14 @@ use crate::remark::Remark;
 use crate::schedule::Schedule;
 use crate::tasks::lock;
 
+/// What the work on one function counts towards the limits of the whole program.
+#[derive(Clone, Copy, Default)]
+pub struct Growth {
+    pub values: usize,
+    /// Those that splitting wide types added, beyond the function's own allowance.
+    pub split_values: usize,
+}
+
 #[derive(Default)]
 pub struct Journal {
     entries: Mutex<Entries>,
@@ -41,14 +49,11 @@ impl Journal {
         lock(&self.entries).errors.push((symbol, error));
     }
 
-    /// Counts the values that a function has at the end of a task.
-    pub fn count_values(&self, values: usize) {
-        self.values.fetch_add(values as u64, Relaxed);
-    }
-
-    /// Counts the values that splitting wide types has added to a function, beyond what each function may add.
-    pub fn count_split_values(&self, values: usize) {
-        self.split_values.fetch_add(values as u64, Relaxed);
+    pub fn count_growth(&self, growth: Growth) {
+        self.values.fetch_add(growth.values as u64, Relaxed);
+        if growth.split_values != 0 {
+            self.split_values.fetch_add(growth.split_values as u64, Relaxed);
+        }
     }
 
     /// Counts the PTX of a function.

@@ -42,6 +42,7 @@ mod split;
 mod stack;
 mod tasks;
 pub mod tools;
+mod twins;
 mod visit;
 mod worker;
 

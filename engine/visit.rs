@@ -10,7 +10,7 @@ use heddle_target_ptx as ptx;
 use heddle_target_sass::passes as sass;
 
 use crate::fault::guarded;
-use crate::journal::Journal;
+use crate::journal::{Growth, Journal};
 use crate::output::Timing;
 use crate::schedule::{Registered, Schedule, Step};
 use crate::worker::Worker;
@@ -36,6 +36,8 @@ pub struct Visit<'t> {
     /// Values below this are numbered as the reader numbered them, so it can say where they are.
     values_read: u32,
     timings: Vec<Timing>,
+    /// Of the stages so far.
+    pub growth: Growth,
 }
 
 impl<'t> Visit<'t> {
@@ -52,14 +54,18 @@ impl<'t> Visit<'t> {
         if journal.passed_limit().is_some() {
             return;
         }
-        let mut visit =
-            Self { worker, schedule, program, journal, symbol, doing: "read", values_read: 0, timings: Vec::new() };
-        let result = guarded(|| {
-            if let Detail::Function(info) = program.detail(symbol)? {
-                visit.worker.begin(program, symbol, info);
-            }
-            work(&mut visit)
-        });
+        let mut visit = Self {
+            worker,
+            schedule,
+            program,
+            journal,
+            symbol,
+            doing: "read",
+            values_read: 0,
+            timings: Vec::new(),
+            growth: Growth::default(),
+        };
+        let result = guarded(|| program.detail(symbol).and_then(|_| work(&mut visit)));
         match result {
             Ok(()) => visit.publish(),
             Err(fault) => {
@@ -109,19 +115,31 @@ impl<'t> Visit<'t> {
         result
     }
 
-    /// Reads the function from its input, and returns its size.
+    /// Reads the function from its input, and returns its size. `load_what_was_read` puts it into the world.
     pub fn read(&mut self) -> Result<usize> {
         let Self { program, symbol, .. } = *self;
         let size = self.timed("read", Some(0), |worker| worker.read(program, symbol))?;
         if let Some(timing) = self.timings.last_mut() {
             timing.instructions = size as u64;
         }
-        self.timed("load", Some(size), |worker| worker.load(None));
-        self.values_read = self.worker.value_count() as u32;
         Ok(size)
     }
 
+    pub fn load_what_was_read(&mut self) {
+        self.begin();
+        let size = self.worker.read_body().order.len();
+        self.timed("load", Some(size), |worker| worker.load(None));
+        self.values_read = self.worker.value_count() as u32;
+    }
+
+    fn begin(&mut self) {
+        if let Some(info) = self.program.function(self.symbol) {
+            self.worker.begin(self.program, self.symbol, info);
+        }
+    }
+
     pub fn load(&mut self, body: &Body) {
+        self.begin();
         self.timed("load", Some(body.order.len()), |worker| worker.load(Some(body)));
     }
 
@@ -145,10 +163,11 @@ impl<'t> Visit<'t> {
             }
         }
         let values = self.worker.value_count();
-        self.journal.count_values(values);
-        if stages.contains(&Stage::Read) {
-            self.journal.count_split_values(values.saturating_sub(self.values_read as usize * limits::SPLIT_FACTOR));
-        }
+        let allowance = self.values_read as usize * limits::SPLIT_FACTOR;
+        let split_values = if stages.contains(&Stage::Read) { values.saturating_sub(allowance) } else { 0 };
+        self.journal.count_growth(Growth { values, split_values });
+        self.growth.values += values;
+        self.growth.split_values += split_values;
         if values > limits::FUNCTION_VALUES {
             return Err(Error::limit(format!("the function has more than {} values", limits::FUNCTION_VALUES)));
         }

@@ -7,6 +7,7 @@ use bevy_ecs::system::{BoxedSystem, SystemState};
 use heddle_components::prelude::{Error, Result, *};
 
 use heddle_systems::analysis::forms;
+use heddle_systems::scalar::inline::Available;
 
 use crate::schedule::Registered;
 
@@ -44,7 +45,7 @@ impl Default for Worker {
 }
 
 impl Worker {
-    /// Turns to a function. `read` or `load` follows.
+    /// Turns to a function. `load` follows.
     pub fn begin(&mut self, program: &Arc<Program>, symbol: SymbolId, info: &FunctionInfo) {
         let job = &mut self.0.job.get_mut(&mut self.0.world)[0];
         job.symbol = symbol;
@@ -84,6 +85,11 @@ impl Worker {
         &mut self.0.world
     }
 
+    /// Lets `inline` take these callees alone, which are sorted.
+    pub fn make_available(&mut self, callees: impl IntoIterator<Item = SymbolId>) {
+        self.0.world.insert_resource(Available::Only(callees.into_iter().collect()));
+    }
+
     fn edit<R>(&mut self, edit: impl FnOnce(&mut Func, &Cfg, &mut Body, &mut Renumbering) -> R) -> R {
         let Parts { world, access, body, numbers, .. } = &mut *self.0;
         let (mut function, cfg) = access.get_mut(world).expect("the function entity keeps its components");
@@ -96,6 +102,11 @@ impl Worker {
     pub fn read(&mut self, program: &Program, symbol: SymbolId) -> Result<usize, Error> {
         program.source.read_body(program, symbol, &mut self.0.body)?;
         Ok(self.0.body.order.len())
+    }
+
+    /// What `read` has just read.
+    pub fn read_body(&mut self) -> &mut Body {
+        &mut self.0.body
     }
 
     /// Makes the world hold `body`, or else what was just read.

@@ -1,7 +1,7 @@
 //! Functions and variables of a linked program.
 
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use crate::error::Result;
 use crate::ids::SymbolId;
@@ -23,7 +23,7 @@ pub struct Symbol {
     pub used: bool,
     pub(crate) detail: OnceLock<Result<Detail>>,
     /// A function's body once its callees are inlined and it is simplified.
-    pub simplified: OnceLock<Body>,
+    pub simplified: OnceLock<Arc<Body>>,
     /// For a function whose callers are all known, what they agree on.
     pub arguments: OnceLock<Box<[KnownArgument]>>,
     /// Whether the function lies on a cycle of direct calls. It is set before any inlining, and forbids it.
@@ -48,6 +48,17 @@ impl Symbol {
             recursive,
             never_written,
         }
+    }
+
+    /// Known once the first wave is over.
+    #[inline]
+    pub fn is_recursive(&self) -> bool {
+        self.recursive.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub fn is_of_libdevice(&self) -> bool {
+        self.name.starts_with("__nv_")
     }
 
     /// Whether the symbol is written out even if nothing in the program refers to it.
@@ -92,11 +103,11 @@ pub enum Detail {
     Variable(VariableInfo),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct FunctionInfo {
     pub signature: SignatureId,
     /// One for each parameter of the signature.
-    pub params: Box<[ParamAttributes]>,
+    pub params: smallvec::SmallVec<[ParamAttributes; 2]>,
     pub inlining: Inlining,
     pub no_return: bool,
     /// The function's attributes ask for `f32` subnormals to be flushed.

@@ -71,14 +71,14 @@ pub enum Unroll {
 }
 
 /// A block's span of `Body::order`.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct BlockSpan {
     pub start: u32,
     pub end: u32,
     pub hints: LoopHints,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Body {
     /// By `Value`. Row 0 is `Value::NONE`, and the parameters follow it.
     pub insts: Vec<Inst>,

@@ -1,7 +1,5 @@
 //! Which calls stay calls.
 
-use std::sync::atomic::Ordering;
-
 use heddle_components::prelude::*;
 
 use super::Callee;
@@ -24,7 +22,7 @@ pub(super) fn obstacle(f: &Func, call: Value, callee: &Callee, budget: usize) ->
         None
     } else if info.inlining == Inlining::Never || f[call].effects().contains(Effects::NO_INLINE) {
         Some("it is noinline")
-    } else if symbol.recursive.load(Ordering::Relaxed) || callee.id == f.symbol {
+    } else if symbol.is_recursive() || callee.id == f.symbol {
         Some("it is recursive")
     } else if symbol.kind == SymbolKind::Kernel {
         Some("it is a kernel")
@@ -64,7 +62,7 @@ fn has_callers_types(f: &Func, call: Value, info: &FunctionInfo) -> bool {
 /// function.
 fn needs_own_flushing(f: &Func, Callee { symbol, info, body, .. }: &Callee) -> bool {
     // libdevice has no rule of its own: it is written to take its caller's.
-    let takes_callers_rule = |symbol: &Symbol| symbol.name.starts_with("__nv_");
+    let takes_callers_rule = Symbol::is_of_libdevice;
     if f.settings().ftz || info.ftz == f.state.info.ftz || takes_callers_rule(symbol) {
         return false;
     }

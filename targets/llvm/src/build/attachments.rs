@@ -30,6 +30,8 @@ impl Builder<'_> {
         }
         let mut inst = self.body[value];
         match (kind, inst.op) {
+            // The object says more than the type, and nearly all such accesses are about to be promoted.
+            (Attachment::Tbaa, Op::Load | Op::Store) if self.body[inst.args[0]].op == Op::Alloca => {}
             (Attachment::Tbaa, Op::Load | Op::Store) => inst.imm = self.interpreter(nodes).access_type(node)?.0,
             (Attachment::TbaaStruct, Op::Memcpy) => {
                 let length = self.body[inst.args[2]];
