@@ -24,12 +24,12 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
         Stage::Inline,
         &[
             at(EVERY_LEVEL, &scalar::inline::PASS),
-            at(OPTIMISING, &scalar::sroa::PASS),
-            at(OPTIMISING, &scalar::gvn::PASS),
-            at(OPTIMISING, &scalar::simplify_cfg::PASS),
-            at(OPTIMISING, &scalar::jump_thread::PASS),
+            only_if(may_be_inlined, OPTIMISING, &scalar::sroa::PASS),
+            only_if(may_be_inlined, OPTIMISING, &scalar::gvn::PASS),
+            only_if(may_be_inlined, OPTIMISING, &scalar::simplify_cfg::PASS),
+            only_if(may_be_inlined, OPTIMISING, &scalar::jump_thread::PASS),
             only_if(was_threaded, OPTIMISING, &scalar::simplify_cfg::PASS),
-            at(OPTIMISING, &scalar::dce::PASS),
+            only_if(may_be_inlined, OPTIMISING, &scalar::dce::PASS),
         ],
     ),
     (
@@ -54,6 +54,7 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(OPTIMISING, &scalar::simplify_cfg::PASS),
             at(OPTIMISING, &scalar::jump_thread::PASS),
             only_if(was_threaded, OPTIMISING, &scalar::simplify_cfg::PASS),
+            at(OPTIMISING, &scalar::dce::PASS),
             // Unroll in full. An inner loop's trip count may become known only in the copies of the outer one.
             at(THOROUGH, &loops::simplify::PASS),
             at(THOROUGH, &loops::unroll::PASS),
@@ -69,10 +70,10 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             // Split the arrays whose indices have become constants.
             at(OPTIMISING, &scalar::sroa::PASS),
             only_if(has_loaded_indices, OPTIMISING, &scalar::gvn::STACK_PASS),
-            only_if(has_stack, OPTIMISING, &scalar::gvn::PASS),
-            only_if(has_stack, OPTIMISING, &scalar::simplify_cfg::PASS),
-            only_if(has_stack, OPTIMISING, &scalar::dce::PASS),
-            only_if(has_stack, OPTIMISING, &scalar::sroa::PASS),
+            only_if(has_foldable_indices, OPTIMISING, &scalar::gvn::PASS),
+            only_if(has_foldable_indices, OPTIMISING, &scalar::simplify_cfg::PASS),
+            only_if(has_foldable_indices, OPTIMISING, &scalar::dce::PASS),
+            only_if(has_foldable_indices, OPTIMISING, &scalar::sroa::PASS),
             at(OPTIMISING, &scalar::compact::PASS),
             // Give each access its address space, and remove redundant loads.
             required(&lower::memory::PASS),
@@ -171,6 +172,15 @@ fn has_no_calls(state: &FunctionState) -> bool {
 
 fn was_threaded(state: &FunctionState) -> bool {
     state.was_threaded
+}
+
+/// A kernel is simplified in the next stage anyway, and no caller gains from its being small before.
+fn may_be_inlined(state: &FunctionState) -> bool {
+    !state.is_kernel
+}
+
+fn has_foldable_indices(state: &FunctionState) -> bool {
+    has_stack(state) && (state.has_loaded_indices || state.ops.has_any(&[Op::Memcpy, Op::Memset, Op::Memmove]))
 }
 
 fn was_unswitched(state: &FunctionState) -> bool {

@@ -2,11 +2,13 @@
 //!
 //! All entities of a kind have the same components, so bevy keeps them in one table, and an entity's id is its row
 //! there. They are never despawned: the next function takes over the rows. A system sees each component as a
-//! [`Column`], which acts as a `Vec`. Rows pushed past the end of the table are spawned when the system ends.
+//! [`Column`], which acts as a `Vec`. A column that outgrows the table moves to a buffer of its own until the system
+//! ends, when the missing entities are spawned. So indexing never has to ask where a row is.
 //!
 //! Whoever produces a column must `clear` or `reset` it first, since it holds the previous function's data.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::{Index, IndexMut};
 
 use bevy_ecs::bundle::NoBundleEffect;
@@ -67,7 +69,7 @@ impl<T: Attribute> Used<T> {
 pub struct ColumnState<T: Attribute> {
     rows: Place<T>,
     used: Place<Used<T>>,
-    /// Rows that did not fit the table.
+    /// It has no capacity, unless the column has outgrown the table. Then it holds all rows.
     overflow: Vec<T>,
 }
 
@@ -90,20 +92,22 @@ impl<T: Attribute> ColumnState<T> {
 
     #[inline]
     pub(super) fn apply(&mut self, world: &mut World) {
-        if !self.overflow.is_empty() {
+        if self.overflow.capacity() != 0 {
             self.spawn(world);
         }
     }
 
     #[cold]
     fn spawn(&mut self, world: &mut World) {
-        let rows = std::mem::take(&mut self.overflow);
+        let mut rows = std::mem::take(&mut self.overflow);
         let used = self.used.get(world)[0].0;
+        // SAFETY: a `Column` has written that many rows to this buffer.
+        unsafe { rows.set_len(used) };
         let spawned = self.rows.get(world).len();
         if spawned < used {
             world.spawn_batch((spawned..used + used / 8 + 32).map(|_| <T::Of as Kind>::Row::default()));
         }
-        self.rows.get_mut(world)[used - rows.len()..used].copy_from_slice(&rows);
+        self.rows.get_mut(world)[..used].copy_from_slice(&rows);
     }
 }
 
@@ -194,12 +198,21 @@ unsafe impl<T: Attribute> SystemParam for Write<'_, '_, T> {
 impl<T: Attribute> Write<'_, '_, T> {
     #[inline]
     pub fn open(&mut self) -> Column<'_, T> {
-        Column { rows: self.rows, used: self.used, overflow: self.overflow }
+        let (rows, capacity) = match self.overflow.capacity() {
+            0 => (self.rows.as_mut_ptr(), self.rows.len()),
+            capacity => (self.overflow.as_mut_ptr(), capacity),
+        };
+        Column { rows, len: *self.used, capacity, used: self.used, overflow: self.overflow }
     }
 }
 
+/// `rows` points into the table or into `overflow`, both of which it borrows. It has room for `capacity`, and the first `len`
+/// are written.
 pub struct Column<'a, T> {
-    rows: &'a mut [T],
+    rows: *mut T,
+    len: usize,
+    capacity: usize,
+    /// The lasting copy of `len`.
     used: &'a mut usize,
     overflow: &'a mut Vec<T>,
 }
@@ -207,27 +220,62 @@ pub struct Column<'a, T> {
 impl<T: Attribute> Column<'_, T> {
     #[inline(always)]
     pub fn len(&self) -> usize {
-        *self.used
+        self.len
     }
 
     pub fn is_empty(&self) -> bool {
-        *self.used == 0
+        self.len == 0
+    }
+
+    #[inline(always)]
+    fn as_slice(&self) -> &[T] {
+        // SAFETY: see the type.
+        unsafe { std::slice::from_raw_parts(self.rows, self.len) }
+    }
+
+    #[inline(always)]
+    fn as_mut_slice(&mut self) -> &mut [T] {
+        // SAFETY: see the type.
+        unsafe { std::slice::from_raw_parts_mut(self.rows, self.len) }
+    }
+
+    /// Makes the column `count` rows longer. `write` must write all of them.
+    #[inline(always)]
+    fn extend_with(&mut self, count: usize, write: impl FnOnce(&mut [MaybeUninit<T>])) {
+        if count > self.capacity - self.len {
+            self.overflow(count);
+        }
+        // SAFETY: there is room for them.
+        write(unsafe { std::slice::from_raw_parts_mut(self.rows.add(self.len).cast(), count) });
+        self.len += count;
+        *self.used = self.len;
+    }
+
+    /// Makes room for `count` more rows in the column's own buffer.
+    #[cold]
+    fn overflow(&mut self, count: usize) {
+        if self.overflow.capacity() == 0 {
+            let mut rows = Vec::with_capacity(2 * (self.len + count));
+            rows.extend_from_slice(self.as_slice());
+            *self.overflow = rows;
+        } else {
+            // SAFETY: `rows` is this buffer, and that many are written.
+            unsafe { self.overflow.set_len(self.len) };
+            self.overflow.reserve(count);
+        }
+        self.rows = self.overflow.as_mut_ptr();
+        self.capacity = self.overflow.capacity();
     }
 
     pub fn clear(&mut self) {
-        *self.used = 0;
-        self.overflow.clear();
+        self.truncate(0);
     }
 
     #[inline(always)]
     pub fn push(&mut self, row: T) -> T::Of {
-        let index = *self.used;
-        match self.rows.get_mut(index) {
-            Some(slot) => *slot = row,
-            None => self.overflow.push(row),
-        }
-        *self.used = index + 1;
-        T::Of::new(index)
+        let id = T::Of::new(self.len);
+        self.extend_with(1, |rows| _ = rows[0].write(row));
+        id
     }
 
     /// Makes the column hold `len` copies of `row`.
@@ -236,27 +284,21 @@ impl<T: Attribute> Column<'_, T> {
         self.grow(len, row);
     }
 
-    /// Adds copies of `row` until the column has `len`, which is no fewer than it has now.
+    /// Adds copies of `row` until the column has at least `len`.
     pub fn grow(&mut self, len: usize, row: T) {
-        let fits = len.min(self.rows.len());
-        self.rows[fits.min(*self.used)..fits].fill(row);
-        self.overflow.resize(len - fits, row);
-        *self.used = len;
+        self.extend_with(len.saturating_sub(self.len), |rows| rows.fill(MaybeUninit::new(row)));
     }
 
     /// Drops the rows from `len` on.
     pub fn truncate(&mut self, len: usize) {
-        *self.used = len.min(*self.used);
-        self.overflow.truncate(len.saturating_sub(self.rows.len()));
+        self.len = len.min(self.len);
+        *self.used = self.len;
     }
 
     /// Makes the column a copy of `rows`.
     pub fn assign(&mut self, rows: &[T]) {
         self.clear();
-        let (fits, rest) = rows.split_at(rows.len().min(self.rows.len()));
-        self.rows[..fits.len()].copy_from_slice(fits);
-        self.overflow.extend_from_slice(rest);
-        *self.used = rows.len();
+        self.extend_with(rows.len(), |own| _ = own.write_copy_of_slice(rows));
     }
 
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = T::Of> + use<T> {
@@ -266,31 +308,17 @@ impl<T: Attribute> Column<'_, T> {
 
 impl<T: Attribute> Index<T::Of> for Column<'_, T> {
     type Output = T;
+
     #[inline(always)]
     fn index(&self, id: T::Of) -> &T {
-        debug_assert!(id.index() < *self.used);
-        match self.rows.get(id.index()) {
-            Some(row) => row,
-            None => {
-                std::hint::cold_path();
-                &self.overflow[id.index() - self.rows.len()]
-            }
-        }
+        &self.as_slice()[id.index()]
     }
 }
 
 impl<T: Attribute> IndexMut<T::Of> for Column<'_, T> {
     #[inline(always)]
     fn index_mut(&mut self, id: T::Of) -> &mut T {
-        debug_assert!(id.index() < *self.used);
-        let pooled = self.rows.len();
-        match self.rows.get_mut(id.index()) {
-            Some(row) => row,
-            None => {
-                std::hint::cold_path();
-                &mut self.overflow[id.index() - pooled]
-            }
-        }
+        &mut self.as_mut_slice()[id.index()]
     }
 }
 

@@ -77,6 +77,10 @@ pub struct FunctionState {
     pub numberings: u32,
     /// Whether that `gvn` took in loads too.
     pub loads_are_numbered: bool,
+    /// Whether any has since the function was loaded.
+    pub had_memory_sweep: bool,
+    /// Whether the function is a kernel, which is never inlined.
+    pub is_kernel: bool,
     /// Whether the column of [`ValueRange`] is this function's.
     pub has_ranges: bool,
     /// Whether another round of full unrolling would find nothing new.

@@ -3,6 +3,7 @@
 use super::{BlockData, Column, Func, Link};
 use crate::ir::*;
 use crate::range::ValueRange;
+use crate::symbol::SymbolKind;
 use crate::table::{Id, Table};
 
 /// The buffers that [`Func::store`] and [`Func::compact`] reuse.
@@ -40,6 +41,8 @@ impl Func<'_> {
         state.numberings = 0;
         state.has_replacements = false;
         state.is_numbered = false;
+        state.had_memory_sweep = false;
+        state.is_kernel = self.program.symbols[self.symbol].kind == SymbolKind::Kernel;
         state.has_ranges = false;
         state.unrolling_is_done = false;
         state.was_unswitched = false;

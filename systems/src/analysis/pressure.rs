@@ -19,6 +19,8 @@ pub struct Interval {
 #[derive(Default)]
 pub struct Pressure {
     pub intervals: Table<Value, Interval>,
+    /// Each value that another block uses, and where.
+    far_uses: Vec<(Value, Value)>,
     /// By position, how the pressure changes there.
     changes: Vec<i32>,
     /// By position, how many of those up to it are over the budget.
@@ -30,16 +32,28 @@ impl Pressure {
     pub fn exceeds(&mut self, f: &Func, nest: &LoopNest, loops: Rows<Loop>, budget: usize) -> bool {
         self.intervals.reset(f.value_count(), Interval::default());
         let mut position = 0;
-        for value in f.values_in(&nest.blocks) {
-            position += 1;
-            self.intervals[value] = Interval { start: position, end: position };
-        }
-        for user in f.values_in(&nest.blocks) {
-            for (index, &operand) in f.operands(user).iter().enumerate() {
-                let block = f.block_of_use(user, index);
-                let at = if f[user].op == Op::Phi { f.terminator(block) } else { user };
-                self.extend(f, nest, loops, operand, at);
+        self.far_uses.clear();
+        for &block in &nest.blocks {
+            let block_start = position;
+            for user in f.values_of(block) {
+                position += 1;
+                self.intervals[user] = Interval { start: position, end: position };
+                if f[user].op == Op::Phi {
+                    self.far_uses.extend(f.entries_of(user).map(|(operand, from)| (operand, f.terminator(from))));
+                    continue;
+                }
+                for &operand in f.operands(user) {
+                    let interval = &mut self.intervals[operand];
+                    if interval.start > block_start {
+                        interval.end = position;
+                    } else if interval.start != 0 {
+                        self.far_uses.push((operand, user));
+                    }
+                }
             }
+        }
+        while let Some((value, at)) = self.far_uses.pop() {
+            self.extend(f, nest, loops, value, at);
         }
 
         self.changes.clear();

@@ -153,8 +153,8 @@ impl LoopCloner {
         self.blocks.reverse();
     }
 
-    pub fn has_inner_loop(&self) -> bool {
-        self.blocks[1..].iter().any(|&block| self.visits[block].is_header)
+    pub fn inner_headers(&self) -> impl Iterator<Item = Block> {
+        self.blocks[1..].iter().copied().filter(|&block| self.visits[block].is_header)
     }
 
     /// The clone of `value` in the latest iteration; a value from outside the loop is its own.

@@ -5,6 +5,7 @@
 
 use heddle_components::prelude::*;
 use heddle_components::{costs, system};
+use smallvec::SmallVec;
 
 use super::Edge;
 use super::cloner::{LoopCloner, add_block_beside};
@@ -63,7 +64,7 @@ fn unroll_loops(
     let (cfg, nest) = &mut *entity;
     lcssa.reset();
     cloner.reset(f);
-    let mut cloned_a_loop = false;
+    let mut may_find_more = false;
     for the_loop in loops.ids().rev().map(|id| loops[id]).filter(super::is_candidate) {
         let mut choice = choose(f, ranges.open(), cfg, nest, &the_loop, &mut cloner);
         if choice.is_ok() && !lcssa.is_formed() {
@@ -75,14 +76,41 @@ fn unroll_loops(
         }
         match choice {
             Ok(trips) => {
-                cloned_a_loop |= cloner.has_inner_loop();
+                may_find_more |= cloner.inner_headers().any(|inner| varies_with(f, nest, &the_loop, inner, &loops));
                 unroll(f, nest, &the_loop, &trips, &mut cloner);
                 f.count("unroll.loops", 1);
             }
             Err(refusal) => f.state.blocks[the_loop.header].hints.refusal = refusal,
         }
     }
-    f.state.unrolling_is_done = !cloned_a_loop;
+    f.state.unrolling_is_done = !may_find_more;
+}
+
+/// Whether the trips of the loop that `header` heads may be known in the copies of `outer`: whether one of its exit tests
+/// draws on a phi or a stack load of `outer`'s own.
+fn varies_with(f: &Func, nest: &LoopNest, outer: &Loop, header: Block, loops: &Column<Loop>) -> bool {
+    const MOST_VALUES: usize = 32;
+    // A copy from this round is not in `nest`.
+    let Some(&id) = nest.innermost.get(header) else { return true };
+    let inner = &loops[id];
+    let tests = super::exit_edges(f, nest, inner).filter(|edge| !f.is_removed(edge.from));
+    let mut values: SmallVec<[Value; MOST_VALUES]> =
+        tests.map(|edge| f.terminator(edge.from)).take(MOST_VALUES).collect();
+    let mut visited = 0;
+    while let Some(&value) = values.get(visited) {
+        let is_outer_phi = f[value].op == Op::Phi && !nest.contains(inner, f.block_of(value));
+        let is_stack_load = f[value].op == Op::Load && is_on_stack(f, f[value].args[0]);
+        if is_outer_phi || is_stack_load || values.len() >= MOST_VALUES {
+            return true;
+        }
+        visited += 1;
+        for &operand in f.operands(value).iter().filter(|_| f[value].op != Op::Load) {
+            if nest.contains(outer, f.block_of(operand)) && !values.contains(&operand) {
+                values.push(operand);
+            }
+        }
+    }
+    values.is_empty()
 }
 
 /// Leaves `cloner` started on the loop where it is to be unrolled.
@@ -127,7 +155,7 @@ fn is_small_enough(f: &Func, the_loop: &Loop, cloner: &LoopCloner, trips: &TripC
         Unroll::Unstated if indexes_stack => settings.number(&ARRAY_SIZE),
         Unroll::Unstated if trips.last - trips.passes > 2 => 0,
         // Copies of a loop that stays one would save next to nothing.
-        Unroll::Unstated if cloner.has_inner_loop() && trips.last > MOST_TRIPS_AROUND_A_LOOP => 0,
+        Unroll::Unstated if cloner.inner_headers().next().is_some() && trips.last > MOST_TRIPS_AROUND_A_LOOP => 0,
         Unroll::Unstated => settings.number(&SIZE),
         _ => settings.number(&PRAGMA_SIZE),
     };

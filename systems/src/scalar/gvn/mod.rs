@@ -122,6 +122,7 @@ fn number_values_and_loads(
     let mut gvn = Gvn::new(function.open(), ranges.open(), &cfg, &mut buffers);
     gvn.memory = Some(memory.open());
     gvn.b.sharing = Sharing::Siblings;
+    gvn.skips_unchanged = std::mem::replace(&mut gvn.b.f.state.had_memory_sweep, true);
     gvn.run();
 }
 
