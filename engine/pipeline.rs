@@ -54,15 +54,20 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(OPTIMISING, &scalar::simplify_cfg::PASS),
             at(OPTIMISING, &scalar::jump_thread::PASS),
             only_if(was_threaded, OPTIMISING, &scalar::simplify_cfg::PASS),
+            only_if(has_loops, THOROUGH, &gpu::infer_spaces::PASS),
+            only_if(has_loops, THOROUGH, &scalar::gvn::TIDY_PASS),
             at(OPTIMISING, &scalar::dce::PASS),
             // Unroll in full. An inner loop's trip count may become known only in the copies of the outer one.
             at(THOROUGH, &loops::simplify::PASS),
             at(THOROUGH, &loops::unroll::PASS),
             repeat_while(
                 loops::unroll::may_unroll,
-                2,
+                3,
                 &[
+                    at(THOROUGH, &scalar::sroa::PASS),
                     at(THOROUGH, &scalar::gvn::PASS),
+                    at(THOROUGH, &scalar::dce::PASS),
+                    at(THOROUGH, &scalar::compact::PASS),
                     at(THOROUGH, &loops::simplify::PASS),
                     at(THOROUGH, &loops::unroll::PASS),
                 ],
@@ -181,6 +186,10 @@ fn may_be_inlined(state: &FunctionState) -> bool {
 
 fn has_foldable_indices(state: &FunctionState) -> bool {
     has_stack(state) && (state.has_loaded_indices || state.ops.has_any(&[Op::Memcpy, Op::Memset, Op::Memmove]))
+}
+
+fn has_loops(state: &FunctionState) -> bool {
+    state.has_cycles
 }
 
 fn was_unswitched(state: &FunctionState) -> bool {

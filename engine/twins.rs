@@ -215,9 +215,9 @@ fn hash_of(info: &FunctionInfo, body: &Body) -> u64 {
         hasher.write_u64(u64::from(param.dereferenceable) << 8 | u64::from(param.align));
     }
     for inst in &body.insts {
-        let [first, second, _] = inst.args.map(|operand| u128::from(operand.0));
+        let [first, second, _] = inst.args.map(|operand| u64::from(operand.0));
         let kind = inst.ty.to_raw() << 16 ^ u32::from(inst.aux) << 8 ^ inst.op as u32;
-        hasher.write_u128(u128::from(kind) << 96 | u128::from(inst.imm) << 64 | second << 32 | first);
+        hasher.write_u64(u64::from(kind ^ inst.imm.rotate_left(20)) << 32 ^ second << 12 ^ first);
     }
     body.pool.hash(&mut hasher);
     hasher.finish()

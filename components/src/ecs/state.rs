@@ -83,6 +83,8 @@ pub struct FunctionState {
     pub is_kernel: bool,
     /// Whether the column of [`ValueRange`] is this function's.
     pub has_ranges: bool,
+    /// How often `unroll` has run since the function was loaded.
+    pub unrolling_rounds: usize,
     /// Whether another round of full unrolling would find nothing new.
     pub unrolling_is_done: bool,
     /// Whether the last run of `sroa` left a stack object whose index is loaded from one.

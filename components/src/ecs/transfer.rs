@@ -45,6 +45,7 @@ impl Func<'_> {
         state.is_kernel = self.program.symbols[self.symbol].kind == SymbolKind::Kernel;
         state.has_ranges = false;
         state.unrolling_is_done = false;
+        state.unrolling_rounds = 0;
         state.was_unswitched = false;
         state.was_threaded = false;
         state.has_indirect_calls = false;

@@ -26,10 +26,19 @@ pub static MAX_GROWTH: PassOption = PassOption::number(
     "The most values that a function may have to be unrolled",
 );
 
+pub static WAITING_SIZE: PassOption = PassOption::number(
+    "unroll.waiting-size",
+    1000,
+    0,
+    1 << 30,
+    "The size from which a loop waits until its unrolled inner loops are simplified",
+);
+pub static ROUNDS_TO_WAIT: PassOption = PassOption::number("unroll.rounds-to-wait", 1, 0, 2, "In how many rounds");
+
 pub static PASS: Pass = Pass {
     name: "unroll",
     summary: "Replace loops of known trip count by their iterations",
-    options: &[&SIZE, &ARRAY_SIZE, &PRAGMA_SIZE, &MAX_GROWTH],
+    options: &[&SIZE, &ARRAY_SIZE, &PRAGMA_SIZE, &MAX_GROWTH, &WAITING_SIZE, &ROUNDS_TO_WAIT],
     needs: &[Analysis::Cfg, Analysis::Loops, Analysis::Ranges],
     requires: &[Form::Scalar, Form::LoopsSimplified],
     breaks: &[Form::LoopsSimplified],
@@ -65,6 +74,9 @@ fn unroll_loops(
     lcssa.reset();
     cloner.reset(f);
     let mut may_find_more = false;
+    let mut waiting =
+        Waiting { is_allowed: f.state.unrolling_rounds < f.settings().number(&ROUNDS_TO_WAIT), ..Waiting::default() };
+    f.state.unrolling_rounds += 1;
     for the_loop in loops.ids().rev().map(|id| loops[id]).filter(super::is_candidate) {
         let mut choice = choose(f, ranges.open(), cfg, nest, &the_loop, &mut cloner);
         if choice.is_ok() && !lcssa.is_formed() {
@@ -75,7 +87,9 @@ fn unroll_loops(
             choice = choose(f, ranges.open(), cfg, nest, &the_loop, &mut cloner);
         }
         match choice {
+            Ok(trips) if waiting.holds_back(f, nest, &the_loop, &trips, &cloner) => may_find_more = true,
             Ok(trips) => {
+                waiting.unrolled.push(the_loop.preheader);
                 may_find_more |= cloner.inner_headers().any(|inner| varies_with(f, nest, &the_loop, inner, &loops));
                 unroll(f, nest, &the_loop, &trips, &mut cloner);
                 f.count("unroll.loops", 1);
@@ -84,6 +98,37 @@ fn unroll_loops(
         }
     }
     f.state.unrolling_is_done = !may_find_more;
+}
+
+/// Keeps a loop for the next round where its inner loops were just unrolled. `sroa` and `gvn` then shrink its body once,
+/// in place of each copy.
+#[derive(Default)]
+struct Waiting {
+    is_allowed: bool,
+    /// The preheaders of the loops that this round has unrolled, and of those that it has held back. Inner ones come last.
+    unrolled: Vec<Block>,
+    held: Vec<Block>,
+}
+
+impl Waiting {
+    fn holds_back(
+        &mut self,
+        f: &Func,
+        nest: &LoopNest,
+        the_loop: &Loop,
+        trips: &TripCount,
+        cloner: &LoopCloner,
+    ) -> bool {
+        let holds_latest =
+            |preheaders: &[Block]| preheaders.last().is_some_and(|&block| nest.contains(the_loop, block));
+        let is_large = || f.values_in(&cloner.blocks).count() * trips.last >= f.settings().number(&WAITING_SIZE);
+        let waits = self.is_allowed
+            && (holds_latest(&self.held) || holds_latest(&self.unrolled) && trips.last > 2 && is_large());
+        if waits {
+            self.held.push(the_loop.preheader);
+        }
+        waits
+    }
 }
 
 /// Whether the trips of the loop that `header` heads may be known in the copies of `outer`: whether one of its exit tests

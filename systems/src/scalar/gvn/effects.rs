@@ -18,8 +18,10 @@ impl Gvn<'_> {
             Op::Load | Op::Store if inst.is_plain_access() => {
                 self.b.f.inst_mut(value).aux = inst.aux.max(self.known_alignment(first));
                 if self.splits_offsets() {
-                    self.shorten_address(value);
-                    self.split_address(value);
+                    if !(self.skips_unchanged && self.was_split(first)) {
+                        self.shorten_address(value);
+                        self.split_address(value);
+                    }
                     self.share_alignment(value);
                 }
                 if inst.op == Op::Load { self.visit_load(value) } else { self.visit_access(value) }
@@ -32,7 +34,7 @@ impl Gvn<'_> {
                 *self.b.f.inst_mut(value) = transfer;
                 if first == second || self.b.f.constant(third) == Some(0) { Value::NONE } else { value }
             }
-            Op::Asm | Op::Intrinsic if self.splits_offsets() && inst.may_take_addresses() => {
+            Op::Asm | Op::Intrinsic if self.splits_offsets() && !self.skips_unchanged && inst.may_take_addresses() => {
                 self.split_operands(value);
                 value
             }
@@ -49,6 +51,12 @@ impl Gvn<'_> {
     #[inline]
     fn splits_offsets(&self) -> bool {
         self.memory.is_some() && self.b.f.settings().is_on(&SPLIT_OFFSETS)
+    }
+
+    /// Whether an earlier walk left the pointer as it is.
+    #[inline]
+    fn was_split(&self, pointer: Value) -> bool {
+        (1..self.b.f.state.numberings).contains(&self.b.f.numbered_in(pointer))
     }
 
     #[inline]

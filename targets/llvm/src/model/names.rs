@@ -24,6 +24,8 @@ pub struct Names {
 struct HashedName {
     hash: u32,
     number: u32,
+    /// A copy, which spares a search one miss of the cache.
+    span: NameSpan,
 }
 
 #[derive(Default)]
@@ -81,19 +83,19 @@ impl Names {
     #[inline]
     pub fn find(&self, name: &[u8]) -> Option<u32> {
         let hash = hash(name);
-        let is_match = |known: &HashedName| known.hash == hash && self.get(known.number) == name;
+        let is_match = |known: &HashedName| known.hash == hash && self.storage.at(known.span) == name;
         self.table.find(table_hash(hash), is_match).map(|known| known.number)
     }
 
     #[inline]
     pub fn insert(&mut self, name: &[u8]) -> Insertion {
         let hash = hash(name);
-        let is_match = |known: &HashedName| known.hash == hash && self.storage.get(known.number) == name;
+        let is_match = |known: &HashedName| known.hash == hash && self.storage.at(known.span) == name;
         match self.table.entry(table_hash(hash), is_match, |known| table_hash(known.hash)) {
             Entry::Occupied(known) => Insertion { number: known.get().number, is_new: false },
             Entry::Vacant(vacant) => {
                 let number = self.storage.push(name);
-                vacant.insert(HashedName { hash, number });
+                vacant.insert(HashedName { hash, number, span: self.storage.spans[number as usize] });
                 Insertion { number, is_new: true }
             }
         }
@@ -121,7 +123,11 @@ impl Storage {
 
     #[inline(always)]
     fn get(&self, number: u32) -> &[u8] {
-        let span = self.spans[number as usize];
+        self.at(self.spans[number as usize])
+    }
+
+    #[inline]
+    fn at(&self, span: NameSpan) -> &[u8] {
         let bytes = if span.is_copied { &self.copies } else { self.input() };
         &bytes[span.start as usize..span.end as usize]
     }

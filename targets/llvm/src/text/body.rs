@@ -56,6 +56,9 @@ pub fn read_body<'a>(
 
 impl BodyReader<'_> {
     fn parameters(&mut self) -> Result<()> {
+        if self.trace.is_none() && self.parser.cache.plain_parameters[self.parser.input.origin.entry as usize] {
+            return (0..self.builder.info.params.len()).try_for_each(|index| self.define(None, 0, Value::param(index)));
+        }
         let mut index = 0;
         while !matches!(self.parser.peek(), b')' | b'.') {
             self.parser.param()?;

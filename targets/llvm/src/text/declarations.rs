@@ -2,6 +2,7 @@
 
 use heddle_components::prelude::*;
 
+use super::characters::is_name_byte;
 use super::parser::Parser;
 use crate::model::attributes::{Header, Variable};
 use crate::model::types::OPAQUE;
@@ -14,7 +15,8 @@ impl Parser<'_> {
             return Err(self.expected("the function's name"));
         }
         self.seek(span.params as usize + 1);
-        self.parameter_list(header)?;
+        let has_plain_names = self.parameter_list(header)?;
+        self.cache.plain_parameters.set(self.input.origin.entry as usize, has_plain_names);
         while self.at < span.body as usize && self.peek() != b'!' && !self.is_word(b"personality") {
             if self.is_word(b"prefix") || self.is_word(b"prologue") {
                 return Err(self.here(Error::unsupported("prefix and prologue data are not supported")));
@@ -26,21 +28,25 @@ impl Parser<'_> {
 
     /// What follows the `(`.
     #[inline]
-    fn parameter_list(&mut self, header: &mut Header) -> Result<()> {
+    /// Tells whether the parameters are named `%0`, `%1` and so on.
+    fn parameter_list(&mut self, header: &mut Header) -> Result<bool> {
+        let mut has_plain_names = true;
         while !self.eat(b')') {
             if !header.params.is_empty() {
                 self.expect(b',')?;
             }
             if self.eat_word(b"...") {
                 header.variadic = true;
-                return self.expect(b')');
+                return self.expect(b')').map(|()| false);
             }
             header.params.push(self.param()?);
             if self.peek() == b'%' {
+                let number = self.digits_at(self.at + 1).filter(|&(_, end)| !is_name_byte(self.byte(end)));
+                has_plain_names &= number.is_some_and(|(number, _)| number + 1 == header.params.len() as u64);
                 self.name()?;
             }
         }
-        Ok(())
+        Ok(has_plain_names)
     }
 
     pub fn variable(&mut self) -> Result<Variable> {

@@ -2,6 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
+use fixedbitset::FixedBitSet;
 use heddle_components::limits;
 use heddle_components::prelude::*;
 
@@ -20,6 +21,8 @@ pub struct Cache {
     /// The spellings of the types in `literal_types`.
     pub(super) spellings: Names,
     pub(super) literal_types: Vec<Type>,
+    /// The functions whose parameters are known to be named `%0`, `%1` and so on, and so need not be parsed again.
+    pub(super) plain_parameters: FixedBitSet,
     /// As `Index::groups`.
     pub(super) groups: Vec<Option<FunctionAttributes>>,
 }
@@ -55,7 +58,8 @@ impl Index {
     /// A parser at the start of the input's entry.
     #[inline]
     pub fn parser<'a>(&'a self, text: &'a [u8], input: Input<'a>, cache: &'a mut Cache) -> Parser<'a> {
-        if cache.named_types.len() != self.type_bodies.len() || cache.groups.len() != self.groups.len() {
+        if cache.plain_parameters.len() != self.spans.len() {
+            cache.plain_parameters.grow(self.spans.len());
             cache.named_types.resize(self.type_bodies.len(), Type::VOID);
             cache.groups.resize(self.groups.len(), None);
         }
