@@ -91,8 +91,9 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             at(OPTIMISING, &scalar::jump_thread::PASS),
             only_if(was_threaded, OPTIMISING, &scalar::simplify_cfg::PASS),
             at(OPTIMISING, &scalar::dce::PASS),
-            at(THOROUGH, &scalar::select_elements::PASS),
             only_if(has_stack, OPTIMISING, &scalar::sroa::PASS),
+            at(THOROUGH, &scalar::select_elements::PASS),
+            only_if(had_tiny_arrays, THOROUGH, &scalar::sroa::PASS),
             at(OPTIMISING, &scalar::compact::PASS),
             // Improve the loops that are left.
             at(THOROUGH, &loops::simplify::PASS),
@@ -190,6 +191,10 @@ fn has_foldable_indices(state: &FunctionState) -> bool {
 
 fn has_loops(state: &FunctionState) -> bool {
     state.has_cycles
+}
+
+fn had_tiny_arrays(state: &FunctionState) -> bool {
+    state.least_stack_object <= scalar::select_elements::MOST_BYTES
 }
 
 fn was_unswitched(state: &FunctionState) -> bool {

@@ -89,6 +89,8 @@ pub struct FunctionState {
     pub unrolling_is_done: bool,
     /// Whether the last run of `sroa` left a stack object whose index is loaded from one.
     pub has_loaded_indices: bool,
+    /// The size of the smallest stack object that the last run of `sroa` left, or else 0.
+    pub least_stack_object: u32,
     /// Whether `inline` has met a call through a pointer since the function was loaded.
     pub has_indirect_calls: bool,
     /// Whether `jump-thread` has changed an edge since the last `simplify-cfg`.

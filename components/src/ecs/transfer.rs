@@ -47,6 +47,7 @@ impl Func<'_> {
         state.unrolling_is_done = false;
         state.unrolling_rounds = 0;
         state.was_unswitched = false;
+        state.least_stack_object = 0;
         state.was_threaded = false;
         state.has_indirect_calls = false;
         state.inlined_stack_bytes = 0;

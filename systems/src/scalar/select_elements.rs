@@ -19,13 +19,13 @@ pub static PASS: Pass = Pass {
     options: &[&ELEMENTS],
     needs: &[Analysis::Cfg, Analysis::Uses],
     keeps: Analysis::OF_THE_FLOW_GRAPH,
-    wanted: |state, _| state.ops.has(Op::Alloca),
+    wanted: |state, _| state.ops.has(Op::Alloca) && state.least_stack_object <= MOST_BYTES,
     install: system!(select_elements),
     ..Pass::BASE
 };
 
 /// The largest object that is looked at.
-const MOST_BYTES: u32 = 32;
+pub const MOST_BYTES: u32 = 32;
 
 /// A pointer into an object.
 #[derive(Clone, Copy)]

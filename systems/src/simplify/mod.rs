@@ -19,6 +19,7 @@ use rules::Replacement;
 
 /// How deep rules may call on rules, and how often one instruction may be rewritten.
 const MOST_DEPTH: u32 = 8;
+const RECENT_CONSTANTS: usize = 64;
 /// How far up the dominator tree a leader may move.
 const MOST_LEVELS_TO_HOIST: usize = 256;
 
@@ -53,6 +54,8 @@ pub struct Simplifier<'s> {
     walk: u32,
     /// How many rules are building their result.
     depth: u32,
+    /// The leaders of some constants, which rules ask for again and again.
+    recent_constants: [Value; RECENT_CONSTANTS],
 }
 
 impl<'s> Simplifier<'s> {
@@ -70,6 +73,7 @@ impl<'s> Simplifier<'s> {
             next: Value::NONE,
             sharing: Sharing::Dominating,
             depth: 0,
+            recent_constants: [Value::NONE; _],
         }
     }
 
@@ -200,8 +204,14 @@ impl<'s> Simplifier<'s> {
         value
     }
 
+    #[inline]
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        self.floating(Inst::constant(ty, bits))
+        let inst = Inst::constant(ty, bits);
+        let slot = (bits ^ bits >> 6 ^ u64::from(ty == Type::I64) << 5) as usize % RECENT_CONSTANTS;
+        if self.f[self.recent_constants[slot]] != inst {
+            self.recent_constants[slot] = self.floating(inst);
+        }
+        self.recent_constants[slot]
     }
 
     /// Builds an operation whose result has its first operand's type.

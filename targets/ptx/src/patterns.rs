@@ -148,6 +148,12 @@ const UNSIGNED: Shape = From(|f, inst| extends(f, inst, Op::ZExt));
 const HALF_WORD: Shape = From(|f, inst| inst.op == Op::ZExt && f.ty(inst.args[0]) == Type::I16);
 /// An `f32` rounded to 16 bits.
 const NARROWED: Shape = From(|f, inst| inst.op == Op::FTrunc && f.ty(inst.args[0]) == Type::F32);
+/// A square root that need not be exact, as libdevice writes it too.
+const APPROXIMATE_ROOT: Shape = From(|f, inst| {
+    let intrinsic = if f.flushes_subnormals() { "llvm.nvvm.sqrt.approx.ftz.f" } else { "llvm.nvvm.sqrt.approx.f" };
+    inst.op == Op::Sqrt && may_approximate_sqrt(f, inst)
+        || inst.op == Op::Intrinsic && *f.program.intrinsics[inst.intrinsic()].text == *intrinsic
+});
 const CONSTANT: Shape = Number(|bits, _| Some(bits as i64));
 const ZERO: Shape = Number(|bits, _| (bits == 0).then_some(0));
 const ONES: Shape = Number(|bits, ty| (bits == ty.mask()).then_some(-1));
@@ -269,6 +275,7 @@ pub static PATTERNS: &[Pattern] = &[
     row(Op::FDiv, FLOAT, "rcp.rn$F.$T $d, $0").shape(&[FLOAT_ONE, Any]).cost(16),
     row(Op::FDiv, F32, "div.full$F.f32 $d, $0, $1").when(may_approximate_division).cost(8),
     row(Op::FDiv, F32, "div.approx$F.f32 $d, $0, $1").when(may_approximate).cost(4),
+    row(Op::FDiv, F32, "rsqrt.approx$F.f32 $d, $0").shape(&[FLOAT_ONE, APPROXIMATE_ROOT]).when(may_approximate_division).cost(0),
     row(Op::FDiv, F32, "rcp.approx$F.f32 $d, $0").shape(&[FLOAT_ONE, Any]).when(may_approximate_division),
     row(Op::FRem, F32, remainder!("0f7FFFFFFF")).cost(60),
     row(Op::FRem, F64, remainder!("0d7FF8000000000000")).cost(60),

@@ -353,7 +353,7 @@ impl Selection {
                 choice.push(inst.args[0]);
                 choice.push(inst.args[1]);
             }
-            Shape::From(accepts) if accepts(f, inst) => choice.push(inst.args[0]),
+            Shape::From(accepts) if accepts(f, inst) => choice.push(f.operands(value)[0]),
             Shape::From(_) => return false,
         }
         true

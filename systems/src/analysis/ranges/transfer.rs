@@ -80,6 +80,33 @@ fn wrapping_arithmetic(inst: &mut Inst, a: ValueRange, b: ValueRange) -> ValueRa
 /// The range of an integer operation's result. Adds the flags that the operands' ranges prove.
 #[inline]
 pub fn arithmetic(inst: &mut Inst, a: ValueRange, b: ValueRange) -> ValueRange {
+    small_arithmetic(inst, a, b).unwrap_or_else(|| any_arithmetic(inst, a, b))
+}
+
+/// As `any_arithmetic`, for the commonest case: a sum or a constant multiple of small numbers that cannot wrap.
+#[inline(always)]
+fn small_arithmetic(inst: &mut Inst, a: ValueRange, b: ValueRange) -> Option<ValueRange> {
+    let ty = inst.ty;
+    if (a.low | a.high | b.low | b.high) as u64 >= 1 << 31 || ty != Type::I32 && ty != Type::I64 {
+        return None;
+    }
+    let (low, high, zeros) = match inst.op {
+        Op::Add if (a.zeros | b.zeros) == ty.mask() => (a.low + b.low, a.high + b.high, a.zeros & b.zeros),
+        Op::Add => (a.low + b.low, a.high + b.high, low_bits(a.trailing_zeros().min(b.trailing_zeros()))),
+        Op::Mul => (a.low * b.low, a.high * b.high, low_bits(a.trailing_zeros() + b.trailing_zeros())),
+        Op::Shl if b.low == b.high && b.low < 31 => {
+            (a.low << b.low, a.high << b.low, a.zeros << b.low | low_bits(b.low as u32))
+        }
+        _ => return None,
+    };
+    if high > i32::MAX.into() {
+        return None;
+    }
+    inst.flags |= Flags::NSW | Flags::NUW;
+    Some(ValueRange { low, high, zeros: 0 }.with_zeros(ty, zeros))
+}
+
+fn any_arithmetic(inst: &mut Inst, a: ValueRange, b: ValueRange) -> ValueRange {
     let ty = inst.ty;
     let (a_low, a_high) = a.unsigned(ty);
     let (b_low, b_high) = b.unsigned(ty);

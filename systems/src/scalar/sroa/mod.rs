@@ -71,6 +71,8 @@ impl Sroa {
                 f.state.ops.remove(Op::Alloca);
             }
             if !again || promoted + 1 == objects.len() {
+                let left = objects[1..].iter().filter(|object| object.fate() == Fate::Stays);
+                f.state.least_stack_object = left.map(|object| object.size).min().unwrap_or(0);
                 f.state.has_loaded_indices = f.state.ops.has(Op::Alloca) && self.survey.has_loaded_index(f);
                 break;
             }
