@@ -74,6 +74,15 @@ impl MachineCode<'_> {
             objects.push(sass::Function { symbol, emitted, object: self.functions[symbol].as_ref().map_err(locate)? });
         }
         let cubin = sass::link(program, &objects, variables)?;
+        if self.options.verify_each {
+            check_hazards(&cubin.bytes)
+                .map_err(|why| Error::new(ErrorKind::Internal, format!("internal error: {why}")))?;
+        }
         Ok(cubin)
     }
+}
+
+/// The simulator reads the bytes for itself, and shares no table with the assembler.
+fn check_hazards(cubin: &[u8]) -> Result<(), String> {
+    heddle_sim::Cubin::read("the output", cubin).map_err(|failure| failure.message)?.check_hazards()
 }

@@ -227,6 +227,7 @@ impl Compile {
         }
         match self.output.as_deref().and_then(FileKind::of) {
             Some(FileKind::Cubin) if !self.split_kernels => OutputFormat::Cubin,
+            Some(FileKind::Sass) if !self.split_kernels => OutputFormat::Sass,
             Some(FileKind::Llvm) if !self.split_kernels => OutputFormat::Llvm,
             _ => OutputFormat::Ptx,
         }
@@ -262,7 +263,12 @@ impl Compile {
             max_regs: self.max_regs,
             launches: self.launch.clone(),
             emit: if self.format() == OutputFormat::Llvm { Emit::Llvm } else { Emit::Ptx },
-            assembler: self.assembler,
+            // Only Heddle's own machine code can be listed.
+            assembler: if self.format() == OutputFormat::Sass && !self.is_given("assembler") {
+                Assembler::Heddle
+            } else {
+                self.assembler
+            },
             split_kernels: self.split_kernels,
             keep: self.keep.iter().flat_map(|list| split_names(list)).collect(),
             resources: self.stats,

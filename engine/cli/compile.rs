@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use heddle::{Engine, Input, Options, Output, Result};
+use heddle::{Assembler, Engine, Input, Options, Output, Result};
 use rayon::ThreadPool;
 
 use crate::jobs::Jobs;
 use crate::outputs::Outputs;
-use crate::request::{OutputFormat, Request};
+use crate::request::{OutputFormat, Request, refuse_flag};
 use crate::toolchain::{Toolchain, is_cuda_source};
 use crate::totals::Totals;
 use crate::{batch, files, html, report, usage};
@@ -27,10 +27,19 @@ pub fn compile(request: &Request) -> Result<ExitCode> {
     // Never dropped: the system frees its memory faster.
     let engine = Box::leak(Box::new(engine));
 
+    check_assembler(request)?;
     check_targets(request)?;
     match &request.out_dir {
         Some(folder) => batch::compile(engine, pool, request, folder),
         None => compile_linked(engine, pool, request).map(|()| ExitCode::SUCCESS),
+    }
+}
+
+fn check_assembler(request: &Request) -> Result<()> {
+    match (request.format, request.options.assembler) {
+        (OutputFormat::Cubin, _) | (OutputFormat::Sass, Assembler::Heddle) => Ok(()),
+        (OutputFormat::Sass, _) => Err(usage("--emit sass lists only what --assembler heddle writes".to_owned())),
+        (_, assembler) => refuse_flag((assembler != Assembler::Ptxas).then_some("--assembler"), "without --emit cubin"),
     }
 }
 

@@ -10,6 +10,7 @@ use crate::usage;
 pub enum FileKind {
     Ptx,
     Cubin,
+    Sass,
     Llvm,
     Manifest,
     Depfile,
@@ -25,6 +26,7 @@ impl FileKind {
         Some(match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
             "ptx" | "s" => Self::Ptx,
             "cubin" => Self::Cubin,
+            "sass" => Self::Sass,
             "ll" => Self::Llvm,
             "json" => Self::Manifest,
             "d" => Self::Depfile,
@@ -45,6 +47,7 @@ impl FileKind {
         match self {
             Self::Ptx => "PTX",
             Self::Cubin => "a cubin",
+            Self::Sass => "a listing of machine code",
             Self::Llvm => "LLVM IR text",
             Self::Manifest => "a JSON manifest",
             Self::Depfile => "a depfile",

@@ -48,6 +48,7 @@ pub struct ToolRequest {
 pub enum OutputFormat {
     Ptx,
     Cubin,
+    Sass,
     Llvm,
 }
 
@@ -56,6 +57,7 @@ impl OutputFormat {
         match self {
             Self::Ptx => "ptx",
             Self::Cubin => "cubin",
+            Self::Sass => "sass",
             Self::Llvm => "ll",
         }
     }
@@ -67,6 +69,7 @@ impl Request {
             _ if self.options.split_kernels => FileKind::Manifest,
             OutputFormat::Ptx => FileKind::Ptx,
             OutputFormat::Cubin => FileKind::Cubin,
+            OutputFormat::Sass => FileKind::Sass,
             OutputFormat::Llvm => FileKind::Llvm,
         }
     }

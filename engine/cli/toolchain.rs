@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use heddle::run::Module;
 use heddle::tools::{Clang, Ptxas};
-use heddle::{Assembler, Engine, Input, LibraryId, Options, Output, Result, Target, Unit};
+use heddle::{Assembler, Engine, Error, ErrorKind, Input, LibraryId, Options, Output, Result, Target, Unit};
 use rayon::ThreadPool;
 
 use crate::cache::{Cache, Cubin};
@@ -80,9 +81,6 @@ impl Toolchain {
         let needs_clang = inputs.iter().any(|input| is_cuda_source(input));
         let assembler = request.options.assembler;
         let needs_ptxas = request.format == OutputFormat::Cubin && assembler != Assembler::Heddle;
-        if request.format != OutputFormat::Cubin {
-            refuse_flag((assembler != Assembler::Ptxas).then_some("--assembler"), "without --emit cubin")?;
-        }
         if !needs_clang {
             refuse_flag(request.clang.first_flag.as_deref(), "without a .cu input")?;
         }
@@ -194,6 +192,11 @@ impl Toolchain {
     /// The contents of a module's file. `own` is the cubin that Heddle made of it, if it made one.
     fn assemble<'t>(&self, ptx: &'t str, own: Option<&'t [u8]>, target: Target, name: &Path) -> Result<Cow<'t, [u8]>> {
         let ptxas = match (own, &self.ptxas) {
+            (Some(cubin), _) if self.format == OutputFormat::Sass => {
+                let module = Module::load("the cubin", cubin)
+                    .map_err(|failure| Error::new(ErrorKind::Internal, failure.message))?;
+                return Ok(module.listing().into_bytes().into());
+            }
             (Some(cubin), _) => return Ok(cubin.into()),
             (None, None) => return Ok(ptx.as_bytes().into()),
             (None, Some(ptxas)) => ptxas.as_ref().map_err(Clone::clone)?,

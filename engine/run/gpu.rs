@@ -81,6 +81,12 @@ struct Resources<'g> {
     addresses: Vec<u64>,
 }
 
+/// What the driver loads a module from.
+pub enum Image<'i> {
+    Ptx(&'i str),
+    Cubin(&'i [u8]),
+}
+
 fn text_of(bytes: &[u8]) -> String {
     CStr::from_bytes_until_nul(bytes).map_or_else(|_| String::new(), |text| text.to_string_lossy().into_owned())
 }
@@ -132,21 +138,24 @@ impl Gpu {
         Ok(Some(Self { driver, device, context: context as usize, name: text_of(&name) }))
     }
 
-    pub fn launch(&self, ptx: &str, launch: &Launch, parameters: Parameters) -> Result<Report, Failure> {
+    pub fn launch(&self, image: Image, launch: &Launch, parameters: Parameters) -> Result<Report, Failure> {
         let driver = &self.driver;
         // SAFETY: see the head of the file.
         driver.check("enter the context", unsafe { (driver.push_context)(self.context as Handle) })?;
         let mut resources = Resources { driver, module: null_mut(), addresses: Vec::new() };
-        let function = resources.load(ptx, &launch.kernel)?;
+        let function = resources.load(image, &launch.kernel)?;
         resources.run(function, launch, parameters)?;
         Ok(Report { device: self.name.clone(), printed: String::new(), counts: None })
     }
 }
 
 impl Resources<'_> {
-    fn load(&mut self, ptx: &str, kernel: &str) -> Result<Handle, Failure> {
+    fn load(&mut self, image: Image, kernel: &str) -> Result<Handle, Failure> {
         let driver = self.driver;
-        let ptx = c_string(ptx)?;
+        let (action, image) = match image {
+            Image::Ptx(text) => ("load the PTX", c_string(text)?.into_bytes_with_nul()),
+            Image::Cubin(bytes) => ("load the cubin", bytes.to_vec()),
+        };
         let kernel = c_string(kernel)?;
         let mut log = vec![0u8; 8192];
         let mut function = null_mut();
@@ -154,9 +163,14 @@ impl Resources<'_> {
         let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as Handle];
         // SAFETY: see the head of the file.
         unsafe {
-            let status =
-                (driver.load_module)(&mut self.module, ptx.as_ptr(), 2, options.as_mut_ptr(), values.as_mut_ptr());
-            driver.check("load the PTX", status).map_err(|failure| {
+            let status = (driver.load_module)(
+                &mut self.module,
+                image.as_ptr().cast(),
+                2,
+                options.as_mut_ptr(),
+                values.as_mut_ptr(),
+            );
+            driver.check(action, status).map_err(|failure| {
                 self.module = null_mut();
                 Failure::new(failure.kind, format!("{failure}\n{}", text_of(&log)).trim_end())
             })?;

@@ -1,4 +1,4 @@
-//! Runs a kernel, on the GPU or on Heddle's PTX simulator.
+//! Runs a kernel, on the GPU or on Heddle's simulator.
 //!
 //! ```
 //! use heddle::run::{Argument, Launch, Module};
@@ -18,18 +18,24 @@ mod gpu;
 
 use std::sync::OnceLock;
 
-use heddle_sim::{Grid, Kernel, Machine, Program};
+use heddle_sim::{Cubin, Grid, Kernel, Machine, Program};
 
 use crate::stack::Stack;
 use arguments::Parameters;
-use gpu::Gpu;
-pub use heddle_sim::{Accesses, Counts, Failure, FailureKind};
+use gpu::{Gpu, Image};
+pub use heddle_sim::{Accesses, Counts, Estimates, Failure, FailureKind};
 
-/// PTX that is ready to launch, any number of times and from any thread.
+/// PTX or a cubin that is ready to launch, any number of times and from any thread.
 pub struct Module {
-    program: Program,
+    code: Code,
     /// Opened by the first launch that may use it.
     gpu: OnceLock<Result<Option<Gpu>, Failure>>,
+}
+
+enum Code {
+    Ptx(Program),
+    /// With its bytes.
+    Cubin(Cubin, Vec<u8>),
 }
 
 /// Where a kernel runs.
@@ -38,7 +44,7 @@ pub enum Device {
     /// The GPU if the CUDA driver finds one, and otherwise the simulator.
     #[default]
     Auto,
-    /// Heddle's PTX simulator.
+    /// Heddle's simulator.
     Simulator,
     /// The first GPU that the CUDA driver lists.
     Gpu,
@@ -62,6 +68,8 @@ pub struct Launch {
     pub device: Device,
     /// The simulator gives up after about this many instructions, summed over all threads.
     pub step_limit: u64,
+    /// How far off the simulator makes the hardware's estimates for a cubin.
+    pub estimates: Estimates,
 }
 
 impl Launch {
@@ -75,6 +83,7 @@ impl Launch {
             shared_alignment: 1,
             device: Device::Auto,
             step_limit: 10_000_000_000,
+            estimates: Estimates::Exact,
         }
     }
 }
@@ -112,12 +121,32 @@ pub struct Report {
 impl Module {
     /// Reads PTX. `name` stands for it in messages.
     pub fn parse(name: &str, ptx: &str) -> Result<Self, Failure> {
-        Ok(Self { program: Stack::default().run(|| Program::parse(name, ptx))?, gpu: OnceLock::new() })
+        Ok(Self { code: Code::Ptx(Stack::default().run(|| Program::parse(name, ptx))?), gpu: OnceLock::new() })
+    }
+
+    /// Reads a cubin for sm_90. The simulator covers those that [Heddle's assembler](crate::Assembler) writes.
+    pub fn load(name: &str, cubin: &[u8]) -> Result<Self, Failure> {
+        Ok(Self { code: Code::Cubin(Cubin::read(name, cubin)?, cubin.to_vec()), gpu: OnceLock::new() })
+    }
+
+    /// The PTX, or the cubin's instructions with their stalls and scoreboard barriers.
+    pub fn listing(&self) -> String {
+        match &self.code {
+            Code::Ptx(program) => program.text().to_owned(),
+            Code::Cubin(cubin, _) => cubin.listing(),
+        }
+    }
+
+    fn program(&self) -> &Program {
+        match &self.code {
+            Code::Ptx(program) => program,
+            Code::Cubin(cubin, _) => cubin.program(),
+        }
     }
 
     /// The names of its kernels, in order.
     pub fn kernels(&self) -> impl Iterator<Item = &str> {
-        self.program.kernels().iter().map(|kernel| kernel.name.as_str())
+        self.program().kernels().iter().map(|kernel| kernel.name.as_str())
     }
 
     /// The name in the PTX of the one kernel that `name` [means](crate::symbols_named).
@@ -130,33 +159,46 @@ impl Module {
         Err(Failure::new(FailureKind::Launch, message))
     }
 
-    /// Runs a kernel to its end. Each launch starts from the module's variables as the PTX initialises them.
+    /// Runs a kernel to its end. Each launch starts from the module's variables as it initialises them.
     /// If it fails, the buffers stay as they were.
     pub fn launch(&self, launch: &Launch, arguments: &mut [Argument<'_>]) -> Result<Report, Failure> {
         let launch = &Launch { kernel: self.kernel_named(&launch.kernel)?.to_owned(), ..launch.clone() };
         let index = self.kernels().take_while(|name| *name != launch.kernel).count();
-        let kernel = &self.program.kernels()[index];
+        let kernel = &self.program().kernels()[index];
         let &Launch { grid: blocks, block: threads, shared_bytes, shared_alignment, .. } = launch;
         let grid = Grid { blocks, threads, shared_bytes, shared_alignment };
         kernel.check(&grid)?;
         let parameters = Parameters::new(kernel, arguments)?;
         if launch.device == Device::Simulator {
-            return self.simulate(kernel, grid, parameters, launch.step_limit);
+            return self.simulate(kernel, grid, parameters, launch);
         }
         match self.gpu.get_or_init(Gpu::open).as_ref().map_err(Failure::clone)? {
-            Some(gpu) => gpu.launch(self.program.text(), launch, parameters),
-            None if launch.device == Device::Auto => self.simulate(kernel, grid, parameters, launch.step_limit),
+            Some(gpu) => match &self.code {
+                Code::Ptx(program) => gpu.launch(Image::Ptx(program.text()), launch, parameters),
+                Code::Cubin(_, bytes) => gpu.launch(Image::Cubin(bytes), launch, parameters),
+            },
+            None if launch.device == Device::Auto => self.simulate(kernel, grid, parameters, launch),
             None => Err(Failure::new(FailureKind::Driver, "there is no CUDA driver, or it finds no GPU")),
         }
     }
 
-    fn simulate(&self, kernel: &Kernel, grid: Grid, parameters: Parameters, steps: u64) -> Result<Report, Failure> {
-        let mut machine = Machine::new(&self.program, grid);
+    fn simulate(
+        &self,
+        kernel: &Kernel,
+        grid: Grid,
+        parameters: Parameters,
+        launch: &Launch,
+    ) -> Result<Report, Failure> {
+        let mut machine = Machine::new(self.program(), grid);
         let mut addresses = Vec::new();
         for (index, bytes) in parameters.buffers.iter().enumerate() {
             addresses.push(machine.add_buffer(format!("buffer {index}"), bytes));
         }
-        Stack::default().run(|| machine.run(kernel, &parameters.values(&addresses), steps))?;
+        let values = parameters.values(&addresses);
+        Stack::default().run(|| match &self.code {
+            Code::Ptx(_) => machine.run(kernel, &values, launch.step_limit),
+            Code::Cubin(cubin, _) => machine.run_native(cubin, kernel, &values, launch.estimates, launch.step_limit),
+        })?;
         for (buffer, address) in parameters.buffers.into_iter().zip(addresses) {
             buffer.copy_from_slice(machine.buffer(address));
         }

@@ -1,4 +1,4 @@
-//! `heddle run`: compiles a kernel, or takes PTX, launches it, and shows what it did.
+//! `heddle run`: compiles a kernel, or takes PTX or a cubin, launches it, and shows what it did.
 
 mod array;
 mod compare;
@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 use heddle::run::{Counts, Device, Failure, FailureKind, Launch, Module, Report};
-use heddle::{Contraction, Engine, Error, ErrorKind, Input, Options, Output, Result};
+use heddle::{Assembler, Contraction, Engine, Error, ErrorKind, Input, Options, Output, Result};
 
 use crate::arguments::{Compile, FOR_WRITING};
 use crate::outputs::Outputs;
@@ -82,7 +82,7 @@ pub struct Run {
     /// Stop the simulator after so many instructions, summed over all threads [default: 10000000000]
     #[arg(long, value_name = "N", help_heading = LAUNCH)]
     max_steps: Option<u64>,
-    /// Run -O0 too, and if the results differ, find the pass and the function
+    /// Run -O0 too, and if the results differ, find the pass and the function; with --assembler, run the PTX too
     #[arg(long, help_heading = LAUNCH)]
     compare: bool,
     /// Let floats differ by this fraction of the buffer's largest value, and leave fusing as --fp-contract says
@@ -99,8 +99,9 @@ enum DeviceChoice {
 
 fn adapt_help(flag: clap::Arg) -> clap::Arg {
     match flag.get_id().as_str() {
-        "inputs" => flag.help("Files to compile and link, or one file of PTX; `-` is standard input"),
+        "inputs" => flag.help("Files to compile and link, or one file of PTX, or one cubin; `-` is standard input"),
         "arch" => flag.help("The GPU to compile for, as in sm_80 or sm_90a"),
+        "assembler" => flag.help("What makes the machine code: ptxas, in the driver; heddle, for sm_90; or auto"),
         "quiet" => flag.help("Show no counts"),
         id if is_for_writing(id) => flag.hide(true),
         _ => flag,
@@ -119,7 +120,7 @@ struct Session<'r> {
     request: &'r Request,
     engine: Engine,
     inputs: Vec<Input>,
-    /// Stands for the PTX in messages.
+    /// Stands for the module in messages.
     name: String,
     values: Values,
 }
@@ -156,10 +157,13 @@ pub fn run(flags: &Run) -> Result<ExitCode> {
     }
     let name = request.inputs[0].display().to_string();
     let mut session = Session { flags, request, engine, inputs: Vec::new(), name, values };
-    let ptx = session.read(&toolchain, &options)?;
-    let outcome = session.launch(&ptx, flags.max_steps)?;
+    let module = session.read(&toolchain, &options)?;
+    let outcome = session.launch(&module, flags.max_steps)?;
     if flags.compare && !outcome.is_refused() {
-        return compare::compare(&session, &options, &outcome);
+        return match module.cubin {
+            Some(_) => compare::compare_assemblers(&session, module, &outcome),
+            None => compare::compare(&session, &Options { assembler: Assembler::Ptxas, ..options }, &outcome),
+        };
     }
     session.show(&outcome, &[("", &outcome)])
 }
@@ -168,6 +172,10 @@ fn is_ptx(path: &Path, input: &Input) -> bool {
     const HEADER_LINES: usize = 50;
     let mut first_lines = input.bytes().split(|&byte| byte == b'\n').take(HEADER_LINES);
     files::has_extension(path, "ptx") || first_lines.any(|line| line.starts_with(b".version"))
+}
+
+fn is_cubin(input: &Input) -> bool {
+    input.bytes().starts_with(b"\x7fELF")
 }
 
 impl Outcome {
@@ -186,35 +194,46 @@ impl Outcome {
 }
 
 impl Session<'_> {
-    /// Reads the inputs, and returns their PTX.
-    fn read(&mut self, toolchain: &Toolchain, options: &Options) -> Result<String> {
+    /// Reads the inputs, and compiles them unless that has been done.
+    fn read(&mut self, toolchain: &Toolchain, options: &Options) -> Result<Output> {
         let request = self.request;
         self.inputs = request.inputs.iter().map(|path| toolchain.open(path, options)).collect::<Result<_>>()?;
-        if request.inputs.iter().zip(&self.inputs).any(|(path, input)| is_ptx(path, input)) {
+        let has_cubin = self.inputs.iter().any(is_cubin);
+        if has_cubin || request.inputs.iter().zip(&self.inputs).any(|(path, input)| is_ptx(path, input)) {
+            let what = if has_cubin { "a cubin" } else { "PTX" };
             self.flags
                 .compile
-                .refuse_unused(|field| !LAUNCHING.contains(&field), "on PTX, which is already compiled")?;
-            return match self.inputs.as_slice() {
-                _ if self.flags.compare => Err(usage("--compare needs LLVM IR or CUDA C++, and not PTX".to_owned())),
-                [input] => Ok(String::from_utf8_lossy(input.bytes()).into_owned()),
-                _ => Err(usage("PTX cannot be linked with another input".to_owned())),
-            };
+                .refuse_unused(|field| !LAUNCHING.contains(&field), &format!("on {what}, which is already compiled"))?;
+            let mut module = Output::default();
+            match self.inputs.as_slice() {
+                _ if self.flags.compare => {
+                    return Err(usage(format!("--compare needs LLVM IR or CUDA C++, and not {what}")));
+                }
+                [input] if has_cubin => module.cubin = Some(input.bytes().to_vec()),
+                [input] => module.text = String::from_utf8_lossy(input.bytes()).into_owned(),
+                _ => return Err(usage(format!("{what} cannot be linked with another input"))),
+            }
+            return Ok(module);
         }
         self.name = "the PTX".to_owned();
         let output = self.compile(options)?;
         let mut totals = Totals::default();
         totals.add(&output);
         report::say(&(report::notes(&output, request.remarks) + &totals.tables(request.time_passes)));
-        Ok(output.text)
+        Ok(output)
     }
 
     fn compile(&self, options: &Options) -> Result<Output> {
         self.engine.compile(&self.inputs, options)
     }
 
-    fn launch(&self, ptx: &str, step_limit: Option<u64>) -> Result<Outcome> {
-        let module =
-            Module::parse(&self.name, ptx).map_err(|failure| Error::new(ErrorKind::Invalid, failure.message))?;
+    /// Runs the module's cubin if it has one, and else its PTX.
+    fn launch(&self, module: &Output, step_limit: Option<u64>) -> Result<Outcome> {
+        let module = match &module.cubin {
+            Some(cubin) => Module::load(&self.name, cubin),
+            None => Module::parse(&self.name, &module.text),
+        };
+        let module = module.map_err(|failure| Error::new(ErrorKind::Invalid, failure.message))?;
         let flags = self.flags;
         let mut launch = Launch::new(self.kernel(&module)?, flags.grid, flags.block);
         launch.shared_bytes = flags.shared;

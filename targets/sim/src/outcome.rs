@@ -6,7 +6,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Counts {
-    /// PTX instructions, including those that a predicate turned off.
+    /// Instructions of the PTX or of the cubin, including those that a predicate turned off.
     pub instructions: u64,
     /// Accesses to buffers, `.global` variables and the heap.
     pub global: Accesses,
@@ -48,7 +48,7 @@ pub struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FailureKind {
-    /// The PTX is not well formed.
+    /// The PTX or the cubin is not well formed.
     Invalid,
     /// A thread reached an instruction that the simulator does not cover.
     Unsupported,

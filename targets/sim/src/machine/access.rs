@@ -1,9 +1,9 @@
 //! The way from an address to its bytes. Every access is checked and counted here.
 
 use super::memory::{Object, UNWRITTEN};
-use super::{Result, Turn, stop};
-use crate::FailureKind;
+use super::{Machine, Result, Turn, stop};
 use crate::address::{DYNAMIC_SLOT, REGION_BITS, SLOT_BITS, STACK, Space, slot_start};
+use crate::{Counts, FailureKind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -47,6 +47,27 @@ pub fn write(bytes: &mut [u8], value: u64) {
     }
 }
 
+impl Counts {
+    #[inline(always)]
+    pub(super) fn count(&mut self, space: Space, access: Access, size: usize) {
+        let counts = match space {
+            Space::Global => Some(&mut self.global),
+            Space::Shared => Some(&mut self.shared),
+            Space::Local => Some(&mut self.local),
+            Space::Constant => Some(&mut self.constant),
+            _ => None,
+        };
+        if let Some(counts) = counts {
+            counts.bytes += size as u64;
+            match access {
+                Access::Load => counts.loads += 1,
+                Access::Store => counts.stores += 1,
+                Access::Atomic => counts.atomics += 1,
+            }
+        }
+    }
+}
+
 impl Turn<'_, '_> {
     /// The bytes that one thread's access touches, whose `size` is a power of two. It is counted.
     #[inline(always)]
@@ -59,22 +80,7 @@ impl Turn<'_, '_> {
         lane: usize,
     ) -> Result<&mut [u8]> {
         let (space, address) = locate(space, address);
-        let counts = &mut self.machine.counts;
-        let counts = match space {
-            Space::Global => Some(&mut counts.global),
-            Space::Shared => Some(&mut counts.shared),
-            Space::Local => Some(&mut counts.local),
-            Space::Constant => Some(&mut counts.constant),
-            _ => None,
-        };
-        if let Some(counts) = counts {
-            counts.bytes += size as u64;
-            match access {
-                Access::Load => counts.loads += 1,
-                Access::Store => counts.stores += 1,
-                Access::Atomic => counts.atomics += 1,
-            }
-        }
+        self.machine.counts.count(space, access, size);
         self.bytes(space, address, size, size, access, lane)
     }
 
@@ -102,7 +108,7 @@ impl Turn<'_, '_> {
             |offset: usize| address & (alignment as u64 - 1) == 0 || (is_trusted() && offset.is_multiple_of(alignment));
         let is_allowed = access == Access::Load || !matches!(space, Space::Constant | Space::Parameter);
         let Some(offset) = offset.filter(|&offset| is_allowed && is_aligned(offset)) else {
-            let message = self.explain(space, address, size, alignment, access, offset.is_some());
+            let message = self.machine.explain(space, address, size, alignment, access, offset.is_some());
             return stop(FailureKind::Fault, lane, message);
         };
         let memory = &mut self.machine.memory;
@@ -120,10 +126,13 @@ impl Turn<'_, '_> {
         };
         Ok(&mut bytes[offset..offset + size])
     }
+}
 
+impl Machine<'_> {
+    /// Says what is wrong with an access.
     #[cold]
     #[inline(never)]
-    fn explain(
+    pub(super) fn explain(
         &self,
         space: Space,
         address: u64,
@@ -144,7 +153,7 @@ impl Turn<'_, '_> {
         } else {
             "writes to what is read-only".to_owned()
         };
-        let place = match self.machine.memory.object(space, address) {
+        let place = match self.memory.object(space, address) {
             Some(object) if object.is_freed => "in a block that was freed".to_owned(),
             Some(Object { name, start, size, .. }) => {
                 let name = if name.is_empty() { "a block of the heap" } else { name };

@@ -5,12 +5,14 @@
 
 mod access;
 mod barrier;
+mod caller;
 mod calls;
 mod exchange;
 mod execute;
 mod loads;
 mod matrix;
 mod memory;
+mod native;
 mod printf;
 mod runtime;
 mod thread;
@@ -24,6 +26,7 @@ use crate::program::{Kernel, Program, lanes};
 use crate::{Counts, Failure, FailureKind};
 use barrier::Barriers;
 use memory::Memory;
+pub use native::Estimates;
 use warp::Warp;
 
 /// In how many rounds a block's threads may seem to wait before other blocks get a turn.

@@ -1,6 +1,7 @@
 //! `printf`, as C has it. The values lie in one buffer, each aligned to its size.
 
-use super::{Result, Turn, stop};
+use super::caller::Caller;
+use super::{Result, stop};
 use crate::FailureKind;
 use crate::types::{Kind, Type};
 
@@ -21,7 +22,7 @@ struct Values {
     taken: u64,
 }
 
-impl Turn<'_, '_> {
+impl<'p> dyn Caller<'p> + '_ {
     /// Returns how many values it took, as CUDA's does.
     pub fn print(&mut self, format: u64, values: u64, lane: usize) -> Result<u64> {
         if format == 0 {
@@ -35,12 +36,12 @@ impl Turn<'_, '_> {
             if byte == b'%'
                 && let Some(text) = self.convert(&mut rest, &mut values, lane)?
             {
-                self.machine.printed.extend(text);
+                self.machine().printed.extend(text);
             } else {
-                self.machine.printed.push(byte);
+                self.machine().printed.push(byte);
                 rest = start;
             }
-            if self.machine.printed.len() > MAX_BYTES {
+            if self.machine().printed.len() > MAX_BYTES {
                 return stop(FailureKind::Limit, lane, format!("the kernel prints more than {MAX_BYTES} bytes"));
             }
         }
