@@ -16,7 +16,7 @@ pub struct PassInfo {
     pub summary: &'static str,
     /// The levels at which it runs.
     pub levels: &'static [Level],
-    /// Whether PTX cannot be written without it.
+    /// Whether PTX, or a cubin from Heddle's assembler, cannot be written without it.
     pub required: bool,
     /// What [`Options::set`](crate::Options::set) can change.
     pub options: Vec<OptionInfo>,
@@ -47,7 +47,7 @@ fn describe_row(stage: Stage, row: Row) -> PassInfo {
         name: row.action.name(),
         summary: row.action.summary(),
         levels: row.levels,
-        required: row.role == Role::Required,
+        required: matches!(row.role, Role::Required | Role::ForCubin),
         options: row.action.options().iter().map(|option| describe_option(option)).collect(),
     }
 }

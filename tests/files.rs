@@ -10,10 +10,13 @@
 //! ; run: --block 2 -- i32:2           the kernel runs on the simulator: with the flags, at -O0 and at -O3
 //! ; gives: buffer 0 = 1 2             that run shows this, and where no such line follows it, nothing
 //! ; stops: TEXT                       that run fails, with this in the message
+//! ; uncovered: TEXT                   Heddle's assembler refuses that run's input, with this in the message
 //! ```
 //!
 //! Unless it is `unchanged`, an `error` or run, the output must also equal `NAME.expected`, which `HEDDLE_BLESS=1`
 //! rewrites. A line `; ---` divides a file into cases that are compiled and checked one by one.
+//!
+//! A run that must succeed is also made as a cubin from Heddle's assembler, unless the flags name another target.
 //!
 //! Each file is a test named `FOLDER/NAME.ll`, so `cargo test --test files gvn/` runs one folder.
 
@@ -67,6 +70,7 @@ struct Run<'t> {
     /// The words that it must print.
     gives: Vec<&'t str>,
     stops: Option<&'t str>,
+    uncovered: Option<&'t str>,
 }
 
 /// The name and the value of a directive: a comment that starts with one word and a colon, or is one lower-case word.
@@ -96,7 +100,8 @@ impl<'t> Case<'t> {
                 ("run", _) => case.runs.push(Run { launch: value, ..Run::default() }),
                 ("gives", Some(run)) => run.gives.extend(value.split_whitespace()),
                 ("stops", Some(run)) => run.stops = Some(value),
-                ("gives" | "stops", None) => return Err(format!("`; {name}:` follows no `; run:`")),
+                ("uncovered", Some(run)) => run.uncovered = Some(value),
+                ("gives" | "stops" | "uncovered", None) => return Err(format!("`; {name}:` follows no `; run:`")),
                 _ => return Err(format!("unknown directive `{name}`")),
             }
         }
@@ -188,11 +193,16 @@ fn check_counters(case: &Case, flags: &str) -> Result<(), String> {
 fn check_run(input: &str, flags: &str, expected: &Run) -> Result<(), String> {
     let flags = flags.replace("--emit llvm", "");
     let own_flags: Vec<_> = flags.split_whitespace().collect();
-    for flags in [own_flags.clone(), at_level(&own_flags, "-O0"), at_level(&own_flags, "-O3")] {
+    let mut ways = vec![own_flags.clone(), at_level(&own_flags, "-O0"), at_level(&own_flags, "-O3")];
+    // What stops a run is told in terms of the PTX.
+    if expected.stops.is_none() {
+        ways.extend([&ways[1], &ways[2]].map(|flags| as_machine_code(flags)).into_iter().flatten().collect::<Vec<_>>());
+    }
+    for flags in ways {
         let mut command = heddle(&std::env::temp_dir(), &["run", "-", "--verify-each", "--device", "simulator", "-q"]);
         command.args(&flags).args(expected.launch.split_whitespace());
         let Ran { status, stdout, stderr } = run(&mut command, input);
-        let is_right = match expected.stops {
+        let is_right = match expected.stops.or(expected.uncovered.filter(|_| flags.contains(&"--assembler"))) {
             Some(message) => matches!(status, Some(1 | 2)) && stderr.contains(message),
             None => status == Some(0) && stdout.split_whitespace().eq(expected.gives.iter().copied()),
         };
@@ -211,6 +221,16 @@ fn at_level<'t>(flags: &[&'t str], level: &'t str) -> Vec<&'t str> {
     }
     flags.push(level);
     flags
+}
+
+/// The flags for a cubin from Heddle's assembler, unless they name another target than it has.
+fn as_machine_code<'t>(flags: &[&'t str]) -> Option<Vec<&'t str>> {
+    let target = flags.iter().skip_while(|flag| **flag != "--arch").nth(1);
+    match target {
+        None => Some([flags, &["--arch", "sm_90", "--assembler", "heddle"]].concat()),
+        Some(target) if target.starts_with("sm_90") => Some([flags, &["--assembler", "heddle"]].concat()),
+        Some(_) => None,
+    }
 }
 
 fn check_equal(expected: &str, found: &str) -> Result<(), String> {

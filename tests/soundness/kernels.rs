@@ -1,13 +1,13 @@
 //! However a random kernel is compiled, it must leave the memory that the interpreter leaves.
 //!
 //! `HEDDLE_SEEDS=0..100000` chooses the kernels. One that fails is left in `target/tmp/`. `HEDDLE_COMMAND` names a
-//! `heddle` program to test in place of this library, such as an older one.
+//! `heddle` program to write the PTX in place of this library, such as an older one.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use fastrand::Rng;
-use heddle::{Contraction, Engine, Input, Level, Options};
+use heddle::{Assembler, Contraction, Engine, Input, Level, Options};
 
 use crate::common;
 use crate::generator::{Kernel, THREADS, generate};
@@ -61,13 +61,18 @@ fn check(engine: &Engine, kernel: &Kernel, seed: u64) -> Result<(), String> {
     let data = Data::new(&mut random, kernel.overlap);
     let expected = data.interpret(&kernel.text).map_err(|why| format!("the generator's fault: {why}"))?;
     let attempt = |options: &Options| {
-        let Compiled { ptx, log } = compile(engine, &kernel.text, options)?;
-        let verdict = check_precision(&ptx).and_then(|()| compare(&expected, &data.run(&ptx)?));
+        let Compiled { ptx, cubin, log } = compile(engine, &kernel.text, options)?;
+        let verdict = match cubin {
+            Some(cubin) => data.run_cubin(&cubin).and_then(|found| compare(&expected, &found)),
+            None => check_precision(&ptx).and_then(|()| compare(&expected, &data.run(&ptx)?)),
+        };
         Ok(Attempt { verdict, log })
     };
     let unoptimised = Options { level: Level::O0, ..base_options() };
     let few_registers = with_few_registers(&mut random, data.count);
-    for options in [unoptimised, base_options(), few_registers, in_random_order(&mut random)] {
+    let mut ways = vec![unoptimised, base_options(), few_registers, in_random_order(&mut random)];
+    ways.push(as_machine_code(random.choice(&ways).unwrap()));
+    for options in ways {
         let why = match attempt(&options) {
             Ok(Attempt { verdict: Ok(()), .. }) => continue,
             Ok(Attempt { verdict: Err(why), .. }) => format!("{why} {}", bisect(&options, attempt)),
@@ -78,19 +83,26 @@ fn check(engine: &Engine, kernel: &Kernel, seed: u64) -> Result<(), String> {
     Ok(())
 }
 
+fn as_machine_code(options: &Options) -> Options {
+    Options { target: "sm_90".parse().unwrap(), assembler: Assembler::Heddle, verify_each: true, ..options.clone() }
+}
+
 struct Compiled {
     ptx: String,
+    cubin: Option<Vec<u8>>,
     log: String,
 }
 
 fn compile(engine: &Engine, text: &str, options: &Options) -> Result<Compiled, String> {
-    let Some(program) = std::env::var_os("HEDDLE_COMMAND") else {
+    let Some(program) = std::env::var_os("HEDDLE_COMMAND").filter(|_| options.assembler == Assembler::Ptxas) else {
         let output = engine.compile(&[Input::new("kernel.ll", text.to_owned())], options);
-        return output.map(|output| Compiled { ptx: output.text, log: output.log }).map_err(|error| error.to_string());
+        return output
+            .map(|output| Compiled { ptx: output.text, cubin: output.cubin, log: output.log })
+            .map_err(|error| error.to_string());
     };
     let mut command = std::process::Command::new(program);
     let ran = common::run(command.args(["compile", "-"]).args(flags(options).split(' ')), text);
-    if ran.status == Some(0) { Ok(Compiled { ptx: ran.stdout, log: ran.stderr }) } else { Err(ran.stderr) }
+    if ran.status == Some(0) { Ok(Compiled { ptx: ran.stdout, cubin: None, log: ran.stderr }) } else { Err(ran.stderr) }
 }
 
 /// No kernel allows these, and the simulator would give exact results for them.
@@ -160,6 +172,7 @@ fn bisect(options: &Options, attempt: impl Fn(&Options) -> Result<Attempt, Strin
 
 fn flags(options: &Options) -> String {
     let mut flags = format!("--arch {} --fp-contract off -{:?}", options.target, options.level);
+    flags.extend((options.assembler == Assembler::Heddle).then_some(" --assembler heddle --emit cubin"));
     flags.extend(options.max_regs.map(|most| format!(" --max-regs {most}")));
     flags.extend(options.passes.iter().map(|passes| format!(" --verify-each --passes {}", passes.join(","))));
     flags.extend(options.set.iter().map(|(name, value)| format!(" --set {name}={value}")));

@@ -46,6 +46,14 @@ impl Data {
 
     /// The memory that the compiled kernel leaves.
     pub fn run(&self, ptx: &str) -> Result<Vec<u8>, String> {
+        self.launch(&Module::parse("kernel.ptx", &with_stale_cache(ptx)).map_err(|failure| failure.to_string())?)
+    }
+
+    pub fn run_cubin(&self, cubin: &[u8]) -> Result<Vec<u8>, String> {
+        self.launch(&Module::load("kernel.cubin", cubin).map_err(|failure| failure.to_string())?)
+    }
+
+    fn launch(&self, module: &Module) -> Result<Vec<u8>, String> {
         let mut launch = Launch::new("kernel", [1; 3], [THREADS as u32, 1, 1]);
         launch.device = Device::Simulator;
         launch.step_limit = 5_000_000;
@@ -54,8 +62,7 @@ impl Data {
         let mut arguments: Vec<_> = buffers.iter_mut().map(|buffer| Argument::Buffer(buffer)).collect();
         arguments.insert(1, Argument::Pointer { buffer: 0, offset: self.overlap });
         arguments.extend([self.count.to_le_bytes().into(), self.wide.to_le_bytes().into()].map(Argument::Value));
-        let module = Module::parse("kernel.ptx", &with_stale_cache(ptx));
-        module.and_then(|module| module.launch(&launch, &mut arguments)).map_err(|failure| failure.to_string())?;
+        module.launch(&launch, &mut arguments).map_err(|failure| failure.to_string())?;
         if buffers.iter().zip(self.memory.chunks(BUFFER)).any(|(buffer, first)| buffer[BUFFER..] != *first) {
             return Err("it writes past the end of a buffer".to_owned());
         }

@@ -65,6 +65,9 @@ fn check(arguments: &Reduce, request: &Request, output: &Path) -> Result<()> {
     if compile.emit == Some(OutputFormat::Cubin) {
         return Err(usage("`heddle reduce` runs ptxas only in a COMMAND, and not for --emit cubin".to_owned()));
     }
+    if compile.emit == Some(OutputFormat::Sass) || compile.is_given("assembler") {
+        return Err(usage("`heddle reduce` runs Heddle's assembler only in a COMMAND".to_owned()));
+    }
     compile.refuse_unused(is_unused, "on `heddle reduce`")?;
     if !command.is_empty() {
         let is_own = |field: &str| ["inputs", "output", "quiet", "wanted", "command"].contains(&field);

@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     arch: str
     opt: Literal[0, 1, 2, 3, "s"]
     emit: Literal["ptx", "cubin", "llvm"]
+    assembler: Literal["ptxas", "heddle", "auto"]
     fp_contract: Literal["off", "on", "fast"]
     ftz: bool
     prec_div: bool
@@ -66,7 +67,7 @@ _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(["launches", "keep", "libraries", "disable", "clang_args", "ptxas_args"], ()),
     **dict.fromkeys(["ftz", "keep_device_functions", "verify_each", "remarks", "stats"], False),
     **dict.fromkeys(["prec_div", "prec_sqrt", "line_info"], True),
-    **{"arch": "sm_75", "opt": 3, "emit": "ptx", "fp_contract": "fast", "set": {}},
+    **{"arch": "sm_75", "opt": 3, "emit": "ptx", "assembler": "ptxas", "fp_contract": "fast", "set": {}},
 }
 
 
@@ -174,8 +175,12 @@ def refuse_idle(options: Options, sources: Sequence[object]) -> None:
         if options.get(name) and sources and not any(map(is_cuda, sources)):
             raise ValueError(f"{name} has no effect, since no input is a .cu file")
     for name in ("ptxas", "ptxas_args"):
-        if options.get(name) and options.get("emit") != "cubin":
-            raise ValueError(f'{name} has no effect without emit="cubin"')
+        if options.get(name) and not may_run_ptxas(options):
+            raise ValueError(f'{name} has no effect without emit="cubin", or with assembler="heddle"')
+
+
+def may_run_ptxas(options: Options) -> bool:
+    return options.get("emit") == "cubin" and options.get("assembler") != "heddle"
 
 
 def _request(compiler: Engine, sources: list[tuple[str, bytes] | Path], options: Options) -> dict[str, object]:
@@ -190,5 +195,5 @@ def _request(compiler: Engine, sources: list[tuple[str, bytes] | Path], options:
         "set": [(name, str(int(value) if isinstance(value, bool) else value)) for name, value in given["set"].items()],
         "libraries": [compiler.library(native_source(library)) for library in libraries],
         "clang": (given["clang"] or find("clang"), find_optional("cuda_runtime.h")) if needs_clang else None,
-        "ptxas": (given["ptxas"] or find("ptxas")) if given["emit"] == "cubin" else None,
+        "ptxas": (given["ptxas"] or find("ptxas")) if may_run_ptxas(options) else None,
     }

@@ -48,7 +48,9 @@ class Result:
     text: str = field(repr=False)
     """The PTX, or under `emit="llvm"` the IR."""
     cubin: bytes | None = field(repr=False)
-    """Under `emit="cubin"`."""
+    """Under `emit="cubin"`, and whenever Heddle's assembler made one."""
+    assembler: str | None
+    """What made the cubin: `"ptxas"` or `"heddle"`."""
     kernels: tuple[Kernel, ...]
     remarks: tuple[Remark, ...]
     counters: dict[str, int]

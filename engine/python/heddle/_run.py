@@ -32,18 +32,23 @@ def run(
     An array becomes a pointer to a copy on the device, and is updated in place unless it is read-only. Arrays that
     overlap here overlap there. A Python number takes its parameter's type; a numpy scalar or `bytes` is passed as it
     is; a tuple is a struct; `None` is a null pointer. `shared` is the dynamic shared memory, in bytes.
+
+    Of a result that has a cubin from Heddle's assembler, that is what runs.
     """
     if step_limit is not None and device == "gpu":
         raise ValueError("step_limit has no effect on a GPU")
     ptx = module.text if isinstance(module, Result) else module
+    cubin = module.cubin if isinstance(module, Result) and module.assembler == "heddle" else None
     memory = _Memory(arguments)
     types = _parameter_types(ptx, kernel)
     if types is not None and len(types) != len(arguments):
         raise LaunchError(f"{kernel} takes {len(types)} arguments, but {len(arguments)} were given")
     # For a kernel that is not there, the launch has the better message.
     given = [_encode(argument, ty, memory) for argument, ty in zip(arguments, types or (), strict=False)]
-    request = {"ptx": ptx, "kernel": kernel, "grid": _axes(grid), "block": _axes(block), "arguments": given}
-    name, printed, counts, buffers = _native.launch(dict(request, shared=shared, device=device, step_limit=step_limit))
+    request: dict[str, object] = {"ptx": ptx, "cubin": cubin, "kernel": kernel}
+    request |= {"grid": _axes(grid), "block": _axes(block)}
+    request |= {"arguments": given, "shared": shared, "device": device, "step_limit": step_limit}
+    name, printed, counts, buffers = _native.launch(request)
     memory.copy_back(buffers)
     return Report(name, printed, counts)
 

@@ -113,7 +113,9 @@ def _portable_options(options: Options) -> Options:
 
 
 def _assembler(options: Options) -> str:
-    return _native.ptxas_version(Path(options.get("ptxas") or find("ptxas"))) if options.get("emit") == "cubin" else ""
+    if not _compile.may_run_ptxas(options):
+        return ""
+    return _native.ptxas_version(Path(options.get("ptxas") or find("ptxas")))
 
 
 def _compile_part(

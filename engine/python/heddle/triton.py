@@ -1,10 +1,11 @@
 """Makes Triton compile through Heddle, from the LLVM IR that its MLIR passes leave, to PTX.
 
-Triton still runs its own ptxas. Other back ends than NVIDIA's are not touched.
+Triton still runs its own ptxas, unless Heddle's assembler is asked for. Other back ends than NVIDIA's are not touched.
 """
 
+from functools import partialmethod
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 from ._compile import Source, compile
 from ._install import identity
@@ -13,11 +14,15 @@ from ._switch import Replacements, Switch, check_version
 __all__ = ["disable", "enable", "is_enabled"]
 
 _switch = Switch()
+_Assembler: TypeAlias = Literal["ptxas", "heddle", "auto"]
 
 
-def enable(*, force: bool = False) -> None:
-    """From now on kernels compile through Heddle. `force` skips the version check."""
-    _switch.turn_on(lambda: _replacements(force))
+def enable(*, assembler: _Assembler = "ptxas", force: bool = False) -> None:
+    """From now on kernels compile through Heddle. `assembler` is as for `compile`; `force` skips the version check."""
+    if assembler not in get_args(_Assembler):
+        raise ValueError(f"the assembler is ptxas, heddle or auto, and not {assembler!r}")
+    _switch.turn_off()
+    _switch.turn_on(lambda: _replacements(assembler, force))
 
 
 def disable() -> None:
@@ -30,16 +35,26 @@ def is_enabled() -> bool:
     return _switch.is_on()
 
 
-def _replacements(force: bool) -> Replacements:
+def _replacements(assembler: _Assembler, force: bool) -> Replacements:
     import triton
     from triton.backends.nvidia import compiler
 
     check_version("Triton", triton.__version__, ("3.6", "3.7", "3.8", "3.9"), force)
     cache_key = compiler.CUDABackend.hash
+    run_ptxas = compiler.CUDABackend.make_cubin
+
+    def make_cubin(backend: object, ptx: str, *rest: object) -> object:
+        if isinstance(ptx, _Assembled):
+            return ptx.cubin
+        if assembler == "heddle":
+            raise ValueError("Heddle's assembler takes no PTX that was written or changed elsewhere")
+        return run_ptxas(backend, ptx, *rest)
+
     return [
         (compiler, "llvm", _WithoutPasses(compiler.llvm)),
-        (compiler.CUDABackend, "make_ptx", _make_ptx),
-        (compiler.CUDABackend, "hash", lambda self: f"{cache_key(self)}-{identity()}"),
+        (compiler.CUDABackend, "make_ptx", partialmethod(_make_ptx, assembler)),
+        (compiler.CUDABackend, "make_cubin", make_cubin),
+        (compiler.CUDABackend, "hash", lambda self: f"{cache_key(self)}-{identity()}-{assembler}"),
     ]
 
 
@@ -54,7 +69,13 @@ class _WithoutPasses:
         return (lambda *_, **__: None) if skipped else getattr(self._llvm, name)
 
 
-def _make_ptx(_backend: object, ir: str, metadata: dict[str, Any], options: Any, capability: int) -> str:
+class _Assembled(str):
+    """PTX that takes its cubin to the next stage."""
+
+    cubin: bytes
+
+
+def _make_ptx(_backend: object, assembler: _Assembler, ir: str, metadata: dict[str, Any], options: Any, capability: int) -> str:
     from triton import knobs
     from triton.backends.nvidia import compiler
 
@@ -64,6 +85,7 @@ def _make_ptx(_backend: object, ir: str, metadata: dict[str, Any], options: Any,
         arch=compiler.sm_arch_from_capability(capability),
         # Triton writes its inline assembly for this version.
         ptx_version=compiler.get_ptx_version_from_options(options, capability),
+        assembler=assembler,
         fp_contract="fast" if options.enable_fp_fusion else "off",
         libdevice=libraries.pop("libdevice"),
         libraries=list(libraries.values()),
@@ -72,4 +94,8 @@ def _make_ptx(_backend: object, ir: str, metadata: dict[str, Any], options: Any,
     metadata["name"] = kernel.name
     if knobs.nvidia.dump_nvptx:
         print(result.text)
-    return result.text
+    if result.cubin is None:
+        return result.text
+    ptx = _Assembled(result.text)
+    ptx.cubin = result.cubin
+    return ptx

@@ -96,6 +96,7 @@ struct Finished {
 }
 
 fn finish(output: Output, ptxas: Option<&Ptxas>, options: &Options, source: &Source) -> Result<Compiled> {
+    let ptxas = ptxas.filter(|_| output.cubin.is_none());
     let assembled = ptxas.map(|ptxas| ptxas.assemble(&output.text, options.target)).transpose();
     Ok(Compiled::new(output, assembled.map_err(|error| error.in_file(&source.name()))?))
 }

@@ -14,6 +14,8 @@ use crate::request::one_of;
 #[pyo3(from_item_all)]
 pub struct LaunchRequest {
     ptx: String,
+    /// It runs in place of the PTX.
+    cubin: Option<PyBackedBytes>,
     kernel: String,
     grid: [u32; 3],
     block: [u32; 3],
@@ -78,7 +80,11 @@ pub fn launch(py: Python<'_>, mut request: LaunchRequest) -> PyResult<Ran> {
     launch.shared_bytes = request.shared;
     launch.step_limit = request.step_limit.unwrap_or(launch.step_limit);
     let mut arguments: Vec<_> = request.arguments.iter_mut().map(OwnedArgument::lend).collect();
-    let report = py.detach(|| Module::parse("<ptx>", &request.ptx)?.launch(&launch, &mut arguments));
+    let load = || match &request.cubin {
+        Some(cubin) => Module::load("<cubin>", cubin),
+        None => Module::parse("<ptx>", &request.ptx),
+    };
+    let report = py.detach(|| load()?.launch(&launch, &mut arguments));
     let report = report.map_err(|failure| {
         exception(py, "LaunchError", (failure.message, variant_name(failure.kind), failure.printed))
     })?;

@@ -12,6 +12,7 @@ use pyo3::prelude::*;
 pub struct Compiled {
     text: String,
     cubin: Option<Cow<'static, [u8]>>,
+    assembler: Option<&'static str>,
     kernels: Vec<KernelFields>,
     /// The function, the pass, the message and the source.
     remarks: Vec<(String, &'static str, String, Option<Place>)>,
@@ -40,7 +41,8 @@ impl Compiled {
         let (cubin, log) = assembled.map(|assembled| (assembled.cubin.into(), assembled.log)).unzip();
         Self {
             text: output.text,
-            cubin,
+            assembler: output.cubin.as_ref().map(|_| "heddle").or(cubin.as_ref().map(|_| "ptxas")),
+            cubin: output.cubin.map(Cow::from).or(cubin),
             kernels: output.kernels.into_iter().map(kernel_fields).collect(),
             remarks: output
                 .remarks

@@ -69,3 +69,14 @@ def test_a_bad_launch_says_what_is_wrong():
         heddle.run(heddle.compile(MOVE), "move", 1, 1)
     with pytest.raises(heddle.LaunchError, match="absent"):
         heddle.run(heddle.compile(MOVE), "absent", 1, 1, 7, device="simulator")
+
+
+def test_a_cubin_of_heddles_own_runs():
+    result = heddle.compile(MOVE, arch="sm_90", emit="cubin", assembler="heddle")
+    assert result.assembler == "heddle" and result.cubin.startswith(b"\x7fELF")
+    target, source = np.zeros(4, np.float32), np.arange(4, dtype=np.float32)
+    heddle.run(result, "move", 1, 4, (target, np.float32(1)), source, 2.0, 3, device="simulator")
+    assert target.tolist() == [4, 6, 8, 10]
+    assert heddle.compile(MOVE, arch="sm_80", emit="cubin", assembler="auto").assembler == "ptxas"
+    with pytest.raises(heddle.CompileError, match="sm_80"):
+        heddle.compile(MOVE, arch="sm_80", emit="cubin", assembler="heddle")

@@ -38,6 +38,11 @@ impl Emitted {
         self.scopes.is_some()
     }
 
+    /// Whether its source lines name a function that was inlined.
+    pub fn names_inlined_functions(&self) -> bool {
+        self.fixups.iter().any(|fixup| matches!(fixup.number, Numbered::InlinedFunction(_)))
+    }
+
     /// Appends its text, with the numbers that `number_of` gives.
     pub(crate) fn write(&self, out: &mut Vec<u8>, mut number_of: impl FnMut(Numbered) -> usize) {
         let mut done = 0;

@@ -28,7 +28,6 @@ pub struct Assembler {
     pub reader: Reader,
     /// Once this is set, the remaining steps leave the function alone.
     pub outcome: Option<Assembled>,
-    pub stated_limit: Option<u32>,
     /// How many registers the code names, once they are allocated.
     pub registers_used: Option<u32>,
     select: SelectBuffers,
@@ -48,7 +47,6 @@ impl Assembler {
     pub fn start(&mut self, is_kernel: bool, register_limit: u32) {
         self.code.clear(is_kernel, register_limit);
         self.outcome = None;
-        self.stated_limit = None;
         self.registers_used = None;
     }
 
@@ -101,8 +99,7 @@ impl Assembler {
             return Err(Error::limit(format!("the function's frame is larger than {} bytes", abi::STACK_BYTES)));
         }
         let used = self.registers_used.unwrap_or(0);
-        let object = encode(&self.code, &self.finisher, used, locations, &mut self.label_offsets);
-        Ok(Object { stated_limit: self.stated_limit, ..object })
+        Ok(encode(&self.code, &self.finisher, used, locations, &mut self.label_offsets))
     }
 
     /// Takes a routine through all the steps.
@@ -110,7 +107,13 @@ impl Assembler {
         self.start(false, abi::FEWEST_REGISTERS);
         self.reader.read_routine(&routine.text())?;
         let parameters = &[routine.layout(); 2];
-        self.select(&Heading { program, parameters, result: Some(routine.layout()), is_routine: true })?;
+        self.select(&Heading {
+            program,
+            parameters,
+            result: Some(routine.layout()),
+            is_routine: true,
+            constants_are_global: false,
+        })?;
         self.combine();
         self.coalesce();
         self.converge();

@@ -22,8 +22,7 @@ pub struct Object {
     pub(crate) lines: Vec<Line>,
     /// How many it must declare.
     pub(crate) registers: u32,
-    /// The limit that a kernel states, if any.
-    pub(crate) stated_limit: Option<u32>,
+    pub(crate) register_limit: u32,
     pub(crate) bounds: LaunchBounds,
     pub(crate) frame: Frame,
     pub(crate) call_bytes: u32,
@@ -86,6 +85,7 @@ pub fn encode(code: &Code, finished: &Finisher, used: u32, locations: &[Location
     let mut object = Object {
         words: Vec::with_capacity(count as usize),
         registers: least.max(used + HIDDEN_REGISTERS),
+        register_limit: code.register_limit,
         frame: code.frame,
         call_bytes: finished.call_bytes,
         features: code.features,

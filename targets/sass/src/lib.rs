@@ -19,6 +19,7 @@ mod graph;
 mod isa;
 mod link;
 mod liveness;
+mod module;
 mod operands;
 pub mod passes;
 mod predicate;

@@ -14,6 +14,7 @@ use heddle_target_ptx as ptx;
 use crate::assembler::{Assembled, Assembler};
 use crate::encode::Object;
 use crate::isa::abi;
+use crate::module;
 use crate::select::Heading;
 use crate::source::not_covered;
 
@@ -97,29 +98,21 @@ pub fn print_function(world: &World, out: &mut Vec<u8>) {
     }
 }
 
-/// The register limit of the functions that are not kernels, in the program that was last seen.
-#[derive(Default)]
-struct CalleeLimit(Option<(Weak<dyn Source>, u32)>);
+/// What is found once for each program.
+struct ModuleFacts {
+    source: Weak<dyn Source>,
+    callee_limit: u32,
+    constants_are_global: bool,
+}
 
-impl CalleeLimit {
-    /// A callee is compiled before it is known which kernels reach it, so it keeps to the limits of them all.
-    fn of(&mut self, program: &Program) -> u32 {
-        if let Some((known, limit)) = &self.0
-            && std::ptr::addr_eq(known.as_ptr(), Arc::as_ptr(&program.source))
-        {
-            return *limit;
-        }
-        let settings = &program.settings;
-        let kernels = program.symbols.iter().filter(|(_, symbol)| symbol.kind == SymbolKind::Kernel);
-        let bounds = kernels.filter_map(|(id, _)| program.function(id)).map(|info| info.bounds);
-        let stated = settings
-            .launches
-            .iter()
-            .map(|launch| LaunchBounds { required_threads: launch.block, ..LaunchBounds::default() });
-        let allowed = bounds.chain(stated).map(|bounds| ptx::registers_allowed(settings.target, &bounds));
-        let limit = allowed.chain(settings.max_regs).fold(abi::MOST_REGISTERS, u32::min).max(abi::FEWEST_REGISTERS);
-        self.0 = Some((Arc::downgrade(&program.source), limit));
-        limit
+impl ModuleFacts {
+    fn of<'f>(program: &Program, last: &'f mut Option<Self>) -> &'f Self {
+        last.take_if(|facts| !std::ptr::addr_eq(facts.source.as_ptr(), Arc::as_ptr(&program.source)));
+        last.get_or_insert_with(|| Self {
+            source: Arc::downgrade(&program.source),
+            callee_limit: module::callee_limit(program),
+            constants_are_global: module::constants_are_global(program),
+        })
     }
 }
 
@@ -129,11 +122,12 @@ fn select(
     registers: Read<VirtualRegister>,
     state: Sole<MachineState>,
     mut assembler: SoleMut<Assembler>,
-    mut callee_limit: Local<CalleeLimit>,
+    mut last_facts: Local<Option<ModuleFacts>>,
 ) {
     let f = function.open();
     let (insts, registers) = (insts.open().0, registers.open().0);
     let settings = f.settings();
+    let facts = ModuleFacts::of(f.program, &mut last_facts);
     let bounds = &f.state.info.bounds;
     if f.is_kernel() {
         let allowed = ptx::registers_allowed(settings.target, bounds);
@@ -141,17 +135,8 @@ fn select(
             ptx::max_registers_directive(&f, limit, limit, ptx::widest_intrinsic(insts, registers, &state))
         });
         assembler.start(true, asked.unwrap_or(allowed).max(abi::FEWEST_REGISTERS));
-        let by_blocks = bounds
-            .min_blocks
-            .filter(|&blocks| blocks != 0)
-            .and(bounds.required_threads.or(bounds.max_threads))
-            .map(|_| allowed);
-        assembler.stated_limit = asked
-            .or(bounds.max_registers)
-            .or(by_blocks)
-            .map(|limit| limit.clamp(abi::FEWEST_REGISTERS, abi::MOST_REGISTERS));
     } else {
-        assembler.start(false, callee_limit.of(f.program));
+        assembler.start(false, facts.callee_limit);
     }
     assembler.code.frame.bytes = state.usage.frame_bytes.min(u64::from(abi::STACK_BYTES) + 1) as u32;
     assembler.code.frame.alignment = 1 << state.usage.frame_align.min(31);
@@ -159,7 +144,13 @@ fn select(
     let layout = |param: &AbiParam| ptx::param_layout(f.types(), param, f.is_kernel());
     let parameters: Vec<_> = f.signature().params.iter().map(layout).collect();
     let result = Some(&f.signature().result).filter(|result| result.ty != Type::VOID).map(layout);
-    let heading = Heading { program: f.program, parameters: &parameters, result, is_routine: false };
+    let heading = Heading {
+        program: f.program,
+        parameters: &parameters,
+        result,
+        is_routine: false,
+        constants_are_global: facts.constants_are_global,
+    };
     let selected = check_heading(&f)
         .and_then(|()| assembler.reader.read_function(insts, registers, &state))
         .and_then(|()| assembler.select(&heading));

@@ -78,6 +78,7 @@ define ptx_kernel void @through_memory(ptr %out, ptr %mailbox) {
 ; run: --block 2 -- u64:2 u64:2=5,0
 ; gives: buffer 0 = 4 1
 ; gives: buffer 1 = 4 1
+; uncovered: .b128
 define ptx_kernel void @wide(ptr %out, ptr %common) {
   %own = alloca i128, align 16
   store i128 5, ptr %own, align 16

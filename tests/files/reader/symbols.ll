@@ -30,6 +30,7 @@ define ptx_kernel void @names(ptr %out) {
 ; Module assembly comes before the functions that use it.
 ; run: -- i32:1
 ; gives: buffer 0 = 41
+; uncovered: [ticks]
 module asm ".global .align 4 .u32"
 module asm "ticks = 41;"
 define ptx_kernel void @assembly(ptr %out) {

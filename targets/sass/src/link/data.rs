@@ -5,6 +5,7 @@ use heddle_target_ptx::{Emitted, variable_alignments};
 use slotmap::SecondaryMap;
 
 use crate::isa::abi::{self, bank};
+use crate::module::constants_are_global;
 use crate::source::not_covered;
 
 /// The sections that hold variables.
@@ -71,6 +72,7 @@ impl SharedLayout {
 impl Data {
     pub fn lay_out(program: &Program, emitted: &[(SymbolId, &Emitted)], variables: &[SymbolId]) -> Result<Self> {
         let alignments = variable_alignments(program, emitted, variables);
+        let has_bank = !constants_are_global(program);
         let mut data = Self::default();
         for (&id, alignment) in variables.iter().zip(alignments) {
             let (symbol, Some(info)) = (&program.symbols[id], program.variable(id)) else { continue };
@@ -97,7 +99,7 @@ impl Data {
                 .as_ref()
                 .is_some_and(|data| !data.relocations.is_empty() || data.bytes.iter().any(|&byte| byte != 0));
             let area = match symbol.space {
-                Space::CONSTANT => Area::Constant,
+                Space::CONSTANT if has_bank => Area::Constant,
                 _ if has_contents => Area::Initialised,
                 _ => Area::Zeroed,
             };

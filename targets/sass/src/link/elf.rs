@@ -144,7 +144,8 @@ impl Elf {
         section.info = locals;
     }
 
-    pub fn write(mut self) -> Result<Vec<u8>> {
+    /// `target_note` is the index of the section that names the target.
+    pub fn write(mut self, target_note: u32) -> Result<Vec<u8>> {
         const HEADER_BYTES: usize = 64;
         if self.sections.len() >= MOST_SECTIONS {
             return Err(Error::limit("the module has more kernels than a cubin has room for"));
@@ -189,8 +190,9 @@ impl Elf {
         let mut header = Vec::from(*b"\x7fELF\x02\x01\x01\x41\x08\0\0\0\0\0\0\0");
         const EXECUTABLE_FILE: u16 = 2;
         const CUDA_MACHINE: u16 = 190;
-        const FLAGS_FOR_SM_90: u32 = 0x0600_5a04;
-        put!(header, EXECUTABLE_FILE, CUDA_MACHINE, 1u32, 0u64, segment_table, section_table, FLAGS_FOR_SM_90);
+        const FLAGS_FOR_SM_90: u32 = 0x5a04;
+        let flags = target_note << 24 | FLAGS_FOR_SM_90;
+        put!(header, EXECUTABLE_FILE, CUDA_MACHINE, 1u32, 0u64, segment_table, section_table, flags);
         put!(
             header,
             HEADER_BYTES as u16,

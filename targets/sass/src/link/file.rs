@@ -31,6 +31,7 @@ pub struct Module<'m> {
     /// What bank 4 holds the addresses of, and the offset of each there.
     pub addressed: &'m [SymbolId],
     pub slots: &'m SecondaryMap<SymbolId, u32>,
+    pub names_inlined_functions: bool,
 }
 
 /// The indices of one kernel's sections, and that of its bank's symbol.
@@ -48,6 +49,8 @@ struct File<'f> {
     kernels: Vec<KernelSections>,
     /// The section of each `Area`, or 0.
     areas: [u32; 3],
+    /// The section, or 0.
+    line_table: u32,
     symbols: SecondaryMap<SymbolId, u32>,
 }
 
@@ -55,9 +58,11 @@ pub fn write(module: &Module) -> Result<Vec<u8>> {
     let program = module.program;
     let names = module.kernels.iter().map(|kernel| identifier(&program.symbols[kernel.id].name).into_owned()).collect();
     let kernels = vec![KernelSections::default(); module.kernels.len()];
-    let mut file = File { module, elf: Elf::new(), names, kernels, areas: [0; 3], symbols: SecondaryMap::new() };
+    let mut file =
+        File { module, elf: Elf::new(), names, kernels, areas: [0; 3], line_table: 0, symbols: SecondaryMap::new() };
 
-    let [module_info, call_graph] = file.add_descriptions();
+    let line_addresses = file.add_debug_sections();
+    let [target_note, module_info, call_graph] = file.add_descriptions();
     let addresses = file.add_constants();
     let reserved = file.add_code_and_data();
     file.add_symbols(true);
@@ -72,8 +77,8 @@ pub fn write(module: &Module) -> Result<Vec<u8>> {
     file.add_symbols(false);
 
     file.describe_kernels(module_info, call_graph);
-    file.add_relocations(addresses);
-    file.elf.write()
+    file.add_relocations(addresses, &line_addresses);
+    file.elf.write(target_note)
 }
 
 fn binding_of(linkage: Linkage) -> Binding {
@@ -91,8 +96,26 @@ impl File<'_> {
         index
     }
 
-    /// Returns `.nv.info` and `.nv.callgraph`.
-    fn add_descriptions(&mut self) -> [u32; 2] {
+    /// Returns where the line table needs each kernel's address.
+    ///
+    /// The rest of ptxas's debug sections are here but empty. The file's header holds the index of the note that follows
+    /// them, in a field that is not documented, and this way it holds what the driver is used to.
+    fn add_debug_sections(&mut self) -> Vec<(u64, usize)> {
+        let mut add =
+            |name: &str, bytes| self.elf.add_section(Section { bytes, ..Section::new(name, PROGRAM_DATA, 0, 1) });
+        add(".debug_frame", Vec::new());
+        let Some(table) = lines::line_table(self.module.program, self.module.kernels) else { return Vec::new() };
+        self.line_table = add(".debug_line", table.bytes);
+        if self.module.names_inlined_functions {
+            add(".debug_str", Vec::new());
+        }
+        add(".nv_debug_line_sass", Vec::new());
+        add(".nv_debug_ptx_txt", Vec::new());
+        table.addresses
+    }
+
+    /// Returns `.note.nv.cuinfo`, `.nv.info` and `.nv.callgraph`.
+    fn add_descriptions(&mut self) -> [u32; 3] {
         let target = self.module.program.settings.target;
         let tool = self.add_with_symbol(Section {
             bytes: info::tool_note(target),
@@ -111,6 +134,7 @@ impl File<'_> {
             });
         }
         [
+            note,
             module_info,
             self.add_with_symbol(Section {
                 link: SYMBOLS,
@@ -268,8 +292,8 @@ impl File<'_> {
         self.elf.section(call_graph).bytes = info::call_graph(&calls);
     }
 
-    fn add_relocations(&mut self, addresses: u32) {
-        let Module { program, kernels, data, addressed, slots, .. } = *self.module;
+    fn add_relocations(&mut self, addresses: u32, line_addresses: &[(u64, usize)]) {
+        let Module { kernels, data, addressed, slots, .. } = *self.module;
         self.relocate(addresses, ADDRESS, addressed.iter().map(|&id| (slots[id].into(), id, 0)));
         for (image, section) in data.images.iter().zip(self.areas) {
             self.relocate(
@@ -278,15 +302,8 @@ impl File<'_> {
                 image.relocations.iter().map(|it| (it.offset, it.symbol, it.addend)),
             );
         }
-        if let Some(table) = lines::line_table(program, kernels) {
-            let section =
-                self.elf.add_section(Section { bytes: table.bytes, ..Section::new(".debug_line", PROGRAM_DATA, 0, 1) });
-            self.relocate(
-                section,
-                ADDRESS,
-                table.addresses.iter().map(|&(offset, kernel)| (offset, kernels[kernel].id, 0)),
-            );
-        }
+        let starts = line_addresses.iter().map(|&(offset, kernel)| (offset, kernels[kernel].id, 0));
+        self.relocate(self.line_table, ADDRESS, starts);
     }
 
     /// Each entry has an offset in the section, a symbol, and what to add to its address.

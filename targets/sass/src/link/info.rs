@@ -5,7 +5,7 @@ use heddle_target_ptx::param_layout;
 
 use super::elf::{add_string, put};
 use super::kernel::Kernel;
-use crate::isa::abi::{MOST_REGISTERS, driver};
+use crate::isa::abi::driver;
 use crate::select::kernel_parameter_offsets;
 
 /// The numbers of the records of `.nv.info`.
@@ -95,7 +95,7 @@ pub fn of_kernel(program: &Program, kernel: &Kernel, info: &FunctionInfo, bank: 
     if kernel.features.uses_wmma {
         records.flag(attribute::USES_WMMA);
     }
-    records.half(attribute::REGISTER_LIMIT, kernel.parts[0].object.stated_limit.unwrap_or(MOST_REGISTERS) as u16);
+    records.half(attribute::REGISTER_LIMIT, kernel.parts[0].object.register_limit as u16);
     if kernel.features.barriers != 0 {
         records.byte(attribute::BARRIERS, kernel.features.barriers);
     }

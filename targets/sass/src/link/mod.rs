@@ -97,6 +97,7 @@ pub fn link(program: &Program, functions: &[Function], variables: &[SymbolId]) -
         data: &data,
         addressed: &addressed,
         slots: &slots,
+        names_inlined_functions: functions.iter().any(|function| function.emitted.names_inlined_functions()),
     })?;
     Ok(Cubin { bytes, kernels: kernels.into_iter().map(|kernel| kernel.resources).collect() })
 }

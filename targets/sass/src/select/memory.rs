@@ -11,6 +11,7 @@ use crate::code::*;
 use crate::isa::Op;
 use crate::isa::abi::{self, bank, driver, special};
 use crate::isa::modifiers::{access, atomic, compare, copy, fence, logic, space};
+use crate::source::not_covered;
 use crate::source::{Extras, Term};
 
 const ZERO: Operand = Operand::ZERO;
@@ -216,6 +217,11 @@ impl Selector<'_> {
         let size = size_of_access(bytes, is_signed);
         let value = match self.space_of(1) {
             StateSpace::Param => self.load_parameter(bytes, is_signed),
+            StateSpace::Constant if self.heading.constants_are_global => {
+                let modifiers = size | access::READ_ONLY | access::EVICT_NORMAL;
+                let address = self.address(1, StateSpace::Global);
+                self.b.load(Inst::new(Op::Ldg, modifiers, Operand::ABSENT, &address), bytes)
+            }
             StateSpace::Constant => {
                 let (base, offset) = self.base_and_offset(1);
                 self.b.load_constant(bank::VARIABLES, base[0], offset, bytes, is_signed)
@@ -462,6 +468,7 @@ impl Selector<'_> {
         let address = self.pair(1, self.form.ty());
         let result = match (self.form.space, self.form.has(Modifiers::TO_SPACE)) {
             (StateSpace::Global, _) => address,
+            (StateSpace::Constant, _) if self.heading.constants_are_global => address,
             (StateSpace::Shared, true) => [address[0], ZERO],
             (StateSpace::Shared, false) => [address[0], self.special(special::SHARED_WINDOW)],
             (space, true) => {
@@ -490,6 +497,9 @@ impl Selector<'_> {
         let holds = match self.form.space {
             StateSpace::Shared => is_in(self, space::SHARED),
             StateSpace::Local => is_in(self, space::LOCAL),
+            StateSpace::Constant | StateSpace::Global if self.heading.constants_are_global => {
+                return self.fail(not_covered("`isspacep` in a module whose kernels take pointers to constant memory"));
+            }
             StateSpace::Constant => is_constant(self),
             // The constant bank lies in global memory.
             StateSpace::Global => {

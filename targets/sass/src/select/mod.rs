@@ -40,6 +40,7 @@ pub struct Heading<'h> {
     pub parameters: &'h [ParamLayout],
     pub result: Option<ParamLayout>,
     pub is_routine: bool,
+    pub constants_are_global: bool,
 }
 
 /// Buffers that last from one function to the next.

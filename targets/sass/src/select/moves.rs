@@ -159,8 +159,11 @@ impl Selector<'_> {
                 symbol.name
             )));
         }
-        let is_global = symbol.kind == SymbolKind::Variable && matches!(symbol.space, Space::GENERIC | Space::GLOBAL);
-        if is_global {
+        let is_global = match symbol.space {
+            Space::CONSTANT => self.heading.constants_are_global,
+            space => matches!(space, Space::GENERIC | Space::GLOBAL),
+        };
+        if symbol.kind == SymbolKind::Variable && is_global {
             let slot = self.b.code.link(Link::Slot(id));
             let load = Inst::new(Op::Ldc, access::PAIR, Operand::ABSENT, &[ZERO, slot]).with_extra(bank::ADDRESSES);
             let [address, _] = self.b.compute(Gives::Pair, load);

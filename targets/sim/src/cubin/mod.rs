@@ -66,10 +66,12 @@ impl Cubin {
 
     /// Checks the control bits of every kernel, on every path. The message names the first instruction at fault.
     pub fn check_hazards(&self) -> Result<(), String> {
-        for (kernel, code) in self.program.kernels.iter().zip(&self.code) {
-            hazards::check(code).map_err(|(at, why)| format!("{why}{}", code.place(&kernel.name, at)))?;
-        }
-        Ok(())
+        self.program.kernels.iter().try_for_each(|kernel| self.check_kernel(kernel))
+    }
+
+    pub(crate) fn check_kernel(&self, kernel: &Kernel) -> Result<(), String> {
+        let code = &self.code[kernel.function];
+        hazards::check(code).map_err(|(at, why)| format!("{why}{}", code.place(&kernel.name, at)))
     }
 
     /// Every kernel's instructions, with their control bits.

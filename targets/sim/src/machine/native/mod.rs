@@ -1,5 +1,5 @@
-//! Runs a launch of a cubin, instruction by instruction, as if each result were there at once. Whether the control bits
-//! allow that is for `Cubin::check_hazards` to say.
+//! Runs a launch of a cubin, instruction by instruction, as if each result were there at once. That the control bits
+//! allow this is checked first.
 //!
 //! It is as strict as the hardware may be. Registers start with junk, a split warp stays split until it is told to join,
 //! a collective sees only the lanes that are there, and an asynchronous copy lands only when it is waited for.
@@ -69,6 +69,7 @@ impl Machine<'_> {
         step_limit: u64,
     ) -> std::result::Result<(), Failure> {
         kernel.check(&self.grid)?;
+        cubin.check_kernel(kernel).map_err(|why| Failure::new(FailureKind::Fault, why))?;
         let code = &cubin.code[kernel.function];
         let launch = Launch { cubin, code, kernel, bank: self.launch_bank(code, parameters), estimates, step_limit };
         self.run_native_blocks(&launch).map_err(|failure| Failure { printed: self.printed(), ..failure })
