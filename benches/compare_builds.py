@@ -2,7 +2,9 @@
 
     python3 benches/compare_builds.py OLD NEW [INPUT...] [--thorough] [--instructions]
 
-It exits with 1 if any output differs, so it proves that a change only restructured the code.
+OLD and NEW are programs, or else commits, which it builds under target/commits. Without inputs it takes a fixed set:
+a tiny module, an ordinary one, one of templates and one that unrolls. It exits with 1 if any output differs,
+so it proves that a change only restructured the code.
 """
 
 import argparse
@@ -14,8 +16,23 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from inputs import ROOT, write_all
+
 THOROUGH = ["-O0", "-O1", "-O2", "-Os", "--max-regs 32", "--emit llvm"]
+
+
+def program(name: str) -> Path:
+    """The program of this name, or else a release build of this commit."""
+    if Path(name).is_file():
+        return Path(name).resolve()
+    resolve = ["git", "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"]
+    commit = subprocess.run(resolve, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+    root = ROOT / "target/commits" / commit
+    if not (root / "bin/heddle").exists():
+        source = ["--git", ROOT.as_uri(), "--rev", commit, "heddle-ptx", "--bin", "heddle"]
+        folders = ["--root", str(root), "--target-dir", str(root.parent / "build")]
+        subprocess.run(["cargo", "install", "--locked", *source, *folders], check=True)
+    return root / "bin/heddle"
 
 
 def command(heddle: Path, source: Path, flags: str) -> list[str]:
@@ -61,19 +78,21 @@ def compare_instructions(old: Path, new: Path, sources: list[Path], flags: str) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("old", type=Path)
-    parser.add_argument("new", type=Path)
-    parser.add_argument("inputs", type=Path, nargs="*", help="the project's own modules, unless given")
+    parser.add_argument("old")
+    parser.add_argument("new")
+    parser.add_argument("inputs", type=Path, nargs="*", help="the fixed set, unless given")
     parser.add_argument("--flags", default="", help="more flags for both builds")
     parser.add_argument("--thorough", action="store_true", help="also with each of: " + ", ".join(THOROUGH))
     parser.add_argument("--instructions", action="store_true", help="count the instructions executed, with valgrind")
     options = parser.parse_args()
-    sources = options.inputs or [ROOT / "benches/workload.ll", ROOT / "examples/softmax.ll"]
-    variants = ["", *THOROUGH] if options.thorough else [""]
-    jobs = [(source, f"{options.flags} {variant}".strip()) for source in sources for variant in variants]
-    is_same = compare_outputs(options.old, options.new, jobs)
-    if options.instructions:
-        compare_instructions(options.old, options.new, sources, options.flags)
+    old, new = program(options.old), program(options.new)
+    with tempfile.TemporaryDirectory() as folder:
+        sources = options.inputs or write_all(Path(folder))
+        variants = ["", *THOROUGH] if options.thorough else [""]
+        jobs = [(source, f"{options.flags} {variant}".strip()) for source in sources for variant in variants]
+        is_same = compare_outputs(old, new, jobs)
+        if options.instructions:
+            compare_instructions(old, new, sources, options.flags)
     sys.exit(0 if is_same else 1)
 
 

@@ -7,10 +7,7 @@ use std::time::Duration;
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use heddle::{Engine, Input, Level, Options, Output};
 
-const DECLARATIONS: &str = "declare i32 @__nvvm_reflect(ptr)
-declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
-declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
-";
+const DECLARATIONS: &str = include_str!("declarations.ll");
 
 fn workload() -> [Input; 1] {
     let copy = |number| include_str!("workload.ll").replace("_N", &format!("_{number}"));

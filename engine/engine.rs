@@ -226,7 +226,7 @@ impl Engine {
         let start = || {
             let name = |index| format!("heddle-{index}");
             let builder = ThreadPoolBuilder::new().num_threads(self.threads).thread_name(name).stack_size(8 << 20);
-            builder.start_handler(move |index| profile::name_thread(&name(index))).build().ok().map(Arc::new)
+            builder.build().ok().map(Arc::new)
         };
         self.pool.get_or_init(start).as_deref()
     }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "tracy")]
 mod enabled {
+    use std::cell::Cell;
     use std::time::Duration;
 
     use tracy_client::{Client, Span, plot_name};
@@ -12,14 +13,24 @@ mod enabled {
 
     /// Lasts until it is dropped. `subject` is a function or an input, and `size` counts its instructions or bytes.
     pub fn zone(name: &str, subject: &str, size: usize) -> Zone {
+        name_thread();
         let span = Client::start().span_alloc(Some(name), name, file!(), line!(), 0);
         span.emit_text(&subject[..subject.floor_char_boundary(4096)]);
         span.emit_value(size as u64);
         Zone { _span: span }
     }
 
-    pub fn name_thread(name: &str) {
-        Client::start().set_thread_name(name);
+    thread_local! {
+        static IS_NAMED: Cell<bool> = const { Cell::new(false) };
+    }
+
+    /// The pool may be the caller's, so each thread is named when it first works.
+    fn name_thread() {
+        if !IS_NAMED.replace(true)
+            && let Some(name) = std::thread::current().name()
+        {
+            Client::start().set_thread_name(name);
+        }
     }
 
     pub fn plot_throughput(instructions: u64, time: Duration) {
@@ -35,8 +46,6 @@ mod enabled {
     pub fn zone(_name: &str, _subject: &str, _size: usize) -> Zone {
         Zone
     }
-
-    pub fn name_thread(_name: &str) {}
 
     pub fn plot_throughput(_instructions: u64, _time: std::time::Duration) {}
 }

@@ -19,7 +19,7 @@ impl Jobs {
             return None;
         }
         let builder = ThreadPoolBuilder::new().num_threads(self.threads.get()).stack_size(8 << 20);
-        builder.build().ok().map(Arc::new)
+        builder.thread_name(|index| format!("heddle-{index}")).build().ok().map(Arc::new)
     }
 
     /// Call it before any file is opened. It takes the tokens that are free, and waits for none.
