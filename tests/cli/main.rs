@@ -4,6 +4,7 @@
 mod caching;
 #[path = "../common/mod.rs"]
 mod common;
+mod names;
 #[cfg(target_os = "linux")]
 mod toolchain;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use heddle::tools::{Clang, Ptxas, Side};
-use heddle::{Contraction, Engine, Level, Options, Result, Target};
+use heddle::{Contraction, Engine, Error, ErrorKind, Level, Options, Result, Target};
 
 use super::front_end::is_relocatable;
 use super::line::Line;
@@ -89,6 +89,7 @@ impl<'d> DeviceTools<'d> {
             Some(cache) => cache.module(&inputs, &options, compile)?,
             None => compile()?,
         };
+        refuse_missing_builtin(&output.text).map_err(|error| error.in_file(inputs[0].name()))?;
         Ok(Translation { ptx: output.text, dependencies: translated.dependencies, log: translated.log })
     }
 
@@ -153,6 +154,20 @@ impl<'d> DeviceTools<'d> {
             command.arg(format!("--image3=kind={kind},sm={},file={name}", number(image.target)));
         }
         Ok(command)
+    }
+}
+
+/// NVIDIA's headers call some functions that only nvcc defines. A toolkit may have one that the prelude lacks.
+fn refuse_missing_builtin(ptx: &str) -> Result<()> {
+    let declarations = ptx.lines().filter(|line| line.starts_with(".extern .func "));
+    match declarations
+        .flat_map(|line| line.split(' '))
+        .find(|word| word.starts_with("__nv_") && word.ends_with("_impl"))
+    {
+        Some(name) => {
+            Err(Error::new(ErrorKind::Unsupported, format!("nvcc's built-in function {name} is not supported")))
+        }
+        None => Ok(()),
     }
 }
 

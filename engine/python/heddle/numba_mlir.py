@@ -29,12 +29,6 @@ def is_enabled() -> bool:
     return _switch.is_on()
 
 
-class _CompilationUnit(CompilationUnit):
-    def compile(self) -> bytes:
-        """Unlike Numba, it expects no terminator."""
-        return super().compile().removesuffix(b"\0")
-
-
 def _replacements(force: bool) -> Replacements:
     import numba_cuda_mlir
     from numba_cuda_mlir import caching, mlir_optimization
@@ -42,7 +36,7 @@ def _replacements(force: bool) -> Replacements:
     check_version("numba-cuda-mlir", numba_cuda_mlir.__version__, ("0.6",), force)
     cache_key = caching.MLIRCache._index_key
     return [
-        (mlir_optimization, "CompilationUnit", _CompilationUnit),
+        (mlir_optimization, "CompilationUnit", CompilationUnit),
         (mlir_optimization, "_get_libnvvm_path", lambda: os.fsencode(libnvvm_path())),
         (caching.MLIRCache, "_index_key", lambda *arguments: (*cache_key(*arguments), identity())),
     ]

@@ -159,11 +159,11 @@ def test_nvccs_dialect_is_taken(project):
             atomicAdd(reinterpret_cast<float2 *>(out + 4), make_float2(1, 0));
         }
         template <int N>
-        __global__ void __maxnreg__(8 * N) __cluster_dims__(N, 2) lean(float *x, cudaTextureObject_t t) {
+        __global__ void __maxnreg__(8 * N) __cluster_dims__(N, 2) lean(float *x, unsigned long t) {
             *x = tex1D<float>(t, *x);
         }
         #ifdef LEAN
-        template __global__ void lean<4>(float *, cudaTextureObject_t);
+        template __global__ void lean<4>(float *, unsigned long);
         #endif"""
     project.write({"k.cu": source, "flags": "\ufeff-arch sm_90\r\n-DSIZE=20 '-DTEXT=\"a,b\"'\r\n"})
     flags = "k.cu -optf flags -Werror all-warnings -Xcompiler -Wall,-march=native --expt-relaxed-constexpr"
@@ -172,6 +172,22 @@ def test_nvccs_dialect_is_taken(project):
     assert re.search(r"\.global .*table", ptx) and re.search(r"\.const .*weights", ptx) and "unreached" not in ptx
     project.nvcc(f"-c -keep -DLEAN {flags}")
     assert all(words in project.read("k.ptx") for words in (".maxnreg 32", ".reqnctapercluster 4, 2, 1", "tex.1d"))
+
+
+def test_the_functions_that_nvcc_itself_supplies_compute_what_they_say(project):
+    source = """__global__ void k(int *out) {
+        int bytes = 0x01ff0203 + out[0];
+        out[0] = __dp4a(bytes, 0x04030201, 100);
+        out[1] = __dp4a(unsigned(bytes), 0x04030201u, 100u);
+        out[2] = __dp2a_lo(0x0002ffff, bytes, 0) * 100 + __dp2a_hi(0x0002ffff, bytes, 0);
+        out[3] = __nv_bswap32(bytes);
+        out[4] = isnan(nanf("") + out[4]);
+    }"""
+    project.write({"k.cu": source})
+    assert project.result("k.cu -DN=4", 5) == [108, 876, 103, 0x0302FF01, 1]
+    unknown = 'extern "C" __device__ int __nv_new_impl(); __global__ void k(int *x) { *x = __nv_new_impl(); }'
+    project.write({"k.cu": unknown})
+    assert "__nv_new_impl is not supported" in project.nvcc("-ptx k.cu", 1)
 
 
 def test_a_constant_that_only_hidden_host_code_writes_is_read(project):

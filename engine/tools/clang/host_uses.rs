@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::marks::CONSTANT_MARK;
 use super::session::{Preamble, Session, Source};
 use super::{Side, ir_names};
 
@@ -28,7 +29,14 @@ pub fn are_lost(session: &Session, source: Source, header: &Path, files: &[PathB
     // The quick test: such a static variable is among those that clang loads from the header unasked.
     let preamble = Some(Preamble { path: header, covered: 0 });
     let Some(loaded) = module_of(Source::EMPTY, "-fkeep-persistent-storage-variables", preamble) else { return true };
-    let is_static = |(name, rest): (&str, &str)| rest.starts_with("internal addrspace(") && is_of_user(name);
+    // Most of those are numbers and empty objects that are only `constexpr`.
+    let has_constant = loaded.contains(CONSTANT_MARK);
+    let is_static = |(name, rest): (&str, &str)| {
+        let is_table = rest.starts_with("internal addrspace(4) constant [");
+        is_of_user(name)
+            && rest.starts_with("internal addrspace(")
+            && (has_constant || is_table || rest.contains(" global "))
+    };
     let mut own_files = files.iter().filter(|path| !session.is_of_toolkit(path));
     let is_suspect = loaded.lines().filter_map(ir_names::variable).any(is_static)
         || own_files.any(|path| fs::read(path).is_ok_and(|text| declares_inline_variable(&text)));

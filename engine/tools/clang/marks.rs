@@ -17,7 +17,7 @@ const ANNOTATIONS: &str = "@llvm.global.annotations";
 
 /// With an id, it follows the name of a static variable that the host uses, in relocatable code.
 const STATIC_SUFFIX: &str = "__static__";
-const CONSTANT_MARK: &str = "heddle.constant";
+pub const CONSTANT_MARK: &str = "heddle.constant";
 const CONSTANT_SPACE: &str = "addrspace(4) ";
 
 /// Each mark, with the annotation for each of its numbers.

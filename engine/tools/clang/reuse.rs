@@ -19,10 +19,14 @@ use crate::{ErrorKind, Result};
 /// The prelude's message for a file that needs what it left out.
 const NEEDS_TEXTURES: &str = "heddle.textures";
 
-/// A file is compiled without the functions for textures, until it has been found to need them.
+/// A file is compiled without the functions for textures, unless it names their types or has been found to need them.
 pub fn compile(session: &Session, cache: &Cache, source: Source, fatbin: &[u8]) -> Result<Compiled> {
     let needs_textures = Key::default().with(NEEDS_TEXTURES).with_path(absolute(source.name().as_ref())).finish();
-    if cache.get::<0>(needs_textures).is_none() {
+    let text = read(source).unwrap_or_default();
+    let names_type = ["cudaTextureObject_t", "cudaSurfaceObject_t"]
+        .iter()
+        .any(|name| memchr::memmem::find(&text, name.as_bytes()).is_some());
+    if !names_type && cache.get::<0>(needs_textures).is_none() {
         let mut clang = session.clang.clone();
         clang.arguments.push(WITHOUT_TEXTURES.into());
         let lean = Session::new(&clang, session.side, session.options, session.prelude, session.scratch);

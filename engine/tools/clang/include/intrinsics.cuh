@@ -29,6 +29,48 @@ template <class _T> __HEDDLE_DEVICE _T __from_bits(const __bits &__value) {
 }
 } // namespace __heddle
 
+// NVIDIA's headers declare these for nvcc to supply.
+#define __HEDDLE_DOT(name, instruction, Integer)                                                                       \
+  __HEDDLE_DEVICE Integer name(Integer __a, Integer __b, Integer __c) {                                                \
+    Integer __r;                                                                                                       \
+    asm(instruction " %0, %1, %2, %3;" : "=r"(__r) : "r"(__a), "r"(__b), "r"(__c));                                    \
+    return __r;                                                                                                        \
+  }
+extern "C" {
+__HEDDLE_DOT(__nv_idp4a_s_s_impl, "dp4a.s32.s32", int)
+__HEDDLE_DOT(__nv_idp4a_u_u_impl, "dp4a.u32.u32", unsigned)
+__HEDDLE_DOT(__nv_idp2a_lo_s_s_impl, "dp2a.lo.s32.s32", int)
+__HEDDLE_DOT(__nv_idp2a_lo_u_u_impl, "dp2a.lo.u32.u32", unsigned)
+__HEDDLE_DOT(__nv_idp2a_hi_s_s_impl, "dp2a.hi.s32.s32", int)
+__HEDDLE_DOT(__nv_idp2a_hi_u_u_impl, "dp2a.hi.u32.u32", unsigned)
+
+__HEDDLE_DEVICE unsigned short __nv_bswap16_impl(unsigned short __x) { return __builtin_bswap16(__x); }
+__HEDDLE_DEVICE unsigned __nv_bswap32_impl(unsigned __x) { return __builtin_bswap32(__x); }
+__HEDDLE_DEVICE unsigned long long __nv_bswap64_impl(unsigned long long __x) { return __builtin_bswap64(__x); }
+
+__HEDDLE_DEVICE unsigned __nv_isGridConstant_impl(const void *__p) {
+  unsigned __r;
+  asm("{ .reg .pred p; isspacep.param p, %1; selp.u32 %0, 1, 0, p; }" : "=r"(__r) : "l"(__p));
+  return __r;
+}
+
+__HEDDLE_DEVICE size_t __nv_cvta_generic_to_param_impl(const void *__p) {
+  size_t __r;
+  asm("cvta.to.param.u64 %0, %1;" : "=l"(__r) : "l"(__p));
+  return __r;
+}
+
+__HEDDLE_DEVICE void *__nv_cvta_param_to_generic_impl(size_t __address) {
+  void *__r;
+  asm("cvta.param.u64 %0, %1;" : "=l"(__r) : "l"(__address));
+  return __r;
+}
+}
+
+// Clang declares these, and defines neither.
+static __HEDDLE_DEVICE double nan(const char *) { return __builtin_nan(""); }
+static __HEDDLE_DEVICE float nanf(const char *) { return __builtin_nanf(""); }
+
 // A value that one instruction can load or store.
 #define __HEDDLE_IF_ALIGNED(_T, _Result)                                                                               \
   typename __heddle::__only_if<sizeof(_T) <= 16 && sizeof(_T) == alignof(_T), _Result>::__type
