@@ -1,5 +1,6 @@
 //! `--out-dir`: many inputs, each compiled to a file of its own.
 
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -7,7 +8,7 @@ use std::process::ExitCode;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use heddle::{Engine, Options, Output, Result, Target};
+use heddle::{Engine, Options, Output, Remark, Result, Target};
 use rayon::ThreadPool;
 use walkdir::{DirEntry, WalkDir};
 
@@ -163,6 +164,8 @@ struct Progress {
     refused: usize,
     totals: Totals,
     remarks: Option<ReportFormat>,
+    /// The remarks that were given for each input.
+    said: HashMap<PathBuf, HashSet<Remark>>,
 }
 
 impl Progress {
@@ -184,7 +187,7 @@ impl Progress {
             Ok(output) => {
                 self.compiled += 1;
                 self.totals.add(output);
-                let notes = report::notes(output, self.remarks);
+                let notes = report::new_notes(output, self.remarks, self.said.entry(job.input.clone()).or_default());
                 if notes.is_empty() || matches!(self.remarks, Some(ReportFormat::Json)) {
                     notes
                 } else {

@@ -1,5 +1,6 @@
 //! `heddle compile`: checks the request, and links the inputs into one module unless they are a batch.
 
+use std::collections::HashSet;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -152,9 +153,10 @@ fn compile_for_targets(
 fn report_on(modules: &[Output], request: &Request, toolchain: &Toolchain) {
     let mut totals = Totals::default();
     let mut text = String::new();
+    let mut said = HashSet::new();
     for module in modules {
         totals.add(module);
-        text += &report::notes(module, request.remarks);
+        text += &report::new_notes(module, request.remarks, &mut said);
     }
     text += &totals.tables(request.time_passes);
     if !request.quiet {

@@ -1,5 +1,6 @@
 //! What the command says on standard error: errors and remarks.
 
+use std::collections::HashSet;
 use std::io::Write;
 
 use heddle::{Error, ErrorKind, Output, Position, Remark, demangle};
@@ -67,8 +68,13 @@ fn source_snippet(position: &Position) -> String {
 
 /// The log and the remarks of one module. As JSON, each remark is an object on a line of its own.
 pub fn notes(output: &Output, format: Option<ReportFormat>) -> String {
+    new_notes(output, format, &mut HashSet::new())
+}
+
+/// As [`notes`], without the remarks that were `said` of the module for another target.
+pub fn new_notes(output: &Output, format: Option<ReportFormat>, said: &mut HashSet<Remark>) -> String {
     let mut text = output.log.clone();
-    for remark in &output.remarks {
+    for remark in output.remarks.iter().filter(|&remark| said.insert(remark.clone())) {
         text += &match format {
             Some(ReportFormat::Json) => remark_as_json(remark),
             _ => remark_as_text(remark),

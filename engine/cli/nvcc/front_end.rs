@@ -109,8 +109,13 @@ pub fn clang(line: &Line, toolkit: &Toolkit, host: &HostCompiler, targets: &[Vir
         both.push("-fgpu-default-stream=per-thread".to_owned());
     }
     host_only.extend(code_words(line));
-    // A warning that is turned off stays off after a group such as -Wall.
+    // GCC has this one in -Wall only for C.
+    host_only.insert(
+        host_only.iter().rposition(|word| word == "-Wall").map_or(0, |place| place + 1),
+        "-Wno-missing-braces".to_owned(),
+    );
     host_only.extend(FALSE_ON_HOST.iter().map(|name| format!("-Wno-{name}")));
+    // A warning that is turned off stays off after a group such as -Wall.
     host_only.extend(both.iter().filter(|word| word.starts_with("-Wno-")).cloned());
 
     let mut device_only = Vec::new();

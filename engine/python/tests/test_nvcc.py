@@ -151,6 +151,7 @@ def test_nvccs_dialect_is_taken(project):
         static const __device__ int table[20000] = {3, 4};
         static __constant__ int weights[2] = {5, 6};
         __device__ int unreached() { return 1; }
+        static void never_called() { __trap(); }
         __global__ void k(int *out) {
             Pair pair{threadIdx.x + 1, SIZE};
             __stcs(out, __ldg(&table[pair.low]) + weights[pair.low] + pair.high);
@@ -206,6 +207,7 @@ def test_what_clang_refuses_comes_with_the_cure(project):
         '__global__ void k(int *x) { asm("mov.u32 %0, %laneid;" : "=r"(*x)); }': "%%laneid",
         KERNEL + "void f() { k << <1, 1 >> > (0); }": "without spaces",
         "int f(); __device__ __host__ int f() { return 1; }": "the same __host__ and __device__",
+        "void f() { __syncwarp(); }": "mark the caller __device__",
         "template <class T> void f() { T::type x; }": "write the keyword",
     }
     for source, cure in cases.items():

@@ -41,6 +41,11 @@ def test_files_that_reach_one_header_share_it_on_both_sides(project, runs):
     assert runs() == ["precompile", "reuse"] * 2
     project.nvcc("-c sub/b.cu")
     assert runs() == ["reuse"] * 2
+    # Neither a second way to the header, nor a large one that is not read, is reason for another.
+    unread = '#include "common.h"\n#ifdef NEVER\n#include <regex>\n#include <cub/cub.cuh>\n#endif'
+    project.write({"c.h": unread, "c.cu": '#include "c.h"\n#include "a.h"\n' + KERNEL})
+    project.nvcc("-c c.cu")
+    assert runs() == ["reuse"] * 2
     (project.folder / "common.h").touch()
     project.nvcc("-c a.cu -o again.o")
     assert runs() == []

@@ -48,9 +48,14 @@ pub fn for_failure(message: &str, has_headers: bool) -> String {
     let Some(first_error) = message.find("error: ") else { return String::new() };
     let line_start = message[..first_error].rfind('\n').map_or(0, |end| end + 1);
     // Clang's own headers often appear among the candidates of a call, which says nothing of its age.
-    let is_telling = |line: &&str| !line.contains("__clang_cuda_") || line.contains("error: ");
-    let mut lines = message[line_start..].lines().filter(is_telling);
-    let cure = lines.find_map(|line| CURES.iter().find(|(signs, _)| signs.iter().any(|sign| line.contains(sign))));
+    let has_sign =
+        |line: &str, sign: &str| line.contains(sign) && (sign != "__clang_cuda_" || line.contains("error: "));
+    let mut lines = message[line_start..].lines();
+    let cure = lines.find_map(|line| CURES.iter().find(|(signs, _)| signs.iter().any(|sign| has_sign(line, sign))));
     let general = "where nvcc takes this code, it can be told apart with `#if defined(__clang__) && defined(__CUDA__)`";
-    format!("\nnote: {}", cure.map_or(general, |(_, cure)| cure))
+    match cure {
+        Some((_, cure)) => format!("\nnote: {cure}"),
+        None if message.contains("' file not found") || message.contains("no such file") => String::new(),
+        None => format!("\nnote: {general}"),
+    }
 }

@@ -1,7 +1,8 @@
 //! Choosing, building and keeping precompiled headers.
 //!
-//! The longest prefix of a file that has one is used. A longer one is built once the parsing that it would have saved
-//! so far is as much as building it repeats. So a project's common headers are precompiled with its first file, and
+//! The longest prefix of a file that has one is used. A longer one is built once it has been seen again, and the
+//! parsing that it would have saved so far is as much as building it repeats.
+//! So a project's common headers are precompiled with its first file, and
 //! no file's own few lines ever are.
 
 use std::collections::HashSet;
@@ -24,6 +25,9 @@ use crate::tools::cache::Key;
 
 /// Of the prefixes that save nearly the most, the shortest is the likeliest to be shared.
 const NEARLY_PERCENT: u64 = 92;
+
+/// These headers of intrinsics are very large, and nearly always stand under a condition that is false.
+const INTRINSICS_HEADERS: [&str; 5] = ["arm_", "altivec", "riscv_", "immintrin", "x86intrin"];
 
 pub struct Precompiler<'p> {
     pub session: &'p Session<'p>,
@@ -127,13 +131,18 @@ impl Precompiler<'_> {
 
     /// Which of the candidates to build, where `present` is the header that there is already.
     fn worth_building(&self, candidates: &[Candidate], present: Option<&Header>) -> Option<usize> {
-        let mut seen: HashSet<_> =
-            present.iter().flat_map(|header| header.inputs.paths()).map(Path::to_owned).collect();
+        // What is seen once may never be seen again, so it is precompiled only if all must be parsed anyway.
+        let is_wanted = |candidate: &&Candidate| {
+            (present.is_none() || candidate.sightings > 1) && self.cache.get::<0>(rejection(candidate.key)).is_none()
+        };
+        let candidates: Vec<_> = candidates.iter().take_while(is_wanted).collect();
+        if candidates.len() <= usize::from(present.is_none()) {
+            return candidates.len().checked_sub(1);
+        }
+        let mut seen = HashSet::from_iter(present.iter().flat_map(|header| header.inputs.paths()).filter_map(identity));
         let mut weight = if present.is_none() { self.weigh(&self.session.prelude.header(), &mut seen) } else { 0 };
         let mut savings = Vec::new();
-        for candidate in
-            candidates.iter().take_while(|candidate| self.cache.get::<0>(rejection(candidate.key)).is_none())
-        {
+        for candidate in candidates {
             weight += candidate.prefix.headers.iter().map(|header| self.weigh(header, &mut seen)).sum::<u64>();
             savings.push(weight * candidate.sightings);
         }
@@ -143,20 +152,18 @@ impl Precompiler<'_> {
     }
 
     /// An estimate of what a header adds to those in `seen`, as if each condition were true.
-    fn weigh(&self, header: &Path, seen: &mut HashSet<PathBuf>) -> u64 {
+    fn weigh(&self, header: &Path, seen: &mut HashSet<String>) -> u64 {
         let mut weight = 0;
         let mut pending = vec![header.to_owned()];
         while let Some(path) = pending.pop() {
-            // A cycle through `..` makes ever longer spellings.
-            let is_new = seen.insert(absolute(&path))
-                && fs::canonicalize(&path).is_ok_and(|real| real == absolute(&path) || seen.insert(real));
-            let Some(text) = is_new.then(|| fs::read(&path).ok()).flatten() else { continue };
-            let scan = Scan::of(&text);
+            if !identity(&path).is_some_and(|identity| seen.insert(identity)) {
+                continue;
+            }
+            let scan = Scan::of(&fs::read(&path).unwrap_or_default());
             weight += scan.weight;
             let names = scan.directives.iter().filter_map(|directive| directive.header());
-            pending.extend(
-                names.filter_map(|name| self.setup.search.find(name, folder_of(&path))).map(|found| found.path),
-            );
+            let names = names.filter(|name| !INTRINSICS_HEADERS.iter().any(|start| name.text.starts_with(start)));
+            pending.extend(names.filter_map(|name| self.setup.search.find(name, folder_of(&path))).map(|it| it.path));
         }
         weight
     }
@@ -242,6 +249,11 @@ impl Precompiler<'_> {
         self.cache.note_added(size);
         Ok(Header { key, path, inputs, dependencies: built.dependencies, log: built.log })
     }
+}
+
+/// The same for each path to one file.
+fn identity(path: &Path) -> Option<String> {
+    fs::metadata(path).ok().map(|metadata| stamp::describe(&metadata))
 }
 
 /// The key under which a prefix is marked as one that cannot be precompiled. It changes each day.

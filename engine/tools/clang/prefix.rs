@@ -28,6 +28,8 @@ pub struct Prefix {
     pub text: String,
     /// The files that they include.
     pub headers: Vec<PathBuf>,
+    /// Those, and the files that the walk found them to begin with.
+    reached: Vec<PathBuf>,
     /// How many bytes of the file it covers.
     pub covered: usize,
     /// The headers that it ends within.
@@ -97,16 +99,19 @@ impl Walk<'_> {
         let is_in_header = !prefix.open_headers.is_empty();
         let continues_search = scan.directives.iter().any(|directive| directive.name == "include_next");
         let path = if is_of_project && !continues_search { plain_spelling(&found.path) } else { found.path.clone() };
-        if scan.is_guarded() && prefix.headers.contains(&path) {
+        if scan.is_guarded() && prefix.reached.contains(&path) {
             return Some(());
         }
+        let mut reached = prefix.reached.clone();
         if is_of_project && prefix.open_headers.len() < DEEPEST {
-            self.enter(&found.path, &scan, prefix.clone(), all);
+            reached = self.enter(&found.path, &scan, prefix.clone(), all);
         }
         if (is_in_header && !scan.is_guarded()) || leaves_macros_pushed(&scan) {
             return None;
         }
         prefix.text += &spell(&found, &path, name.text)?;
+        reached.push(path.clone());
+        prefix.reached = reached;
         prefix.headers.push(path);
         if !is_in_header {
             prefix.covered = directive.end;
@@ -115,15 +120,17 @@ impl Walk<'_> {
         Some(())
     }
 
-    fn enter(&self, path: &Path, scan: &Scan, mut prefix: Prefix, all: &mut Vec<Prefix>) {
+    /// Walks the start of a header, and gives the files that have been reached by then.
+    fn enter(&self, path: &Path, scan: &Scan, mut prefix: Prefix, all: &mut Vec<Prefix>) -> Vec<PathBuf> {
         let guard = scan.guard_macro().map(str::to_owned);
         let guard_directives = if guard.is_some() { 2 } else { 0 };
         prefix.open_headers.push(OpenHeader { path: path.to_owned(), guard });
         for directive in scan.leading().filter(|directive| !directive.is_pragma_once()).skip(guard_directives) {
             if self.include(directive, folder_of(path), &mut prefix, all).is_none() {
-                return;
+                break;
             }
         }
+        prefix.reached
     }
 }
 

@@ -30,6 +30,9 @@ static inline __host__ unsigned long long ullmin(unsigned long long __a, unsigne
 static inline __host__ unsigned long long ullmax(unsigned long long __a, unsigned long long __b) { return max(__a, __b); }
 static inline __host__ void sincos(float __x, float *__sine, float *__cosine) { sincosf(__x, __sine, __cosine); }
 
+// nvcc takes this one in a host function that nothing calls, and libraries share their macros for aborting.
+static inline __host__ __attribute__((noreturn)) void __trap() { abort(); }
+
 #undef __HEDDLE_ORDER
 #undef __HEDDLE_INTEGER_ORDER
 #undef __HEDDLE_FLOAT_ORDER
