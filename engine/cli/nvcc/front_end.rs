@@ -115,6 +115,8 @@ pub fn clang(line: &Line, toolkit: &Toolkit, host: &HostCompiler, targets: &[Vir
         "-Wno-missing-braces".to_owned(),
     );
     host_only.extend(FALSE_ON_HOST.iter().map(|name| format!("-Wno-{name}")));
+    // The groups were chosen for GCC, on host code alone. A warning that is named, as in -Werror=format, stays an error.
+    host_only.push("-Wno-error".to_owned());
     // A warning that is turned off stays off after a group such as -Wall.
     host_only.extend(both.iter().filter(|word| word.starts_with("-Wno-")).cloned());
 

@@ -219,6 +219,7 @@ def test_what_clang_refuses_comes_with_the_cure(project):
 
 def test_a_warning_is_given_once_and_again_from_the_cache(project):
     project.write({"k.cu": "#warning mind\n" + KERNEL})
+    project.nvcc("-c k.cu -Werror all-warnings", 1)
     for _ in range(2):
         assert project.nvcc("-c k.cu -arch=compute_75 -code=sm_75,sm_80").count("warning: mind") == 1
 
