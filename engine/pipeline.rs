@@ -57,7 +57,8 @@ pub static TABLE: [(Stage, &[Item]); 6] = [
             only_if(has_loops, THOROUGH, &gpu::infer_spaces::PASS),
             only_if(has_loops, THOROUGH, &scalar::gvn::TIDY_PASS),
             at(OPTIMISING, &scalar::dce::PASS),
-            // Unroll in full. An inner loop's trip count may become known only in the copies of the outer one.
+            // Unroll in full. A large loop waits until its inner ones are simplified, and an inner loop's trip count may
+            // become known only in the copies of the outer one.
             at(THOROUGH, &loops::simplify::PASS),
             at(THOROUGH, &loops::unroll::PASS),
             repeat_while(
@@ -185,6 +186,8 @@ fn may_be_inlined(state: &FunctionState) -> bool {
     !state.is_kernel
 }
 
+/// Whether a stack object may be left only for an index or a length that `gvn` would find, and that `lower-memory` should
+/// not see first. Any other waits for the `sroa` after `gvn-memory`.
 fn has_foldable_indices(state: &FunctionState) -> bool {
     has_stack(state) && (state.has_loaded_indices || state.ops.has_any(&[Op::Memcpy, Op::Memset, Op::Memmove]))
 }

@@ -2,6 +2,7 @@
 
 mod builder;
 mod hosting;
+mod twins;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;

@@ -1,7 +1,8 @@
 //! Full unrolling: replaces a loop of known trip count by its iterations, inner loops first.
 //!
 //! This is what lets `sroa` keep an array in registers, so a loop that indexes one is allowed to grow more, and
-//! `#pragma unroll` more again. A loop whose count depends on an outer one is left to the next round.
+//! `#pragma unroll` more again. A loop whose count depends on an outer one is left to the next round, and so is a
+//! large one around loops that were just unrolled.
 
 use heddle_components::prelude::*;
 use heddle_components::{costs, system};
@@ -33,7 +34,8 @@ pub static WAITING_SIZE: PassOption = PassOption::number(
     1 << 30,
     "The size from which a loop waits until its unrolled inner loops are simplified",
 );
-pub static ROUNDS_TO_WAIT: PassOption = PassOption::number("unroll.rounds-to-wait", 1, 0, 2, "In how many rounds");
+pub static ROUNDS_TO_WAIT: PassOption =
+    PassOption::number("unroll.rounds-to-wait", 1, 0, 2, "In how many rounds a loop may wait");
 
 pub static PASS: Pass = Pass {
     name: "unroll",

@@ -36,8 +36,9 @@ fn merge_stores(mut function: Function, cfg: Single<&Cfg>) {
         let &[left, right] = cfg.predecessors(block) else { continue };
         let join = Join { block, sides: [left, right] };
         if join.sides.iter().all(|&side| f.jump_target(side).is_some() && !cfg.is_retreating(side, block)) {
+            let mut next = f.first_after_phis(block);
             while let Some(stores) = join.last_stores(f) {
-                join.merge(f, stores);
+                next = join.merge(f, stores, next);
                 f.count("merge-stores.pairs", 1);
             }
         }
@@ -91,20 +92,23 @@ impl Join {
         f.insert_before(next, inst)
     }
 
-    fn merge(&self, f: &mut Func, [left, right]: Pair) {
+    /// Writes the one store ahead of `next`, and gives the first instruction that it wrote there.
+    fn merge(&self, f: &mut Func, [left, right]: Pair, next: Value) -> Value {
         let mut store = f[left];
         let other = f[right];
-        let next = f.first_after_phis(self.block);
         store.intersect_memory_claims(&other);
         store.leave_noalias_run();
         store.aux = store.aux.min(other.aux);
-        store.args[0] = Self::common_value(f, [store.args[0], other.args[0]], next);
+
         if store.args[1] != other.args[1] {
             store.args[1] = f.add_phi(self.block, f.ty(other.args[1]), &[store.args[1], other.args[1]], &self.sides);
         }
+        let first = Value::new(f.value_count());
+        store.args[0] = Self::common_value(f, [store.args[0], other.args[0]], next);
         let merged = f.insert_before(next, store);
         f.set_loc(merged, f.loc(left));
         f.remove(left);
         f.remove(right);
+        first
     }
 }

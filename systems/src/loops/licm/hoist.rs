@@ -1,6 +1,6 @@
 //! Moves invariant instructions to the preheader.
 //!
-//! A load or a division moves only if it would have run, or cannot fault. A load that might not have run loses its
+//! A load or an integer division moves only if it would have run, or cannot fault. A load that might not have run loses its
 //! claims. Cheap work stays in the loop once the values hoisted past it would cost the kernel occupancy.
 
 use heddle_components::costs;

@@ -55,7 +55,8 @@ pub static PASS: Pass = Pass {
     ..Pass::BASE
 };
 
-/// The same walk, with the rules that need MemorySSA.
+/// The same walk, with the rules that need MemorySSA. After its first run on a function, it passes over the pure
+/// instructions that have not changed.
 pub static MEMORY_PASS: Pass = Pass {
     name: "gvn-memory",
     summary: "As gvn, and split offsets from addresses, mark read-only loads and remove redundant ones",
@@ -196,7 +197,8 @@ struct Gvn<'s> {
     skips_unchanged: bool,
     /// The outermost block around this one in which the condition of an earlier select is fixed, if any.
     decides_selects: Block,
-
+    /// The first instruction of this block that is no phi, once a phi has needed it.
+    after_phis: Value,
     replaced: usize,
     replaced_by_constants: usize,
 }
@@ -216,6 +218,7 @@ impl<'s> Gvn<'s> {
             stack: None,
             skips_unchanged: false,
             decides_selects: Block::NONE,
+            after_phis: Value::NONE,
 
             replaced: 0,
             replaced_by_constants: 0,
@@ -235,6 +238,7 @@ impl<'s> Gvn<'s> {
                 continue;
             }
             self.b.enter_block(block);
+            self.after_phis = Value::NONE;
             self.note_fixed_conditions();
             if let Some(stack) = &mut self.stack {
                 stack.enter_block(&self.b.f, block, self.tables.follows(cfg, block));

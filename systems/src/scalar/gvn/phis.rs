@@ -95,7 +95,10 @@ impl Gvn<'_> {
         self.b.ranges.push(ValueRange::default());
         let resized = self.b.f.add_phi(self.b.block, Type::I32, &operands, &blocks);
         self.visit_phi(resized);
-        self.b.next = self.b.f.first_after_phis(self.b.block);
+        if self.after_phis.is_none() {
+            self.after_phis = self.b.f.first_after_phis(self.b.block);
+        }
+        self.b.next = self.after_phis;
         self.b.f.count("gvn.resized-phis", 1);
         self.b.cast(cast, self.b.f.resolve(resized), self.b.f.ty(phi))
     }
