@@ -4,6 +4,8 @@
 //! every level of a deep call chain would be quadratic. In a function that is written out it takes the rest, from
 //! the top down, so that each large body is copied once.
 //!
+//! A call that stays, to a function that only computes, is marked pure, so that it can merge and leave loops.
+//!
 //! `policy` decides, `clone` copies a body in, and `noalias` carries the callee's `noalias` parameters over.
 
 mod clone;
@@ -89,6 +91,11 @@ fn inline_calls(
         if let Some(reason) = policy::obstacle(f, site.call, &callee, budget) {
             if is_final {
                 f.remark("inline", site.call, |_| format!("@{} is not inlined: {reason}", callee.symbol.name));
+                if policy::is_pure_call(f, site.call, &callee) {
+                    let kept = f[site.call].effects() & (Effects::MAY_TRAP | Effects::DIVERGENT | Effects::NO_INLINE);
+                    f.set(site.call, f[site.call].with_effects(kept));
+                    f.count("inline.pure-calls", 1);
+                }
             }
             continue;
         }

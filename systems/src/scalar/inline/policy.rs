@@ -47,6 +47,22 @@ pub(super) fn obstacle(f: &Func, call: Value, callee: &Callee, budget: usize) ->
     }
 }
 
+/// Whether the call is sure to return, with a result that depends on its arguments alone, and to do nothing else.
+pub(super) fn is_pure_call(f: &Func, call: Value, Callee { symbol, info, body, .. }: &Callee) -> bool {
+    /// The body is searched for each call.
+    const MOST_INSTRUCTIONS: usize = 1000;
+    let only_computes = |inst: &Inst| {
+        matches!(inst.op, Op::Br | Op::CondBr | Op::Switch | Op::Ret)
+            || inst.effects().is_pure() && inst.op != Op::Alloca
+    };
+    f.settings().level != Level::O0
+        && !symbol.linkage.is_interposable()
+        && f[call].signature() == info.signature
+        && body.order.len() <= MOST_INSTRUCTIONS
+        && body.insts.iter().all(only_computes)
+        && !body.has_cycles()
+}
+
 /// A result may be missing on either side, and a pointer may be passed for an `i64`, as the OpenMP runtime does.
 fn has_callers_types(f: &Func, call: Value, info: &FunctionInfo) -> bool {
     let Signature { result, params } = &f.program.signatures[info.signature];
