@@ -377,6 +377,15 @@ impl Frame {
     }
 }
 
+/// The driver is told of the instructions that not all GPUs of a family have. A module states the greatest that it needs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum InstructionSet {
+    #[default]
+    Common = 1,
+    ByteFloats = 2,
+    SmallIntegerMatrices = 4,
+}
+
 /// What a function uses that its kernel must declare.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Features {
@@ -384,6 +393,7 @@ pub struct Features {
     pub barriers: u8,
     pub launches_dependents: bool,
     pub uses_wmma: bool,
+    pub instruction_set: InstructionSet,
     pub calls_indirectly: bool,
     /// Whether it calls anything but a routine.
     pub calls: bool,

@@ -3,6 +3,8 @@
 //! Interference is not kept as a graph, whose size would be the pressure times the length. Each of the hardware's
 //! registers has a bit for each position instead, and a group fits where its members' intervals find only free bits.
 
+use std::cmp::Reverse;
+
 use super::File;
 use crate::code::*;
 use crate::isa::abi;
@@ -12,11 +14,13 @@ use crate::liveness::Intervals;
 /// preferred while the function's target leaves any.
 const COOLING: u32 = 24;
 
+/// Groups are coloured in their order. Wide ones go first, since few places are aligned for them. Among groups of one
+/// width, the order of their starts wastes the fewest registers.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Group {
-    /// The groups are coloured in this order.
-    key: u64,
-    first: u32,
+    alignment: Reverse<u32>,
     start: u32,
+    first: u32,
 }
 
 #[derive(Default)]
@@ -68,20 +72,17 @@ impl Colourer {
         let mut first = 0;
         while first < code.registers.len() {
             let members = code.group_of(first);
-            let (mut start, mut length) = (u32::MAX, 0);
-            for segment in
-                members.clone().filter(|_| file.holds(code.registers[first])).flat_map(|member| intervals.of(member))
+            let segments =
+                members.clone().filter(|_| file.holds(code.registers[first])).flat_map(|member| intervals.of(member));
+            if let Some(start) =
+                segments.filter(|segment| segment.start < segment.end).map(|segment| segment.start).min()
             {
-                start = start.min(segment.start);
-                length += segment.end - segment.start;
-            }
-            if length != 0 {
-                let key = order_of(members.len() as u32, start, length / members.len() as u32, code.insts.len() as u32);
-                self.groups.push(Group { key, first: first as u32, start });
+                let alignment = Reverse(members.len().next_power_of_two() as u32);
+                self.groups.push(Group { alignment, start, first: first as u32 });
             }
             first = members.end;
         }
-        self.groups.sort_unstable_by_key(|group| (group.key, group.first));
+        self.groups.sort_unstable();
     }
 
     fn find_partners(&mut self, code: &Code, file: File) {
@@ -168,11 +169,4 @@ impl Colourer {
         self.needs.truncate(own);
         found
     }
-}
-
-/// Wide groups go first, since few places are aligned for them. Among groups of one width, the order of their starts
-/// wastes the fewest registers.
-fn order_of(width: u32, start: u32, length: u32, insts: u32) -> u64 {
-    let _ = (length, insts);
-    u64::from(4 - width.next_power_of_two()) << 32 | u64::from(start)
 }

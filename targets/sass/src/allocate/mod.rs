@@ -62,7 +62,7 @@ impl Allocator {
     fn lower_pressure(&mut self, code: &mut Code, file: File, most: u32) -> u32 {
         for _ in 0..MOST_ROUNDS {
             let peak = self.spiller.measure(code, &self.intervals, file);
-            if peak <= most || !self.spiller.choose(code, &self.intervals, file, most, false) {
+            if peak <= most || !self.spiller.choose(code, &self.intervals, file, most) {
                 return peak;
             }
             self.spiller.rewrite(code);

@@ -108,7 +108,7 @@ impl Spiller {
     }
 
     /// Chooses the cheapest groups that bring the measured pressure down to `most`. Returns whether it found any.
-    pub fn choose(&mut self, code: &Code, intervals: &Intervals, file: File, most: u32, only_constants: bool) -> bool {
+    pub fn choose(&mut self, code: &Code, intervals: &Intervals, file: File, most: u32) -> bool {
         self.weigh(code);
         self.crowded.clear();
         self.crowded.push(0);
@@ -127,7 +127,7 @@ impl Spiller {
                 .map(|segment| self.crowded[segment.end as usize] - self.crowded[segment.start as usize])
                 .sum();
             let is_constant = self.can_be_recomputed(code, first);
-            if relief != 0 && (is_constant || !only_constants) && self.is_worth_spilling(code, intervals, first) {
+            if relief != 0 && self.is_worth_spilling(code, intervals, first) {
                 let cost = self.costs[first] * if is_constant { 1.0 } else { ACCESS_COST };
                 self.candidates.push((cost / relief as f32, first as u32));
             }

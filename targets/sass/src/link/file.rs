@@ -124,8 +124,10 @@ impl File<'_> {
         let note = Section::new(".note.nv.cuinfo", NOTE, TARGET_NOTE_FLAG | INFO_LINK, 4);
         let note = self.add_with_symbol(Section { bytes: info::target_note(target), link: tool, ..note });
         let module_info = self.elf.add_section(Section { link: SYMBOLS, ..Section::new(".nv.info", CUDA_INFO, 0, 4) });
-        let compatibility =
-            Section { bytes: info::compatibility(target), ..Section::new(".nv.compat", CUDA_COMPATIBILITY, 0, 4) };
+        let compatibility = Section {
+            bytes: info::compatibility(target, self.module.kernels),
+            ..Section::new(".nv.compat", CUDA_COMPATIBILITY, 0, 4)
+        };
         self.elf.section(note).info = self.elf.add_section(compatibility);
         for (sections, name) in self.kernels.iter_mut().zip(&self.names) {
             sections.info = self.elf.add_section(Section {

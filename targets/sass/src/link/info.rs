@@ -146,12 +146,13 @@ fn describe_parameters(records: &mut Records, program: &Program, info: &Function
     total as u32
 }
 
-/// `.nv.compat`: the code needs nothing that not every sm_90 has.
-pub fn compatibility(target: Target) -> Vec<u8> {
+/// `.nv.compat`: what a GPU must have to run the code.
+pub fn compatibility(target: Target, kernels: &[Kernel]) -> Vec<u8> {
+    let instruction_set = kernels.iter().map(|kernel| kernel.features.instruction_set).max().unwrap_or_default();
     let mut records = Records::default();
     records.byte(0x9, (target.variant == Variant::Specific).into());
     records.byte(0xc, 0);
-    records.byte(0x2, 1);
+    records.byte(0x2, instruction_set as u8);
     records.half(0xd, 0x101);
     records.byte(0x3, 0);
     records.words(0xb, &[0, 0]);

@@ -164,6 +164,10 @@ impl<'b> Builder<'b> {
         self.giving(Gives::Predicate, op, modifiers, operands)[0]
     }
 
+    pub fn needs(&mut self, set: InstructionSet) {
+        self.code.features.instruction_set = self.code.features.instruction_set.max(set);
+    }
+
     /// A new register that holds the same.
     pub fn copy_of(&mut self, operand: Operand) -> Operand {
         let copy = self.new_of(if operand.kind == Kind::True { Kind::Predicate } else { operand.kind });

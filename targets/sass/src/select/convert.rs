@@ -193,6 +193,9 @@ impl Selector<'_> {
             (F16x2, E5m2x2) => (pack::F16_FROM_BYTES, false),
             _ => return Option::None,
         };
+        if [to, from].iter().any(|ty| matches!(ty, E4m3x2 | E5m2x2)) {
+            self.b.needs(InstructionSet::ByteFloats);
+        }
         let mut first = self.word(1, from);
         // Only a `bfloat` can tell a subnormal float from zero.
         if to == Bf16 && form.has(Modifiers::FLUSH) {

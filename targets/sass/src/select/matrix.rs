@@ -73,6 +73,9 @@ impl Selector<'_> {
 
     fn multiply_matrices(&mut self) {
         let Some(Product { op, modifiers, words: [sum, left, right] }) = self.product() else { return self.refuse() };
+        if op == Op::ImmaSmall {
+            self.b.needs(InstructionSet::SmallIntegerMatrices);
+        }
         let member = |ty| if matches!(ty, DataType::F32 | DataType::F64) { ty } else { DataType::B32 };
         let (sum_type, factor_type) = (member(self.form.ty()), member(self.form.types[1]));
         let operands = [
