@@ -393,6 +393,7 @@ pub struct Features {
     pub barriers: u8,
     pub launches_dependents: bool,
     pub uses_wmma: bool,
+    pub uses_reserved_shared: bool,
     pub instruction_set: InstructionSet,
     pub calls_indirectly: bool,
     /// Whether it calls anything but a routine.

@@ -44,6 +44,10 @@ pub mod driver {
     pub const STACK_TOP: u32 = 0x28;
     pub const DYNAMIC_SHARED_BYTES: u32 = 0x2c;
     pub const GRID_ID: u32 = 0x30;
+    /// The first of 32 words, for `%envreg0` and the rest.
+    pub const ENVIRONMENT: u32 = 0x40;
+    /// Where cooperative groups have their part of the shared memory that the system reserves.
+    pub const GROUPS_SCRATCH: u32 = 0x6c;
     pub const CONSTANT_WINDOW: u32 = 0xd0;
     pub const MULTIPROCESSORS: u32 = 0x10c;
     pub const PARAMETER_WINDOW: u32 = 0x198;

@@ -25,6 +25,7 @@ mod attribute {
     pub const REGISTERS: u8 = 0x2f;
     pub const WORKAROUNDS: u8 = 0x36;
     pub const CUDA_VERSION: u8 = 0x37;
+    pub const USES_RESERVED_SHARED: u8 = 0x41;
     pub const LARGE_PARAMETER: u8 = 0x45;
     pub const DRIVER_CALLS: u8 = 0x46;
     pub const BARRIERS: u8 = 0x4c;
@@ -91,6 +92,9 @@ pub fn of_kernel(program: &Program, kernel: &Kernel, info: &FunctionInfo, bank: 
     records.words(attribute::LANGUAGE, &[3]);
     records.words(attribute::CUDA_VERSION, &[CUDA_VERSION]);
     let parameter_bytes = describe_parameters(&mut records, program, info);
+    if kernel.features.uses_reserved_shared {
+        records.flag(attribute::USES_RESERVED_SHARED);
+    }
     records.half(attribute::SPARSE_MMA, 0);
     if kernel.features.uses_wmma {
         records.flag(attribute::USES_WMMA);

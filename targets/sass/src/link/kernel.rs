@@ -103,6 +103,7 @@ impl<'o> Kernel<'o> {
             features.barriers = features.barriers.max(object.features.barriers);
             features.launches_dependents |= object.features.launches_dependents;
             features.instruction_set = features.instruction_set.max(object.features.instruction_set);
+            features.uses_reserved_shared |= object.features.uses_reserved_shared;
             features.uses_wmma |= object.features.uses_wmma;
             features.calls_indirectly |= object.features.calls_indirectly;
             resources.registers = resources.registers.max(object.registers);

@@ -200,6 +200,9 @@ impl Selector<'_> {
 
     fn read_special(&mut self, name: &str) -> Pair {
         const MASKS: [&str; 5] = ["lanemask_eq", "lanemask_lt", "lanemask_le", "lanemask_gt", "lanemask_ge"];
+        if let Some(Ok(number @ ..32)) = name.strip_prefix("envreg").map(str::parse::<u32>) {
+            return [constant(driver::ENVIRONMENT + 4 * number), ZERO];
+        }
         let word = match name {
             "clock" => self.read_counter(special::CLOCK)[0],
             "clock_hi" => self.read_counter(special::CLOCK)[1],
@@ -209,6 +212,10 @@ impl Selector<'_> {
             "globaltimer" => return self.read_counter(special::GLOBAL_TIMER),
             "gridid" => return constant_pair(driver::GRID_ID),
             "dynamic_smem_size" => constant(driver::DYNAMIC_SHARED_BYTES),
+            "reserved_smem_offset_1" => {
+                self.b.code.features.uses_reserved_shared = true;
+                constant(driver::GROUPS_SCRATCH)
+            }
             "nsmid" => constant(driver::MULTIPROCESSORS),
             "smid" => self.special(special::MULTIPROCESSOR),
             "warpid" | "nwarpid" => {
