@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use heddle::run::Estimates;
 
-use crate::probe::{Probe, check_all, hard_operands, hard_value, is_same};
+use crate::probe::{Probe, check_all, hard_operands, hard_value, is_same, run};
 
 /// With variable operands, and then with a few constants for the last, which selection treats apart.
 #[track_caller]
@@ -37,6 +37,10 @@ fn integer_arithmetic() {
         "hh <abs|neg>.s16",
         "rr <abs|neg>.s32",
         "ll <abs|neg>.s64",
+        "rrr <add|min|max>.<s|u>16x2",
+        "rrr <min|max>.relu.s<32|16x2>",
+        "rrrr <vadd4|vsub4|vsub2|vmin4|vabsdiff4|vavrg2><.s32.s32.s32|.u32.u32.u32><|.sat>",
+        "rrrr vset<2|4>.<s32.s32|u32.u32>.<ne|gt>",
         "rrrr dp4a.<s|u>32.<s|u>32",
         "rrrr dp2a.<lo|hi>.<s|u>32.<s|u>32",
         "rrrr add.cc.u32 t, $1, $2; addc.u32 $0, $3, 5",
@@ -149,7 +153,28 @@ fn memory() {
          ld.u32 $0, [$1]; xor.b32 $0, $0, t",
         "lpl atom.<add.u|min.s|max.u|and.b|exch.b>64 $0, [$1], $2; ld.u64 $0, [$1]",
         "rprr st.u32 [$1], $2; atom.cas.b32 t, [$1], $3, 9; ld.u32 $0, [$1]",
+        "fpff st.u64 [$1], 0; atom.global.add.v2.f32 {t, $0}, [$1], {$2, $3}; ld.f32 $0, [$1+4]",
+        "XpXX st.u64 [$1], 0; red.global.add.noftz.v2.f16x2 [$1], {$2, $3}; ld.b32 $0, [$1+4]",
         "dpd atom.add.f64 $0, [$1], $2; ld.f64 $0, [$1]",
         "xpx atom.add.noftz.f16 $0, [$1+2], $2; ld.b16 $0, [$1+2]",
     ]);
+}
+
+/// The simulator does not cover these as PTX.
+#[test]
+fn video_instructions_on_words() {
+    let engine = heddle::Engine::new();
+    let minus = |number: i32| u64::from(-number as u32);
+    for (name, operands, expected) in [
+        ("vshl.u32.u32.u32.clamp.add", [3, 4, 5, 0], 53),
+        ("vshl.u32.u32.u32.clamp.add", [3, 40, 5, 0], 5),
+        ("vshr.u32.u32.u32.wrap.add", [64, 35, 1, 0], 9),
+        ("vshr.s32.s32.u32.clamp.add", [minus(64), 99, 3, 0], 2),
+        ("vadd.u32.u32.u32.sat.min", [minus(1), 7, minus(2), 0], minus(2)),
+        ("vsub.s32.u32.s32.sat.add", [minus(1), minus(1), 0, 0], i32::MAX as u64),
+        ("vabsdiff.u32.s32.u32.max", [minus(5), 6, 2, 0], 11),
+    ] {
+        let probe = Probe::new(&engine, "rrrr", &format!("{name} $0, $1, $2, $3"), None).unwrap();
+        assert_eq!(run(&probe.cubin, &[operands], Estimates::Exact), Ok(vec![expected]), "{name}");
+    }
 }

@@ -1,12 +1,12 @@
 //! PTX instructions that the hardware lacks, in terms of those that it has.
 //!
-//! `#0` is the result, and the operands follow. Only the last statement may write the result, since an operand can
-//! be the same register.
+//! `#0` is the result, and the operands follow. The result is written only after the last read, since an operand
+//! can be the same register.
 
 use heddle_components::machine::{DataType, Mode, Modifiers, Operation, RoundingMode, StateSpace};
 use heddle_components::prelude::Result;
 
-use super::{Form, Verb, not_covered, wmma};
+use super::{Form, Verb, mma, not_covered, video, wmma};
 
 /// The text that stands for an instruction, unless selection takes it as it is.
 pub fn of(form: &Form, mnemonic: &str) -> Result<Option<String>> {
@@ -15,7 +15,8 @@ pub fn of(form: &Form, mnemonic: &str) -> Result<Option<String>> {
     let text = match form.operation {
         _ if form.verb == Verb::Expanded => by_name(form, mnemonic),
         Operation::Wmma => wmma::expansion(form, mnemonic),
-        Operation::Atom if form.has(Modifiers::VECTOR_2 | Modifiers::VECTOR_4) => None,
+        Operation::Mma => return Ok(mma::expansion(form)),
+        Operation::Atom if form.has(Modifiers::VECTOR_2 | Modifiers::VECTOR_4) => atomic_by_elements(form),
         Operation::Atom if matches!(ty, B16 | F16 | Bf16) => Some(atomic_on_half_word(form)),
         Operation::Atom if needs_loop_in_shared(form) && form.space == StateSpace::Shared => Some(atomic_loop(form)),
         Operation::Atom if needs_loop_in_shared(form) && form.space == StateSpace::None => Some(atomic_by_space(form)),
@@ -71,7 +72,8 @@ fn by_name(form: &Form, mnemonic: &str) -> Option<String> {
             Some(format!("{{ .reg .b32 t; {} add.s32 #0, t, #3; }}", product_of_24_bits(form)))
         }
         "cvt" => pack_integers(form),
-        name => video(form, name),
+        "add" | "min" | "max" => Some(on_integer_pairs(form, mnemonic)),
+        _ => video::expansion(form, mnemonic),
     }
 }
 
@@ -154,69 +156,15 @@ fn pack_integers(form: &Form) -> Option<String> {
     Some(format!("{{ .reg .b32 a, b; cvt.sat.{ty}.s32 a, #1; cvt.sat.{ty}.s32 b, #2; {join}; }}"))
 }
 
-/// The instructions on four bytes or two halves, such as `vsub4`, with their default selectors.
-fn video(form: &Form, name: &str) -> Option<String> {
-    let (operation, lanes) = name.strip_prefix('v')?.split_at(name.len() - 2);
-    let bits = if lanes == "4" { 8 } else { 16 };
-    let saturates = form.has(Modifiers::SATURATE);
-    let accumulates = form.modes.contains(&Mode::Add);
-    let signs = if bits == 8 { "0x80808080" } else { "0x80008000" };
-    if matches!(operation, "add" | "sub") && !accumulates && (!saturates || form.types[..3] == [DataType::S32; 3]) {
-        return Some(add_lanes(operation == "sub", saturates, signs, bits));
-    }
-
-    let (types, comparison) =
-        if operation == "set" { (&form.types[..2], form.modes[0].word()) } else { (&form.types[1..3], "") };
-    let compute = match operation {
-        "add" | "sub" | "min" | "max" => format!("{operation}.s32 x, x, y;"),
-        "absdiff" => "sub.s32 x, x, y; abs.s32 x, x;".to_owned(),
-        "avrg" => {
-            "add.s32 x, x, y; setp.ge.s32 p, x, 0; selp.s32 y, 1, 0, p; add.s32 x, x, y; shr.s32 x, x, 1;".to_owned()
-        }
-        "set" => format!("setp.{comparison}.s32 p, x, y; selp.s32 x, 1, 0, p;"),
-        _ => return None,
-    };
-    let letter = if form.ty() == DataType::S32 { 's' } else { 'u' };
-    let mut text =
-        format!("{{ .reg .s32 x, y, all; .reg .pred p; mov.b32 all, {};", if accumulates { "#3" } else { "0" });
-    for at in (0..32).step_by(bits) {
-        text += &format!(
-            "bfe.{} x, #1, {at}, {bits}; bfe.{} y, #2, {at}, {bits}; {compute}",
-            types[0].word(),
-            types[1].word()
-        );
-        if saturates {
-            text += &format!("cvt.sat.{letter}{bits}.s32 x, x;");
-        }
-        text += &if accumulates {
-            "add.s32 all, all, x;".to_owned()
-        } else {
-            format!("bfi.b32 all, x, all, {at}, {bits};")
-        };
-    }
-    Some(text + "mov.b32 #0, all; }")
-}
-
-/// Adds or subtracts all lanes at once, without their sign bits, so that no carry crosses between them.
-fn add_lanes(subtracts: bool, saturates: bool, signs: &str, bits: usize) -> String {
-    let (sum, sign_fix, overflow) = if subtracts {
-        (format!("or.b32 a, #1, {signs}; sub.s32 a, a, b"), "0x82", "0x18")
-    } else {
-        (format!("lop3.b32 a, #1, {signs}, 0, 0x30; add.s32 a, a, b"), "0x28", "0x42")
-    };
-    let mut text = format!(
-        "{{ .reg .b32 a, b, t; lop3.b32 b, #2, {signs}, 0, 0x30; {sum}; lop3.b32 t, #1, #2, {signs}, {sign_fix};
-            xor.b32 a, a, t;"
-    );
-    if saturates {
-        // This selector fills each lane with its sign. A lane that overflows gets the bound on its first operand's side.
-        let spread = if bits == 8 { "0xba98" } else { "0xbb99" };
-        text += &format!(
-            "lop3.b32 t, #1, #2, a, {overflow}; prmt.b32 t, t, 0, {spread}; prmt.b32 b, #1, 0, {spread};
-             lop3.b32 b, b, {signs}, 0, 0xc3; lop3.b32 a, t, b, a, 0xca;"
-        );
-    }
-    text + "mov.b32 #0, a; }"
+/// `add`, `min` and `max` on `s16x2` and `u16x2`.
+fn on_integer_pairs(form: &Form, mnemonic: &str) -> String {
+    let ty = if mnemonic.contains("s16x2") { "s16" } else { "u16" };
+    let name = form.operation.word();
+    let floor = if form.has(Modifiers::RELU) { "max.s16 a, a, 0; max.s16 b, b, 0;" } else { "" };
+    format!(
+        "{{ .reg .b16 a, b, c, d; mov.b32 {{a, b}}, #1; mov.b32 {{c, d}}, #2; {name}.{ty} a, a, c; {name}.{ty} b, b, d;
+            {floor} mov.b32 #0, {{a, b}}; }}"
+    )
 }
 
 /// Shared memory has no atomic operation on floats, and of 64 bits only those that swap.
@@ -280,6 +228,27 @@ fn atomic_by_space(form: &Form) -> String {
             shared: cvta.to.shared.u64 near, at; {verb}{order}.shared.{operation} [near], {operand};
             done: {give} }}"
     )
+}
+
+/// A vector's elements are each atomic alone.
+fn atomic_by_elements(form: &Form) -> Option<String> {
+    if form.modes[0] != Mode::Add || !matches!(form.ty(), DataType::F32 | DataType::F16x2 | DataType::Bf16x2) {
+        return None;
+    }
+    let AtomicText { order, address, operand, .. } = AtomicText::of(form, 32);
+    let ty = form.ty().word();
+    let mut text = format!("{{ .reg .b64 at; .reg .b32 old<4>; mov.u64 at, {address};");
+    let mut give = String::new();
+    for index in 0..if form.has(Modifiers::VECTOR_2) { 2 } else { 4 } {
+        let operands = format!("[at+{}], {operand}.{index}", 4 * index);
+        if form.has_result {
+            text += &format!("atom{order}.global.add.{ty} old{index}, {operands};");
+            give += &format!("mov.b32 #0.{index}, old{index};");
+        } else {
+            text += &format!("red{order}.global.add.{ty} {operands};");
+        }
+    }
+    Some(format!("{text} {give} }}"))
 }
 
 /// A loop on the word that holds the half.

@@ -115,7 +115,7 @@ impl Form {
             "griddepcontrol" => (Operation::None, Verb::LaunchDependents),
             "prefetchu" | "applypriority" | "discard" | "pmevent" | "createpolicy" => (Operation::None, Verb::Hint),
             "set" | "testp" | "bfi" | "cnot" | "slct" | "mad24" => (Operation::None, Verb::Expanded),
-            _ if name.starts_with('v') && name.ends_with(['2', '4']) => (Operation::None, Verb::Expanded),
+            _ if name.starts_with('v') => (Operation::None, Verb::Expanded),
             _ => return false,
         };
         self.opcode.operation = operation;
@@ -159,6 +159,10 @@ impl Form {
                 Extras::empty()
             }
             "finite" | "infinite" | "number" | "notanumber" | "normal" | "subnormal" if self.verb == Verb::Expanded => {
+                Extras::empty()
+            }
+            "s16x2" | "u16x2" if matches!(self.operation, Add | Min | Max) => {
+                self.verb = Verb::Expanded;
                 Extras::empty()
             }
             "pack" if self.operation == Operation::Cvt => {

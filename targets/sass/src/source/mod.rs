@@ -7,7 +7,9 @@
 mod expansions;
 mod flow;
 mod form;
+mod mma;
 mod parse;
+mod video;
 mod wmma;
 
 use std::ops::Range;
