@@ -5,15 +5,18 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use heddle::tools::{Clang, Ptxas, Side};
-use heddle::{Contraction, Engine, Error, ErrorKind, Level, Options, Result, Target};
+use heddle::{Assembler, Contraction, Engine, Error, ErrorKind, Level, Options, Result, Target};
 
 use super::front_end::is_relocatable;
 use super::line::Line;
 use super::runner::{Runner, Scratch, quote};
-use super::targets::number;
+use super::targets::{Virtual, number};
 use super::toolkit::Toolkit;
 use crate::cache::{Cache, Cubin};
-use crate::{files, interrupts, report};
+use crate::{files, interrupts, report, usage};
+
+/// ptxas raises a lower limit to this.
+const FEWEST_REGISTERS: u32 = 24;
 
 pub struct DeviceTools<'d> {
     line: &'d Line,
@@ -21,6 +24,7 @@ pub struct DeviceTools<'d> {
     runner: &'d Runner,
     engine: &'d Engine,
     options: Options,
+    assembler: Assembler,
     ptxas: Ptxas,
     cache: Option<Cache>,
 }
@@ -36,6 +40,8 @@ pub struct Image {
 #[derive(Default)]
 pub struct Translation {
     pub ptx: String,
+    /// From Heddle's assembler.
+    pub cubin: Option<Vec<u8>>,
     pub dependencies: Vec<PathBuf>,
     pub log: String,
 }
@@ -67,30 +73,73 @@ impl<'d> DeviceTools<'d> {
         ptxas.cancel = Some(interrupts::cancel());
         let place = heddle::tools::Cache::of_user()?.filter(|_| !runner.is_dry).map(|cache| cache.spare());
         let cache = place.and_then(|(folder, size)| Cache::open(&folder, size, libdevice.as_ref(), Some(&ptxas)).ok());
-        Ok(Self { line, toolkit, runner, engine, options, ptxas, cache })
+        let assembler = line.last("assembler").map_or(Ok(Assembler::Ptxas), str::parse).map_err(usage)?;
+        Ok(Self { line, toolkit, runner, engine, options, assembler, ptxas, cache })
     }
 
     pub fn options(&self, target: Target) -> Options {
         Options { target, ..self.options.clone() }
     }
 
-    pub fn translate(&self, clang: &Clang, source: &Path, target: Target) -> Result<Translation> {
-        let options = self.options(target);
+    /// The same for a translation that is to be assembled, with Heddle's assembler if that is asked for and can be used.
+    pub fn options_with_assembler(&self, entry: &Virtual) -> Result<Options> {
+        let options = self.options(entry.target);
+        if self.assembler == Assembler::Ptxas || entry.cubins.is_empty() {
+            return Ok(options);
+        }
+        let words = ptxas_words(self.line)?;
+        let is_for_ptxas = |word: &&String| !["-w", "--warning-as-error"].contains(&word.as_str());
+        // The register limit is the one word that Heddle's assembler has a use for.
+        let limit = self.line.number("maxrregcount")?.map(|count| u32::try_from(count).unwrap_or(u32::MAX));
+        let limit_word = limit.map(|count| format!("-maxrregcount={count}"));
+        let obstacle = if is_relocatable(self.line) {
+            "relocatable code".to_owned()
+        } else if entry.target.sm != 90 {
+            format!("compute_{}", number(entry.target))
+        } else if let Some(gpu) = entry.cubins.iter().find(|&&gpu| gpu != entry.target) {
+            format!("code for {gpu} from compute_{}", number(entry.target))
+        } else if let Some(word) = words.iter().filter(is_for_ptxas).find(|&word| Some(word) != limit_word.as_ref()) {
+            format!("ptxas's flag {word}")
+        } else {
+            return Ok(Options {
+                assembler: self.assembler,
+                max_regs: limit.map(|count| count.max(FEWEST_REGISTERS)),
+                ..options
+            });
+        };
+        self.leave_to_ptxas(&obstacle).map(|()| options)
+    }
+
+    /// Refuses what only ptxas can do, unless ptxas is allowed.
+    pub fn leave_to_ptxas(&self, what: &str) -> Result<()> {
+        if self.assembler == Assembler::Heddle {
+            return Err(usage(format!("Heddle's assembler does not cover {what}; use --assembler ptxas or auto")));
+        }
+        Ok(())
+    }
+
+    pub fn translate(&self, clang: &Clang, source: &Path, options: &Options) -> Result<Translation> {
+        let target = options.target;
         self.list_clang(clang, Side::Device, target, &["-c", "-emit-llvm"], source);
         // CMake takes the default target from these words.
         self.runner.list(|| format!("heddle compile --arch compute_{} -", number(target)));
         if self.runner.is_dry {
             return Ok(Translation::default());
         }
-        let translated = interrupts::defer_during(|| clang.translate(source, &options))?;
+        let translated = interrupts::defer_during(|| clang.translate(source, options))?;
         let inputs = [translated.input];
-        let compile = || self.engine.compile(&inputs, &options);
+        let compile = || self.engine.compile(&inputs, options);
         let output = match &self.cache {
-            Some(cache) => cache.module(&inputs, &options, compile)?,
+            Some(cache) => cache.module(&inputs, options, compile)?,
             None => compile()?,
         };
         refuse_missing_builtin(&output.text).map_err(|error| error.in_file(inputs[0].name()))?;
-        Ok(Translation { ptx: output.text, dependencies: translated.dependencies, log: translated.log })
+        Ok(Translation {
+            ptx: output.text,
+            cubin: output.cubin,
+            dependencies: translated.dependencies,
+            log: translated.log,
+        })
     }
 
     pub fn list_clang(&self, clang: &Clang, side: Side, target: Target, form: &[&str], source: &Path) {
@@ -100,7 +149,7 @@ impl<'d> DeviceTools<'d> {
         });
     }
 
-    /// Every cubin that the driver makes comes from here.
+    /// Runs ptxas.
     pub fn assemble(&self, ptx: &str, gpu: Target, source: &Path) -> Result<Vec<u8>> {
         self.runner.list(|| format!("ptxas -arch={gpu} {} module.ptx -o module.cubin", quote(&self.ptxas.arguments)));
         if self.runner.is_dry {

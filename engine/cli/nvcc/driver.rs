@@ -93,8 +93,8 @@ impl Driver<'_> {
         let made = match self.plan.phase {
             Phase::Dependencies | Phase::Preprocess => self.preprocess(clang, input)?,
             Phase::Ptx => {
-                let Translation { ptx, dependencies, log } =
-                    self.device.translate(clang, input, self.only_target("-ptx")?.target)?;
+                let options = self.device.options(self.only_target("-ptx")?.target);
+                let Translation { ptx, dependencies, log, .. } = self.device.translate(clang, input, &options)?;
                 self.runner.warn(&log);
                 Made { bytes: ptx.into_bytes(), dependencies }
             }
@@ -123,7 +123,10 @@ impl Driver<'_> {
     /// A cubin or a fatbin of a file that is PTX or a cubin already.
     fn repackage(&self, input: &Path, kind: Kind) -> Result<Vec<u8>> {
         let file = files::read(input)?;
-        let assemble = |gpu| self.device.assemble(&String::from_utf8_lossy(file.bytes()), gpu, input);
+        let assemble = |gpu| {
+            self.device.leave_to_ptxas("a file of PTX")?;
+            self.device.assemble(&String::from_utf8_lossy(file.bytes()), gpu, input)
+        };
         if self.plan.phase == Phase::Cubin {
             return assemble(self.only_gpu()?);
         }
@@ -196,8 +199,11 @@ impl Driver<'_> {
     /// The PTX and the cubins for these targets, made in parallel, and the files that were read for them.
     fn images(&self, clang: &Clang, input: &Path, targets: &[Virtual]) -> Result<(Vec<Image>, Vec<PathBuf>)> {
         let results = self.in_parallel(targets, |entry| {
-            let translation = self.device.translate(clang, input, entry.target)?;
-            let cubins = self.in_parallel(&entry.cubins, |&gpu| self.device.assemble(&translation.ptx, gpu, input))?;
+            let translation = self.device.translate(clang, input, &self.device.options_with_assembler(entry)?)?;
+            let cubins = self.in_parallel(&entry.cubins, |&gpu| match &translation.cubin {
+                Some(cubin) => Ok(cubin.clone()),
+                None => self.device.assemble(&translation.ptx, gpu, input),
+            })?;
             Ok((translation, cubins))
         })?;
         let mut images = Vec::new();

@@ -153,6 +153,8 @@ pub const FLAGS: &[Flag] = &[
     works("linker-options", "Xlinker", Words),
     works("archive-options", "Xarchive", Words),
     works("ptxas-options", "Xptxas", Words),
+    // Heddle's own.
+    works("assembler", "assembler", OneOf(&["ptxas", "heddle", "auto"])),
     works("nvlink-options", "Xnvlink", Words),
     works("fatbin-options", "Xfatbin", Words),
     works("forward-unknown-to-host-compiler", "forward-unknown-to-host-compiler", Nothing),
@@ -249,6 +251,7 @@ pub const FLAGS: &[Flag] = &[
 pub fn help() -> String {
     let mut text = "Usage: heddle nvcc [FLAGS] INPUT...\n\n\
         Compiles and links CUDA C++ as nvcc does, with clang, Heddle, and the toolkit's ptxas, fatbinary and nvlink.\n\
+        --assembler is Heddle's own flag: `heddle` or `auto` writes sm_90 machine code without ptxas.\n\
         HEDDLE_CACHE names the folder for precompiled headers and results, or is `off`.\n"
         .to_owned();
     let line = |flag: &Flag| {

@@ -75,7 +75,9 @@ class _Assembled(str):
     cubin: bytes
 
 
-def _make_ptx(_backend: object, assembler: _Assembler, ir: str, metadata: dict[str, Any], options: Any, capability: int) -> str:
+def _make_ptx(
+    _backend: object, assembler: _Assembler, ir: str, metadata: dict[str, Any], options: Any, capability: int
+) -> str:
     from triton import knobs
     from triton.backends.nvidia import compiler
 

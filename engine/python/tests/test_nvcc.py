@@ -265,3 +265,18 @@ def test_it_answers_build_tools_as_nvcc_does(project):
     steps = project.nvcc("--dryrun absent.cu", NVCC_APPEND_FLAGS="-arch=sm_86")
     assert all(line.startswith("#$ ") for line in steps.splitlines()) and "ptxas -arch=sm_86" in steps
     assert not list(project.folder.iterdir())
+
+
+def test_heddles_assembler_takes_the_targets_that_it_covers(project):
+    def is_own(name):
+        return b"heddle\0" in (project.folder / name).read_bytes()
+
+    project.write({"k.cu": KERNEL})
+    targets = "-gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90"
+    project.nvcc(f"-c k.cu {targets} --assembler auto -maxrregcount 32 -keep")
+    assert is_own("k.compute_90.sm_90.cubin") and not is_own("k.compute_80.sm_80.cubin")
+    assert "_Z1kPi" in project.dump("-symbols -arch sm_90 k.o")
+    project.nvcc("-cubin k.cu -arch=sm_90 --assembler auto -Xptxas -O1")
+    assert not is_own("k.cubin")
+    assert "relocatable code" in project.nvcc("-dc k.cu -arch=sm_90 --assembler heddle", 2)
+    assert "-O1" in project.nvcc("-c k.cu -arch=sm_90 --assembler heddle -Xptxas -O1", 2)
