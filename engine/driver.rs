@@ -55,7 +55,7 @@ struct Pending {
 
 enum Finished {
     /// With its machine code, where Heddle's assembler ran.
-    Ptx(ptx::Emitted, Option<sass::Assembled>),
+    Ptx(ptx::Emitted, Option<Box<sass::Assembled>>),
     Llvm(Body),
 }
 
@@ -391,7 +391,7 @@ impl<'c> Driver<'c> {
                     let world = visit.worker.world();
                     let assembled =
                         assembly::is_attempted(self.schedule.options).then(|| sass::passes::take_assembled(world));
-                    Finished::Ptx(std::mem::take(ptx::emitted(world)), assembled.flatten())
+                    Finished::Ptx(std::mem::take(ptx::emitted(world)), assembled.flatten().map(Box::new))
                 }
                 Emit::Llvm => Finished::Llvm(visit.store()?),
             };
@@ -435,7 +435,7 @@ impl<'c> Driver<'c> {
             match state.finished.get().map(Box::as_ref) {
                 Some(Finished::Ptx(function, assembled)) => {
                     emitted.push((symbol, function));
-                    code.functions.extend(assembled.as_ref().map(|assembled| (symbol, assembled)));
+                    code.functions.extend(assembled.as_deref().map(|assembled| (symbol, assembled)));
                 }
                 Some(Finished::Llvm(body)) => bodies.push((symbol, body)),
                 None if entry.kind == SymbolKind::Variable => variables.push(symbol),
