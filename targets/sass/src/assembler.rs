@@ -105,6 +105,7 @@ impl Assembler {
     /// Takes a routine through all the steps.
     pub fn assemble_routine(&mut self, program: &Program, routine: Routine) -> Assembled {
         self.start(false, abi::FEWEST_REGISTERS);
+        self.code.barriers = abi::FIRST_ROUTINE_BARRIER..abi::INNERMOST_BARRIER;
         self.reader.read_routine(&routine.text())?;
         let parameters = &[routine.layout(); 2];
         self.select(&Heading {

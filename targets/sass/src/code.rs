@@ -412,6 +412,8 @@ pub struct Code {
     pub frame: Frame,
     pub features: Features,
     pub is_kernel: bool,
+    /// The convergence barriers that its regions may have.
+    pub barriers: std::ops::Range<u16>,
     /// The most registers that it may declare.
     pub register_limit: u32,
     /// The number that the scheduler aimed at.
@@ -431,6 +433,7 @@ impl Code {
         self.regions.clear();
         self.frame = Frame::default();
         self.features = Features::default();
+        self.barriers = 0..crate::isa::abi::FIRST_ROUTINE_BARRIER;
         self.is_kernel = is_kernel;
         self.register_limit = register_limit;
         self.register_target = register_limit;

@@ -213,5 +213,5 @@ fn barriers_used(code: &Code) -> Vec<u16> {
     let outer = code.regions.iter().map(|region| region.barrier + 1).max().unwrap_or(0);
     let uses_innermost =
         code.insts.iter().any(|inst| matches!(inst.op, Op::Call | Op::CallRoutine) || must_run_alone(inst));
-    (0..outer).chain(uses_innermost.then_some(INNERMOST_BARRIER)).collect()
+    (code.barriers.start..outer).chain(uses_innermost.then_some(INNERMOST_BARRIER)).collect()
 }

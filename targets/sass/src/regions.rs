@@ -5,7 +5,6 @@
 
 use crate::code::*;
 use crate::graph::Dominators;
-use crate::isa::abi::INNERMOST_BARRIER;
 use crate::isa::{Op, Traits};
 
 /// How many blocks may be visited for each block of the function. A branch beyond that gets no region.
@@ -208,9 +207,9 @@ impl RegionFinder {
         reset(&mut self.owners, code.blocks.len(), NONE);
         for Found { head, join, members } in self.found.drain(..) {
             let outer = code.regions.get(self.owners[head as usize] as usize);
-            let barrier = outer.map_or(0, |outer| outer.barrier + 1);
+            let barrier = outer.map_or(code.barriers.start, |outer| outer.barrier + 1);
             // The region around it then brings the lanes together.
-            if barrier == INNERMOST_BARRIER || outer.is_some_and(|outer| outer.join == join) {
+            if barrier == code.barriers.end || outer.is_some_and(|outer| outer.join == join) {
                 continue;
             }
             let region = code.regions.len() as u32;

@@ -35,6 +35,9 @@ pub const FIRST_KEPT_UNIFORM: u32 = 36;
 
 /// The convergence barrier around one call or one collective. Regions of the flow graph get those below it.
 pub const INNERMOST_BARRIER: u16 = 15;
+/// Routines have the barriers from this one up to that. Lanes that wait at a barrier count as arrived wherever they
+/// wait, so a routine that used its caller's would let the caller's other lanes go on too soon.
+pub const FIRST_ROUTINE_BARRIER: u16 = 11;
 
 /// Offsets in constant bank 0.
 pub mod driver {
