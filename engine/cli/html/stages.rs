@@ -1,5 +1,7 @@
 //! Reads one function's forms back from the log that `print_after` writes.
 
+use std::collections::BTreeSet;
+
 use crate::ir_text;
 
 #[derive(PartialEq)]
@@ -25,10 +27,15 @@ impl Snapshot<'_> {
     }
 }
 
-/// The names of the functions in the log.
-pub fn functions(log: &str) -> std::collections::BTreeSet<String> {
+/// The names of the functions in the log, without the copies that the compiler makes of a mangled one.
+pub fn functions(log: &str) -> BTreeSet<String> {
     let headers = log.lines().filter(|line| line.starts_with("define "));
-    headers.filter_map(|header| ir_text::names(header, "@").next()).map(|(_, name)| unquote(&name[1..])).collect()
+    let names = headers.filter_map(|header| ir_text::names(header, "@").next()).map(|(_, name)| unquote(&name[1..]));
+    let names = BTreeSet::from_iter(names);
+    let is_copy = |name: &str| {
+        name.rsplit_once('.').is_some_and(|(original, _)| original.starts_with("_Z") && names.contains(original))
+    };
+    names.iter().filter(|name| !is_copy(name)).cloned().collect()
 }
 
 /// The name and the stages of the function `name`, or else of the first kernel, without those that changed nothing.
