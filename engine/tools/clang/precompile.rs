@@ -26,6 +26,9 @@ use crate::tools::cache::Key;
 /// Of the prefixes that save nearly the most, the shortest is the likeliest to be shared.
 const NEARLY_PERCENT: u64 = 92;
 
+/// Once so many files have found no header to share, their common start is precompiled in place of their own.
+const UNLIKE_FILES: u64 = 4;
+
 /// These headers of intrinsics are very large, and nearly always stand under a condition that is false.
 const INTRINSICS_HEADERS: [&str; 5] = ["arm_", "altivec", "riscv_", "immintrin", "x86intrin"];
 
@@ -144,7 +147,9 @@ impl Precompiler<'_> {
         let mut savings = Vec::new();
         for candidate in candidates {
             weight += candidate.prefix.headers.iter().map(|header| self.weigh(header, &mut seen)).sum::<u64>();
-            savings.push(weight * candidate.sightings);
+            // Where all must be parsed anyway, a long prefix costs no more than a short one.
+            let is_settled = present.is_some() || candidate.sightings >= UNLIKE_FILES;
+            savings.push(if is_settled { weight * candidate.sightings } else { weight });
         }
         let repeated = present.map_or(0, |header| header.inputs.weight);
         let most = savings.iter().copied().max().filter(|&most| most >= repeated)?;
