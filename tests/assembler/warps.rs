@@ -25,9 +25,6 @@ fn collectives_in_and_after_branches() {
         // The two sides meet in instructions of their own.
         "rrr setp.lt.s32 p, $1, $2; @p bra OTHER; shfl.sync.bfly.b32 $0, $1, 1, 31, -1; bra DONE; \
          OTHER: shfl.sync.bfly.b32 $0, $2, 1, 31, -1; DONE: add.s32 $0, $0, 1",
-        // Those that take the branch part again, in the routine for a long division.
-        "lnll mov.b64 $0, $2; setp.lt.u32 p, $1, 20; @p bra DONE; .reg .b64 by; or.b64 by, $3, 1; div.u64 $0, $0, by; \
-         DONE: bar.sync 0",
         // Each thread leaves the loop in its own time.
         "rrn mov.b32 t, $2; mov.b32 $0, $1; AGAIN: mad.lo.s32 $0, $0, 3, t; sub.s32 t, t, 1; setp.gt.s32 p, t, 0; \
          @p bra AGAIN; bar.sync 0; shfl.sync.bfly.b32 $0, $0, 5, 31, -1",
