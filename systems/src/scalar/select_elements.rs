@@ -11,7 +11,7 @@ use heddle_components::prelude::*;
 use heddle_components::system;
 
 pub static ELEMENTS: PassOption =
-    PassOption::number("select-elements.elements", 4, 0, 64, "The most elements to choose among");
+    PassOption::number("select-elements.elements", 8, 0, 64, "The most elements to choose among");
 
 pub static PASS: Pass = Pass {
     name: "select-elements",

@@ -24,7 +24,7 @@ define ptx_kernel void @tiny(ptr %out, i32 %i, i32 %j) {
 ; It has too many elements.
 ; unchanged
 define ptx_kernel void @large(ptr %out, i32 %i, i32 %j) {
-  %array = alloca [5 x i32], align 4
+  %array = alloca [9 x i32], align 4
   store <2 x i32> <i32 10, i32 11>, ptr %array, align 4
   %third = getelementptr i32, ptr %array, i32 2
   store i32 12, ptr %third
