@@ -41,7 +41,8 @@ def test_a_result_describes_its_kernels_and_can_be_pickled():
     assert kernel.registers > 0 and result.counters and "registers" in result.log
     assert "__nv_sinf" not in result.text and result.cubin.startswith(b"\x7fELF")
     assert pickle.loads(pickle.dumps(result)) == result
-    assert heddle.compile(SINE, remarks=True).remarks[0].function == "sine"
+    never_inlined = "define float @__nv_sinf(float %x) noinline {\nret float %x\n}"
+    assert heddle.compile(SINE, never_inlined, remarks=True).remarks[0].function == "sine"
 
 
 def test_inputs_are_linked_and_a_changed_library_is_read_again(tmp_path):
