@@ -30,9 +30,7 @@ impl Builder<'_> {
         }
         let mut inst = self.body[value];
         match (kind, inst.op) {
-            // The object says more than the type, and nearly all such accesses are about to be promoted.
-            (Attachment::Tbaa, Op::Load | Op::Store) if self.body[inst.args[0]].op == Op::Alloca => {}
-            (Attachment::Tbaa, Op::Load | Op::Store) => inst.imm = self.interpreter(nodes).access_type(node)?.0,
+            (Attachment::Tbaa, _) => return self.attach_type(value, node, nodes),
             (Attachment::TbaaStruct, Op::Memcpy) => {
                 let length = self.body[inst.args[2]];
                 if length.op == Op::Const {
@@ -55,6 +53,17 @@ impl Builder<'_> {
             _ => {}
         }
         self.body.insts[value.index()] = inst;
+        Ok(())
+    }
+
+    /// Applies `!tbaa`.
+    #[inline(always)]
+    pub fn attach_type(&mut self, value: Value, node: NodeId, nodes: &dyn Nodes) -> Result<()> {
+        let Inst { op, args: [pointer, ..], .. } = self.body[value];
+        // A stack object says more than the type, and nearly all such accesses are about to be promoted.
+        if matches!(op, Op::Load | Op::Store) && self.body[pointer].op != Op::Alloca {
+            self.body.insts[value.index()].imm = self.interpreter(nodes).access_type(node)?.0;
+        }
         Ok(())
     }
 

@@ -124,6 +124,12 @@ impl Builder<'_> {
         Ok(value)
     }
 
+    /// `op` is `LifetimeStart` or `LifetimeEnd`.
+    #[inline]
+    pub fn mark_lifetime(&mut self, op: Op, object: Value) -> Value {
+        self.emit(Inst::new(op, Type::VOID, [object]))
+    }
+
     /// A stack object that the input does not have.
     pub(super) fn stack_object(&mut self, bytes: u32, align: u8) -> Value {
         self.add_floating(Inst::alloca(Type::PTR, bytes, align))

@@ -41,7 +41,7 @@ impl<'a> Cursor<'a> {
 
     /// Takes in `nonnull align A dereferenceable(N)` at one go, if it is there. Clang writes it for every reference
     /// and every `this`, which makes it a sixth of the text of a template library.
-    #[inline]
+    #[inline(always)]
     fn reference_attributes(&mut self, param: &mut Param) {
         const FIRST: &[u8; 14] = b"nonnull align ";
         const SECOND: &[u8; 17] = b" dereferenceable(";
@@ -69,9 +69,15 @@ impl Parser<'_> {
     #[inline(always)]
     pub fn param(&mut self) -> Result<Param> {
         let start = self.at;
-        let mut param = Param::of(self.value_type()?);
-        let written_type = start..self.at;
-        self.eat_word(b"noundef");
+        let (mut param, written_type);
+        if self.eat_exactly(b"ptr noundef ") {
+            (param, written_type) = (Param::of(Type::PTR), start..start + "ptr".len());
+            self.advance(0);
+            self.reference_attributes(&mut param);
+        } else {
+            (param, written_type) = (Param::of(self.value_type()?), start..self.at);
+            self.eat_word(b"noundef");
+        }
         if self.may_start_attribute() {
             self.param_attributes(&mut param, written_type)?;
         }
@@ -87,14 +93,16 @@ impl Parser<'_> {
             return Ok(result);
         }
         self.eat_word(b"noundef");
-        self.param_attributes(&mut result, 0..0)?;
+        if self.may_start_attribute() {
+            self.reference_attributes(&mut result);
+            self.param_attributes(&mut result, 0..0)?;
+        }
         result.ty = self.ty()?;
         Ok(result)
     }
 
     /// Reads up to the next type, value or punctuation.
     fn param_attributes(&mut self, param: &mut Param, written_type: Range<usize>) -> Result<()> {
-        self.reference_attributes(param);
         while self.may_start_attribute() {
             if self.peek() == b'"' {
                 let (key, _) = self.string_attribute()?;

@@ -80,8 +80,9 @@ impl BodyReader<'_> {
             result = Some(self.local()?);
             self.parser.expect(b'=')?;
         }
-        let word = self.parser.peek_word();
-        if result.is_none() {
+        let common = self.parser.common_opcode();
+        if result.is_none() && common.is_none() {
+            let word = self.parser.peek_word();
             if self.parser.peek() == b'#' {
                 self.parser.name()?;
                 return self.debug_record(start);
@@ -98,8 +99,8 @@ impl BodyReader<'_> {
             self.start_block(unnamed, start)?;
         }
         let first = self.builder.next_value();
-        let value = self.instruction(word)?;
-        while self.parser.eat(b',') {
+        let value = self.instruction(common)?;
+        while self.parser.peek() == b',' {
             self.attachment(first)?;
         }
         if let Some(trace) = &mut self.trace {
@@ -123,16 +124,29 @@ impl BodyReader<'_> {
         self.parser.skip_group()
     }
 
-    /// `!kind !node`, for the instruction whose first value is `first`.
-    #[inline]
+    /// `, !kind !node`, for the instruction whose first value is `first`.
+    #[inline(always)]
     fn attachment(&mut self, first: Value) -> Result<()> {
+        // These two are by far the commonest.
+        if self.parser.has_bytes_at(self.parser.at, b", !tbaa !") {
+            self.parser.at += ", !tbaa ".len();
+            let node = self.nodes.reference(&mut self.parser)?;
+            return self.builder.attach_type(self.builder.last_since(first), node, &self.nodes);
+        }
+        const NOT_NULL: &[u8; 12] = b", !nonnull !";
+        if self.parser.has_bytes_at(self.parser.at, NOT_NULL)
+            && let Some((_, end)) = self.parser.digits_at(self.parser.at + NOT_NULL.len())
+        {
+            self.parser.seek(end);
+            return Ok(());
+        }
+        self.any_attachment(first)
+    }
+
+    fn any_attachment(&mut self, first: Value) -> Result<()> {
+        self.parser.expect(b',')?;
         if self.parser.peek() != b'!' {
             return Err(self.parser.expected("a metadata attachment"));
-        }
-        // By far the commonest.
-        if self.parser.eat_word(b"!tbaa") {
-            let node = self.nodes.reference(&mut self.parser)?;
-            return self.builder.attach(self.builder.last_since(first), Attachment::Tbaa, node, &self.nodes);
         }
         let name = self.parser.word_at(self.parser.at + 1);
         self.parser.advance(name.len() + 1);
@@ -279,9 +293,11 @@ impl BodyReader<'_> {
     /// An operand whose type has been read.
     #[inline(always)]
     pub fn value(&mut self, ty: Type) -> Result<Value> {
-        if self.parser.peek() != b'%' {
-            return self.constant(ty);
-        }
+        if self.parser.peek() == b'%' { self.local_value(ty) } else { self.constant(ty) }
+    }
+
+    #[inline(always)]
+    pub fn local_value(&mut self, ty: Type) -> Result<Value> {
         let start = self.parser.at;
         let local = self.local()?;
         let value = self.definition(local).value;
@@ -323,6 +339,21 @@ impl BodyReader<'_> {
     pub fn next_typed_value(&mut self) -> Result<Value> {
         self.parser.expect(b',')?;
         self.typed_value()
+    }
+
+    /// As `next_typed_value`, where a local pointer is likely.
+    #[inline(always)]
+    pub fn next_pointer(&mut self) -> Result<Value> {
+        if !self.parser.has_bytes_at(self.parser.at, b", ptr %") {
+            return self.next_other_pointer();
+        }
+        self.parser.at += ", ptr ".len();
+        self.local_value(Type::PTR)
+    }
+
+    #[inline(never)]
+    fn next_other_pointer(&mut self) -> Result<Value> {
+        self.next_typed_value()
     }
 
     /// `%name`, as a block's number by first mention.

@@ -11,6 +11,9 @@ use crate::model::opcodes::{binary_op, cast_op};
 
 impl BodyReader<'_> {
     pub(super) fn call(&mut self) -> Result<Value> {
+        if self.lifetime_marker()? {
+            return Ok(Value::NONE);
+        }
         let flags = self.parser.flags() & Flags::FAST;
         let result = self.parser.result()?;
         let fixed = if self.parser.peek() == b'(' { self.parser.fixed_parameters()? } else { None };
@@ -24,6 +27,24 @@ impl BodyReader<'_> {
         let function_flags = self.call_attributes()?;
         let mut site = CallSite { result, arguments: &mut self.buffers.arguments, fixed, flags, function_flags };
         self.builder.call(callee, &mut site)
+    }
+
+    /// Takes in the call if it marks a lifetime just as clang writes that, which half of its calls do.
+    #[inline(always)]
+    fn lifetime_marker(&mut self) -> Result<bool> {
+        let op = if self.parser.eat_exactly(b"void @llvm.lifetime.start.p0(ptr %") {
+            Op::LifetimeStart
+        } else if self.parser.eat_exactly(b"void @llvm.lifetime.end.p0(ptr %") {
+            Op::LifetimeEnd
+        } else {
+            return Ok(false);
+        };
+        self.parser.at -= "%".len();
+        let object = self.local_value(Type::PTR)?;
+        self.parser.expect(b')')?;
+        self.call_attributes()?;
+        self.builder.mark_lifetime(op, object);
+        Ok(true)
     }
 
     /// Nothing unwinds on a GPU, so this is a call and a branch.

@@ -41,11 +41,18 @@ impl<'a> Cursor<'a> {
         self.at >= self.text.len()
     }
 
+    /// The `N` bytes from `at` on, unless the text ends first.
+    #[inline(always)]
+    pub fn chunk_at<const N: usize>(&self, at: usize) -> Option<&'a [u8; N]> {
+        // An offset fits 32 bits, and saying so leaves one comparison of the two.
+        let at = at as u32 as usize;
+        self.text.get(at..at + N)?.as_array()
+    }
+
     #[inline(always)]
     fn skip_space(&mut self) {
         // Nearly always there is one space or none, or a line ends and the next is indented by two.
-
-        match self.text.get(self.at..self.at.wrapping_add(4)) {
+        match self.chunk_at::<4>(self.at) {
             Some(&[next, ..]) if starts_token(next) => {}
             Some(&[b' ', next, ..]) if starts_token(next) => self.at += 1,
             Some(&[b'\n', b' ', b' ', next]) if starts_token(next) => self.at += 3,
@@ -100,7 +107,17 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn has_bytes_at<const N: usize>(&self, at: usize, bytes: &[u8; N]) -> bool {
-        self.text.get(at..).and_then(<[u8]>::first_chunk) == Some(bytes)
+        self.chunk_at(at) == Some(bytes)
+    }
+
+    /// Moves past tokens that are spaced just so, to the byte after them. The caller sees to what follows there.
+    #[inline(always)]
+    pub fn eat_exactly<const N: usize>(&mut self, bytes: &[u8; N]) -> bool {
+        let found = self.has_bytes_at(self.at, bytes);
+        if found {
+            self.at += N;
+        }
+        found
     }
 
     #[inline(always)]
@@ -125,6 +142,15 @@ impl<'a> Cursor<'a> {
     /// The run of name bytes that starts at `start`, which may be empty.
     #[inline(always)]
     pub fn word_at(&self, start: usize) -> &'a [u8] {
+        if let Some(chunk) = self.chunk_at(start)
+            && let length @ ..CHUNK = leading_name_bytes(chunk)
+        {
+            return &chunk[..length];
+        }
+        self.long_word_at(start)
+    }
+
+    fn long_word_at(&self, start: usize) -> &'a [u8] {
         let rest = self.text.get(start..).unwrap_or_default();
         let mut length = 0;
         while let Some(chunk) = rest[length..].first_chunk() {

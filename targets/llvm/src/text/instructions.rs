@@ -8,10 +8,36 @@ use crate::build::{merged_order, sync_scope};
 use crate::model::opcodes::{binary_op, cast_op, unsupported_instruction};
 use crate::model::types::address_space;
 
+/// The instructions that make up four fifths of what a front end writes.
+#[derive(Clone, Copy)]
+pub enum CommonOpcode {
+    Load,
+    Store,
+    Call,
+    Alloca,
+}
+
 impl Cursor<'_> {
+    /// Moves past one that a space follows.
+    #[inline(always)]
+    pub(super) fn common_opcode(&mut self) -> Option<CommonOpcode> {
+        let opcode = match self.peek() {
+            b'l' if self.eat_exactly(b"load ") => CommonOpcode::Load,
+            b's' if self.eat_exactly(b"store ") => CommonOpcode::Store,
+            b'c' if self.eat_exactly(b"call ") => CommonOpcode::Call,
+            b'a' if self.eat_exactly(b"alloca ") => CommonOpcode::Alloca,
+            _ => return None,
+        };
+        self.advance(0);
+        Some(opcode)
+    }
+
     /// Moves past a comma, unless metadata follows it.
     #[inline(always)]
     fn eat_comma(&mut self) -> bool {
+        if self.peek() != b',' {
+            return false;
+        }
         let mut ahead = *self;
         let found = ahead.eat(b',') && ahead.peek() != b'!';
         if found {
@@ -43,6 +69,15 @@ impl Cursor<'_> {
     #[inline(always)]
     fn volatility(&mut self) -> Flags {
         if self.eat_word(b"volatile") { Flags::VOLATILE } else { Flags::empty() }
+    }
+
+    /// Whether a load or a store is atomic, and its volatility.
+    #[inline(always)]
+    fn access_kind(&mut self) -> (bool, Flags) {
+        if !matches!(self.peek(), b'a' | b'v') {
+            return (false, Flags::empty());
+        }
+        (self.eat_word(b"atomic"), self.volatility())
     }
 
     fn scope(&mut self) -> Result<Scope> {
@@ -79,19 +114,29 @@ impl Cursor<'_> {
 }
 
 impl BodyReader<'_> {
-    /// Reads the instruction that starts with `word`, and gives its result if it has one.
+    /// Reads an instruction, or its rest where `common` is its opcode, and gives its result if it has one.
     #[inline(always)]
-    pub fn instruction(&mut self, word: &[u8]) -> Result<Value> {
+    pub fn instruction(&mut self, common: Option<CommonOpcode>) -> Result<Value> {
+        match common {
+            Some(CommonOpcode::Load) => self.load(),
+            Some(CommonOpcode::Store) => self.store(),
+            Some(CommonOpcode::Call) => self.call(),
+            Some(CommonOpcode::Alloca) => self.alloca(),
+            None => self.any_instruction(),
+        }
+    }
+
+    fn any_instruction(&mut self) -> Result<Value> {
         let start = self.parser.at;
-        self.parser.advance(word.len());
-        match word {
+        match self.parser.word() {
+            b"br" => self.branch(),
+            b"getelementptr" => self.address(),
+            b"ret" => self.ret(),
             b"load" => self.load(),
             b"store" => self.store(),
             b"call" => self.call(),
             b"alloca" => self.alloca(),
-            b"br" => self.branch(),
-            b"getelementptr" => self.address(),
-            _ => self.rarer_instruction(word, start),
+            word => self.rarer_instruction(word, start),
         }
     }
 
@@ -108,7 +153,6 @@ impl BodyReader<'_> {
             return self.builder.cast(op, flags, value, self.parser.ty()?);
         }
         match word {
-            b"ret" => self.ret(),
             b"icmp" => self.comparison(Op::ICmp),
             b"fcmp" => self.comparison(Op::FCmp),
             b"phi" => self.phi(),
@@ -212,10 +256,9 @@ impl BodyReader<'_> {
     }
 
     fn load(&mut self) -> Result<Value> {
-        let atomic = self.parser.eat_word(b"atomic");
-        let mut flags = self.parser.volatility();
+        let (atomic, mut flags) = self.parser.access_kind();
         let ty = self.parser.value_type()?;
-        let pointer = self.next_typed_value()?;
+        let pointer = self.next_pointer()?;
         if atomic {
             flags |= self.parser.atomicity()?;
         }
@@ -223,10 +266,9 @@ impl BodyReader<'_> {
     }
 
     fn store(&mut self) -> Result<Value> {
-        let atomic = self.parser.eat_word(b"atomic");
-        let mut flags = self.parser.volatility();
+        let (atomic, mut flags) = self.parser.access_kind();
         let value = self.typed_value()?;
-        let pointer = self.next_typed_value()?;
+        let pointer = self.next_pointer()?;
         if atomic {
             flags |= self.parser.atomicity()?;
         }
@@ -257,7 +299,7 @@ impl BodyReader<'_> {
     fn address(&mut self) -> Result<Value> {
         let flags = self.parser.flags();
         let indexed = self.parser.value_type()?;
-        let base = self.next_typed_value()?;
+        let base = self.next_pointer()?;
         self.buffers.values.clear();
         while self.parser.eat_comma() {
             let index = self.typed_value()?;

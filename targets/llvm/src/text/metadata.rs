@@ -52,7 +52,7 @@ struct Fields {
 
 impl TextNodes<'_> {
     /// The node that is named or written at the cursor.
-    #[inline]
+    #[inline(always)]
     pub fn reference(&self, cursor: &mut Cursor) -> Result<NodeId> {
         let start = cursor.at;
         let digits = if cursor.peek() == b'!' { cursor.digits_at(start + 1) } else { None };

@@ -1,6 +1,6 @@
 //! The state of parsing one entry. The files beside this one give it a method for each piece of the grammar.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use fixedbitset::FixedBitSet;
 use heddle_components::limits;
@@ -21,6 +21,8 @@ pub struct Cache {
     /// The spellings of the types in `literal_types`.
     pub(super) spellings: Names,
     pub(super) literal_types: Vec<Type>,
+    /// Where the latest few types in brackets are written.
+    pub(super) recent_spellings: [Range<usize>; 3],
     /// The functions whose parameters are known to be named `%0`, `%1` and so on, and so need not be parsed again.
     pub(super) plain_parameters: FixedBitSet,
     /// As `Index::groups`.

@@ -24,12 +24,13 @@ impl Parser<'_> {
     #[inline(always)]
     pub fn ty(&mut self) -> Result<Type> {
         // The commonest types, where a space or a comma follows them.
-        if let Some(&chunk) = self.rest().first_chunk() {
+        if let Some(&chunk) = self.chunk_at(self.at) {
             let (ty, length) = match chunk {
                 [b'p', b't', b'r', b' ' | b',', _, _] => (Type::PTR, 3),
                 [b'i', b'3', b'2', b' ' | b',', _, _] => (Type::I32, 3),
                 [b'i', b'6', b'4', b' ' | b',', _, _] => (Type::I64, 3),
                 [b'f', b'l', b'o', b'a', b't', b' ' | b','] => (Type::F32, 5),
+                [b'i', b'8', b' ' | b',', ..] => (Type::I8, 2),
                 _ => return self.any_type(),
             };
             let start = self.at;
@@ -64,7 +65,7 @@ impl Parser<'_> {
                 }
             }
             b'{' | b'[' | b'<' => {
-                let end = self.group_end()?;
+                let end = self.bracketed_type_end()?;
                 self.seek(end);
                 match self.pointer_suffixes()? {
                     Some(pointer) => Ok(pointer),
@@ -77,6 +78,23 @@ impl Parser<'_> {
                 pointer.or(ty).ok_or_else(|| self.place(start, unsupported_type(&self.token_at(start))))
             }
         }
+    }
+
+    /// Numba spells out a long struct again and again, and comparing is much quicker than matching brackets.
+    #[inline]
+    fn bracketed_type_end(&mut self) -> Result<usize> {
+        let (text, rest) = (self.text, self.rest());
+        let recent = &mut self.cache.recent_spellings;
+        let is_repeated = |known: &&Range<usize>| {
+            !known.is_empty() && text.get((*known).clone()).is_some_and(|spelling| rest.starts_with(spelling))
+        };
+        if let Some(known) = recent.iter().find(is_repeated) {
+            return Ok(self.cursor.at + known.len());
+        }
+        let end = self.cursor.group_end()?;
+        recent.rotate_right(1);
+        recent[0] = self.cursor.at..end;
+        Ok(end)
     }
 
     /// None for a type that can only be pointed to.
@@ -120,6 +138,10 @@ impl Parser<'_> {
     /// Reads what makes a typed pointer of the type before it, if anything does.
     #[inline]
     fn pointer_suffixes(&mut self) -> Result<Option<Type>> {
+        if matches!(self.peek(), b'*' | b'a' | b'(') { self.any_pointer_suffixes() } else { Ok(None) }
+    }
+
+    fn any_pointer_suffixes(&mut self) -> Result<Option<Type>> {
         let mut pointer = None;
         let mut end = self.at;
         loop {

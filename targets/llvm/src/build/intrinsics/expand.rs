@@ -23,7 +23,7 @@ impl Builder<'_> {
         let alike = |count: usize| site.arguments.params.iter().take(count).all(|param| param.ty == first);
         Some(match (expansion, arguments) {
             (Expansion::Lifetime(op), &[pointer] | &[_, pointer]) if self.ty(pointer).is_ptr() => {
-                self.emit(Inst::new(op, Type::VOID, [pointer]))
+                self.mark_lifetime(op, pointer)
             }
             (Expansion::Sreg(register), []) => {
                 self.emit(Inst::new(Op::Sreg, Type::I32, []).with_aux(register as u8).with_bound(site.result.bound))
