@@ -257,12 +257,8 @@ impl<'c> Driver<'c> {
             visit.run_stages(&[Stage::Inline])?;
         }
         let body = visit.store()?;
-        let cleaned = Arc::new(Cleaned {
-            body: if waits { Arc::new(body) } else { self.share(symbol, body) },
-            callees: outline.is_some().then(|| callees.clone()),
-            waits,
-            growth: visit.growth,
-        });
+        let body = if waits { Arc::new(body) } else { self.share(symbol, body) };
+        let cleaned = Arc::new(Cleaned::new(body, outline.is_some().then(|| callees.clone()), waits, visit.growth));
         if let (Some(twins), Some(outline)) = (&self.twins, outline) {
             twins.add_cleaned(*outline, cleaned.clone());
         }
@@ -302,15 +298,8 @@ impl<'c> Driver<'c> {
     }
 
     fn callees(&self, cleaned: &Cleaned, own: &[SymbolId]) -> Callees {
-        let body = &*cleaned.body;
-        let calls = body.insts.iter().filter(|inst| inst.op == Op::Call);
-        let direct = calls.map(|call| &body[call.operands(&body.pool)[0]]).filter(|callee| callee.op == Op::Global);
-        let mut callees: Callees = direct
-            .map(|callee| cleaned.in_twin(callee.symbol(), own))
-            .filter(|&callee| self.has_body(callee))
-            .collect();
+        let mut callees: Callees = cleaned.called(own).filter(|&callee| self.has_body(callee)).collect();
         callees.sort_unstable();
-        callees.dedup();
         callees
     }
 

@@ -38,9 +38,13 @@ struct Heading {
 
 /// A function after the first wave.
 pub struct Cleaned {
-    pub body: Arc<Body>,
+    body: Arc<Body>,
     /// The callees that `body` was read with, where twins share it. A twin's own take their places.
-    pub callees: Option<Callees>,
+    callees: Option<Callees>,
+    /// The symbols that `body` names, with repeats.
+    named: Callees,
+    /// Those that it calls directly, each once.
+    called: Callees,
     /// Whether it has calls to inline, and so needs the second wave.
     pub waits: bool,
     pub growth: Growth,
@@ -81,25 +85,20 @@ pub enum Lookup {
 impl Twins {
     /// Leaves `body` as it is, unless it finds a twin.
     pub fn look_up(&self, program: &Program, symbol: SymbolId, body: &mut Body) -> Lookup {
-        let (Some(info), Some(callees)) = (program.function(symbol), callees_of(program, symbol, body)) else {
-            return Lookup::Unique;
-        };
-        for inst in body.insts.iter_mut().filter(|inst| inst.op == Op::Global) {
-            let callee = &program.symbols[inst.symbol()];
-            let number = callees.iter().position(|&known| known == inst.symbol()).unwrap_or_default();
-            inst.args = [Value::new(number), Value(u32::from(callee.defined)), Value(callee.linkage as u32)];
-        }
         let own = &program.symbols[symbol];
+        let Some(info) = program.function(symbol).filter(|_| may_have_twins(own, body)) else { return Lookup::Unique };
+        let Some(callees) = number_callees(program, symbol, body) else { return Lookup::Unique };
         let hash = hash_of(info, body);
         let is_twin = |(outline, _): &(Outline, _)| outline.heading.is_of(own, info) && outline.body == *body;
         if let Some(cleaned) = self.cleaned.find(hash, is_twin, |(_, cleaned)| cleaned.clone()) {
             return Lookup::Found(cleaned, callees);
         }
-        let outline = Outline { heading: Heading::of(own, info), body: body.clone(), hash };
+        let outline =
+            (!takes_address(body)).then(|| Outline { heading: Heading::of(own, info), body: body.clone(), hash });
         for inst in body.insts.iter_mut().filter(|inst| inst.op == Op::Global) {
             *inst = Inst::global(inst.ty, callees[inst.args[0].index()]);
         }
-        Lookup::First(Box::new(outline), callees)
+        outline.map_or(Lookup::Unique, |outline| Lookup::First(Box::new(outline), callees))
     }
 
     pub fn add_cleaned(&self, outline: Outline, cleaned: Arc<Cleaned>) {
@@ -133,20 +132,34 @@ impl Twins {
 }
 
 impl Cleaned {
+    pub fn new(body: Arc<Body>, callees: Option<Callees>, waits: bool, growth: Growth) -> Self {
+        let calls = body.insts.iter().filter(|inst| inst.op == Op::Call);
+        let targets = calls.map(|call| &body[call.operands(&body.pool)[0]]);
+        let mut called: Callees = targets.filter(|target| target.op == Op::Global).map(Inst::symbol).collect();
+        called.sort_unstable();
+        called.dedup();
+        Self { named: body.symbols().collect(), called, body, callees, waits, growth }
+    }
+
     /// What `symbol`, which the body names, stands for in a twin with these callees.
     #[inline]
-    pub fn in_twin(&self, symbol: SymbolId, callees: &[SymbolId]) -> SymbolId {
+    fn in_twin(&self, symbol: SymbolId, callees: &[SymbolId]) -> SymbolId {
         let number = self.callees.as_ref().and_then(|first| first.iter().position(|&known| known == symbol));
         number.map_or(symbol, |number| callees[number])
     }
 
     /// The symbols that a twin with these callees names, with repeats.
     pub fn symbols(&self, callees: &[SymbolId]) -> impl Iterator<Item = SymbolId> {
-        self.body.symbols().map(|symbol| self.in_twin(symbol, callees))
+        self.named.iter().map(|&symbol| self.in_twin(symbol, callees))
+    }
+
+    /// The functions that such a twin calls directly.
+    pub fn called(&self, callees: &[SymbolId]) -> impl Iterator<Item = SymbolId> {
+        self.called.iter().map(|&symbol| self.in_twin(symbol, callees))
     }
 
     pub fn body_for(&self, callees: &[SymbolId]) -> Arc<Body> {
-        if self.body.symbols().all(|symbol| self.in_twin(symbol, callees) == symbol) {
+        if self.named.iter().all(|&symbol| self.in_twin(symbol, callees) == symbol) {
             return self.body.clone();
         }
         let mut body = Body::clone(&self.body);
@@ -183,25 +196,36 @@ fn may_have_twins(symbol: &Symbol, body: &Body) -> bool {
     symbol.kind == SymbolKind::Function && body.insts.len() <= MOST_VALUES && body.locations.is_empty()
 }
 
-/// None unless the function may have twins, and names no symbol but to call another function.
-fn callees_of(program: &Program, symbol: SymbolId, body: &Body) -> Option<Callees> {
-    if !may_have_twins(&program.symbols[symbol], body) {
-        return None;
-    }
+/// Puts in place of each function that the body names its number among them, and what cleaning can see of it. None, with
+/// the body as it was, where it names itself or anything but a function.
+#[inline]
+fn number_callees(program: &Program, symbol: SymbolId, body: &mut Body) -> Option<Callees> {
     let mut callees = Callees::new();
-    for callee in body.symbols() {
-        if callee == symbol || program.symbols[callee].kind != SymbolKind::Function || callees.len() == MOST_CALLEES {
+    let mut mentions = SmallVec::<[(&mut Inst, [Value; 3]); 8]>::new();
+    for inst in body.insts.iter_mut().filter(|inst| inst.op == Op::Global) {
+        let id = inst.symbol();
+        let callee = &program.symbols[id];
+        if id == symbol || callee.kind != SymbolKind::Function || callees.len() == MOST_CALLEES {
             return None;
         }
-        if !callees.contains(&callee) {
-            callees.push(callee);
-        }
+        let number = callees.iter().position(|&known| known == id).unwrap_or_else(|| {
+            callees.push(id);
+            callees.len() - 1
+        });
+        mentions.push((inst, [Value::new(number), Value(callee.defined.into()), Value(callee.linkage as u32)]));
     }
-    let takes_address = |inst: &Inst| {
+    for (inst, outlined) in mentions {
+        inst.args = outlined;
+    }
+    Some(callees)
+}
+
+/// Whether the body names a symbol for anything but to call it.
+fn takes_address(body: &Body) -> bool {
+    body.insts.iter().any(|inst| {
         let others = &inst.operands(&body.pool)[usize::from(inst.op == Op::Call)..];
         others.iter().any(|&operand| body[operand].op == Op::Global)
-    };
-    (callees.is_empty() || !body.insts.iter().any(takes_address)).then_some(callees)
+    })
 }
 
 fn hasher() -> impl BuildHasher {
@@ -215,9 +239,8 @@ fn hash_of(info: &FunctionInfo, body: &Body) -> u64 {
         hasher.write_u64(u64::from(param.dereferenceable) << 8 | u64::from(param.align));
     }
     for inst in &body.insts {
-        let [first, second, _] = inst.args.map(|operand| u64::from(operand.0));
-        let kind = inst.ty.to_raw() << 16 ^ u32::from(inst.aux) << 8 ^ inst.op as u32;
-        hasher.write_u64(u64::from(kind ^ inst.imm.rotate_left(20)) << 32 ^ second << 12 ^ first);
+        let [first, second, third] = inst.words();
+        hasher.write_u64(first ^ second.rotate_left(20) ^ third.rotate_left(12));
     }
     body.pool.hash(&mut hasher);
     hasher.finish()
