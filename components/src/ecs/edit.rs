@@ -221,6 +221,15 @@ impl Func<'_> {
     /// Makes an instruction's operands name their replacements.
     #[inline(always)]
     pub fn resolve_operands(&mut self, value: Value) {
+        let mut names_replaced = false;
+        self.for_each_operand(value, |operand| names_replaced |= self[operand].op == Op::Forward);
+        if names_replaced {
+            self.resolve_each_operand(value);
+        }
+    }
+
+    #[inline(never)]
+    fn resolve_each_operand(&mut self, value: Value) {
         self.map_operands(value, Self::resolve_and_shorten);
     }
 

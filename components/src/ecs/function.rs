@@ -149,6 +149,12 @@ impl<'a> Func<'a> {
         self[value].operands(&self.state.pool)
     }
 
+    /// See [`Inst::for_each_operand`].
+    #[inline(always)]
+    pub fn for_each_operand(&self, value: Value, visit: impl FnMut(Value)) {
+        self[value].for_each_operand(&self.state.pool, visit);
+    }
+
     /// The targets of a terminator, repeats included, or the predecessors of a phi in the order of its operands.
     #[inline(always)]
     pub fn blocks_of(&self, value: Value) -> &[Block] {

@@ -91,9 +91,11 @@ impl Func<'_> {
             let mut inst = self[old];
             if inst.is_list() {
                 inst.args = Inst::list(inst.op, inst.ty, self.operands(old), self.blocks_of(old), pool).args;
-            }
-            for operand in inst.operands_mut(pool) {
-                *operand = numbers[*operand];
+                for operand in inst.operands_mut(pool) {
+                    *operand = numbers[*operand];
+                }
+            } else {
+                inst = inst.with_operands(|operand| numbers[operand]);
             }
             self.insts[new] = inst;
             self.locs[new] = self.locs[old];
@@ -129,9 +131,7 @@ impl Func<'_> {
                     self.resolve_operands(value);
                 }
                 numbers[value] = USED;
-                for &operand in self.operands(value) {
-                    numbers[operand] = USED;
-                }
+                self.for_each_operand(value, |operand| numbers[operand] = USED);
             }
         }
         // A branch here would be mispredicted half of the time.

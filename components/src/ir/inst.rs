@@ -97,7 +97,7 @@ impl Flags {
 }
 
 /// One value. [`Op`] says what `aux` and `imm` hold; fields that an opcode does not use are zero.
-#[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Component, Clone, Copy, Debug, Default, Eq)]
 #[repr(C)]
 pub struct Inst {
     pub op: Op,
@@ -113,7 +113,24 @@ pub struct Inst {
 
 const _: () = assert!(size_of::<Inst>() == 24);
 
+impl PartialEq for Inst {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        let ([a, b, c], [x, y, z]) = (self.words(), other.words());
+        (a ^ x) | (b ^ y) | (c ^ z) == 0
+    }
+}
+
 impl Inst {
+    /// All the fields, as they lie in memory, for comparing and hashing.
+    #[inline(always)]
+    pub fn words(&self) -> [u64; 3] {
+        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+        let head = self.op as u32 | u32::from(self.aux) << 8 | u32::from(self.flags.bits()) << 16;
+        let [first, second, third] = self.args;
+        [pair(head, self.ty.to_raw()), pair(self.imm, first.0), pair(second.0, third.0)]
+    }
+
     /// An instruction with up to three operands.
     #[inline(always)]
     pub fn new<const N: usize>(op: Op, ty: Type, operands: [Value; N]) -> Self {
@@ -365,6 +382,38 @@ impl Inst {
             LIST.. => &pool[self.operand_span()],
             count => &self.args[..count as usize],
         }
+    }
+
+    /// Visits the operands in order. For the hottest walks: a loop over up to three costs more than a small `visit` does.
+    #[inline(always)]
+    pub fn for_each_operand(&self, pool: &[Value], mut visit: impl FnMut(Value)) {
+        let count = self.op.operand_count();
+        if count >= LIST {
+            return pool[self.operand_span()].iter().copied().for_each(visit);
+        }
+        self.with_operands(
+            #[inline(always)]
+            |operand| {
+                visit(operand);
+                operand
+            },
+        );
+    }
+
+    /// The instruction, which is no list, with each operand mapped in order.
+    #[inline(always)]
+    pub fn with_operands(mut self, mut map: impl FnMut(Value) -> Value) -> Self {
+        let count = self.op.operand_count();
+        if count > 0 {
+            self.args[0] = map(self.args[0]);
+            if count > 1 {
+                self.args[1] = map(self.args[1]);
+                if count > 2 {
+                    self.args[2] = map(self.args[2]);
+                }
+            }
+        }
+        self
     }
 
     #[inline(always)]

@@ -294,29 +294,33 @@ impl Op {
     }
 }
 
-/// A set of opcodes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct OpSet([u64; 2]);
+/// A set of opcodes. It has a byte for each, since every new instruction is added to one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OpSet([bool; Op::ALL.len()]);
 
-const _: () = assert!(Op::ALL.len() <= 128);
+impl Default for OpSet {
+    fn default() -> Self {
+        Self([false; _])
+    }
+}
 
 impl OpSet {
     #[inline(always)]
     pub fn insert(&mut self, op: Op) {
-        self.0[op as usize >> 6 & 1] |= 1 << (op as u8 & 63);
+        self.0[op as usize] = true;
     }
 
     pub fn remove(&mut self, op: Op) {
-        self.0[op as usize >> 6 & 1] &= !(1 << (op as u8 & 63));
+        self.0[op as usize] = false;
     }
 
     #[inline(always)]
-    pub fn has(self, op: Op) -> bool {
-        self.0[op as usize >> 6 & 1] >> (op as u8 & 63) & 1 != 0
+    pub fn has(&self, op: Op) -> bool {
+        self.0[op as usize]
     }
 
     #[inline]
-    pub fn has_any(self, ops: &[Op]) -> bool {
+    pub fn has_any(&self, ops: &[Op]) -> bool {
         ops.iter().any(|&op| self.has(op))
     }
 }

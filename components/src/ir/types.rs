@@ -19,6 +19,8 @@ impl Space {
     pub const TENSOR: Self = Self(6);
     pub const SHARED_CLUSTER: Self = Self(7);
     pub const PARAM: Self = Self(101);
+    /// Of a type that is no pointer.
+    pub const NONE: Self = Self(u8::MAX);
 }
 
 /// What a scalar is, or what each lane of a vector is.
@@ -34,13 +36,21 @@ pub enum TypeKind {
     Aggregate,
 }
 
-/// Three bits of kind, then 14 of width (for a pointer, its space and a short flag), then 15 of lanes.
-/// An aggregate has its index in [`Types`] after the kind.
+/// A tag of four bits, then 14 of width and 13 of lanes, so that most questions take one comparison. The tag is the kind,
+/// or for a pointer, 8 plus its place in `SPACES`. An aggregate has the top bit, and its index in [`Types`] after the tag.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Type(u32);
 
-const LANES_SHIFT: u32 = 17;
-const SHORT_POINTER: u32 = 1 << 11;
+const TAG: u32 = 15;
+const POINTER: u32 = 8;
+const WIDTH_SHIFT: u32 = 4;
+const LANES_SHIFT: u32 = 18;
+const LANES: u32 = u32::MAX << LANES_SHIFT;
+const AGGREGATE: u32 = 1 << 31;
+const _: () = assert!(limits::VECTOR_LANES < AGGREGATE >> LANES_SHIFT);
+
+/// Each is at its own number, but for `PARAM`, which takes the one that NVVM leaves out.
+const SPACES: [u8; 8] = [0, 1, Space::PARAM.0, 3, 4, 5, 6, 7];
 
 impl Type {
     pub const VOID: Self = Self(0);
@@ -50,10 +60,10 @@ impl Type {
     pub const I32: Self = Self::int(32);
     pub const I64: Self = Self::int(64);
     pub const I128: Self = Self::int(128);
-    pub const F16: Self = Self(TypeKind::Half as u32 | 16 << 3);
-    pub const BF16: Self = Self(TypeKind::BFloat as u32 | 16 << 3);
-    pub const F32: Self = Self(TypeKind::Float as u32 | 32 << 3);
-    pub const F64: Self = Self(TypeKind::Double as u32 | 64 << 3);
+    pub const F16: Self = Self(TypeKind::Half as u32 | 16 << WIDTH_SHIFT);
+    pub const BF16: Self = Self(TypeKind::BFloat as u32 | 16 << WIDTH_SHIFT);
+    pub const F32: Self = Self(TypeKind::Float as u32 | 32 << WIDTH_SHIFT);
+    pub const F64: Self = Self(TypeKind::Double as u32 | 64 << WIDTH_SHIFT);
     pub const F16X2: Self = Self::F16.vector(2);
     pub const BF16X2: Self = Self::BF16.vector(2);
     pub const PTR: Self = Self::ptr(Space::GENERIC);
@@ -61,19 +71,25 @@ impl Type {
     /// `bits` runs from 1 to twice `limits::INTEGER_BITS`.
     #[inline]
     pub const fn int(bits: u32) -> Self {
-        Self(TypeKind::Int as u32 | bits << 3)
+        Self(TypeKind::Int as u32 | bits << WIDTH_SHIFT)
     }
 
     /// A 64-bit pointer.
     #[inline]
     pub const fn ptr(space: Space) -> Self {
-        Self(TypeKind::Ptr as u32 | (space.0 as u32) << 3)
+        Self::pointer(space, 64)
     }
 
     /// A 32-bit pointer.
     #[inline]
     pub const fn short_ptr(space: Space) -> Self {
-        Self(Self::ptr(space).0 | SHORT_POINTER)
+        Self::pointer(space, 32)
+    }
+
+    #[inline]
+    const fn pointer(space: Space, bits: u32) -> Self {
+        let place = if space.0 < 8 { space.0 } else { 2 };
+        Self(POINTER | place as u32 | bits << WIDTH_SHIFT)
     }
 
     /// A vector of this scalar. `lanes` runs from 1 to `limits::VECTOR_LANES`; 0 gives the scalar itself.
@@ -82,26 +98,22 @@ impl Type {
         Self(self.0 | lanes << LANES_SHIFT)
     }
 
-    /// For hashing, and for caches that hold a type in an atomic.
+    /// For hashing.
     #[inline]
     pub const fn to_raw(self) -> u32 {
         self.0
     }
 
     #[inline]
-    pub const fn from_raw(raw: u32) -> Self {
-        Self(raw)
-    }
-
-    #[inline]
     pub const fn kind(self) -> TypeKind {
         use TypeKind::*;
-        [Void, Int, Half, BFloat, Float, Double, Ptr, Aggregate][self.0 as usize & 7]
+        const KINDS: [TypeKind; 8] = [Void, Int, Half, BFloat, Float, Double, Ptr, Aggregate];
+        if self.0 & POINTER != 0 { Ptr } else { KINDS[self.0 as usize & 7] }
     }
 
     #[inline]
     pub const fn is_aggregate(self) -> bool {
-        self.0 & 7 == TypeKind::Aggregate as u32
+        self.0 >= AGGREGATE
     }
 
     /// 0 unless this is a vector.
@@ -118,19 +130,19 @@ impl Type {
     /// A vector's lane; any other type as it is.
     #[inline]
     pub const fn scalar(self) -> Self {
-        if self.is_aggregate() { self } else { Self(self.0 & ((1 << LANES_SHIFT) - 1)) }
+        if self.is_aggregate() { self } else { Self(self.0 & !LANES) }
     }
 
     /// A scalar integer.
     #[inline]
     pub const fn is_int(self) -> bool {
-        self.0 & (7 | u32::MAX << LANES_SHIFT) == TypeKind::Int as u32
+        self.0 & (TAG | LANES) == TypeKind::Int as u32
     }
 
     /// A scalar pointer.
     #[inline]
     pub const fn is_ptr(self) -> bool {
-        self.0 & (7 | u32::MAX << LANES_SHIFT) == TypeKind::Ptr as u32
+        self.0 & (POINTER | LANES) == POINTER
     }
 
     /// A scalar of one of the four floating-point types.
@@ -148,7 +160,7 @@ impl Type {
     /// Whether a value of this type fits one register. `scalarize` splits all others into such parts.
     #[inline]
     pub const fn fits_register(self) -> bool {
-        !self.is_aggregate() && ((self.0 >> LANES_SHIFT == 0 && self.bits() <= 64) || self.is_packed())
+        self.0 >> WIDTH_SHIFT <= 64 || self.is_packed()
     }
 
     /// Whether a call passes a value of this type as an array of bytes, which has an alignment of its own.
@@ -160,17 +172,17 @@ impl Type {
     /// The width of a scalar, or of each lane. Not for aggregates.
     #[inline]
     pub const fn bits(self) -> u32 {
-        match (self.0 & 7 == TypeKind::Ptr as u32, self.0 & SHORT_POINTER != 0) {
-            (true, true) => 32,
-            (true, false) => 64,
-            (false, _) => self.0 >> 3 & 0x3fff,
-        }
+        (self.0 & !LANES) >> WIDTH_SHIFT
     }
 
     /// The width of all lanes together. Not for aggregates.
     #[inline]
     pub const fn total_bits(self) -> u32 {
-        self.bits() * if self.is_vector() { self.lanes() } else { 1 }
+        if self.0 & LANES == 0 {
+            return self.0 >> WIDTH_SHIFT;
+        }
+        std::hint::cold_path();
+        self.bits() * (self.0 >> LANES_SHIFT)
     }
 
     /// The bytes that a load or store of this type touches. Not for aggregates.
@@ -195,7 +207,7 @@ impl Type {
     /// The address space of a pointer, or of a vector of them.
     #[inline]
     pub const fn space(self) -> Space {
-        Space((self.0 >> 3) as u8)
+        if self.0 & POINTER != 0 { Space(SPACES[self.0 as usize & 7]) } else { Space::NONE }
     }
 
     /// The integer type as wide as this scalar, or the vector of such.
@@ -354,12 +366,12 @@ impl Types {
         if aggregate.depth > limits::NESTING {
             return Err(Error::limit(format!("a type is nested more than {} levels deep", limits::NESTING)));
         }
-        Ok(Type(TypeKind::Aggregate as u32 | self.0.intern(aggregate).0 << 3))
+        Ok(Type(AGGREGATE | TypeKind::Aggregate as u32 | self.0.intern(aggregate).0 << WIDTH_SHIFT))
     }
 
     #[inline]
     pub fn aggregate(&self, ty: Type) -> Option<&Aggregate> {
-        ty.is_aggregate().then(|| &self.0[AggregateId(ty.0 >> 3)])
+        ty.is_aggregate().then(|| &self.0[AggregateId((ty.0 & !AGGREGATE) >> WIDTH_SHIFT)])
     }
 
     fn depth(&self, ty: Type) -> u32 {

@@ -93,6 +93,15 @@ fn is_derived(inst: &Inst) -> bool {
     matches!(inst.op, Op::PtrAdd | Op::SpaceCast | Op::Phi | Op::Select) && inst.ty.is_ptr()
 }
 
+/// Of an instruction that derives no pointer: whether it may access memory through one, or hand one on.
+#[inline]
+fn may_expose_pointer(op: Op) -> bool {
+    let is_numeric = op.is_arithmetic() || op.is_cast() && !matches!(op, Op::PtrToInt | Op::SpaceCast);
+    !is_numeric
+        && !op.is_lifetime_marker()
+        && !matches!(op, Op::ICmp | Op::FCmp | Op::Select | Op::Phi | Op::Part | Op::Br | Op::CondBr)
+}
+
 /// Computing the analysis.
 impl Objects {
     fn find_origins(&mut self, f: &Func, cfg: &Cfg) {
@@ -105,7 +114,7 @@ impl Objects {
             if is_derived(inst) {
                 has_phis |= inst.op == Op::Phi;
                 self.derived.push(value);
-            } else if !inst.op.is_arithmetic() && !matches!(inst.op, Op::ICmp | Op::LifetimeStart | Op::LifetimeEnd) {
+            } else if may_expose_pointer(inst.op) {
                 self.users.push(value);
             }
         }
@@ -126,7 +135,9 @@ impl Objects {
     #[inline]
     fn common_origin(&self, f: &Func, pointer: Value) -> Value {
         let mut common = Value::NONE;
-        for &operand in f.operands(pointer) {
+        let inst = &f[pointer];
+        let sources = if inst.op == Op::PtrAdd { &inst.args[..1] } else { f.operands(pointer) };
+        for &operand in sources {
             let inst = &f[operand];
             if !inst.ty.is_ptr() || inst.op == Op::Undef {
                 continue;

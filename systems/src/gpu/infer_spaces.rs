@@ -31,7 +31,7 @@ pub static PASS: Pass = Pass {
 };
 
 /// No evidence yet: a pointer that may still turn out to be in any one space.
-const OPEN: Space = Space(u8::MAX);
+const OPEN: Space = Space::NONE;
 /// Sweeps after which the phis that are still changing are taken to be generic.
 const MOST_SWEEPS: usize = 8;
 /// How many levels of an offset are computed again in 32 bits.

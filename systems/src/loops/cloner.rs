@@ -22,6 +22,16 @@ struct BlockClone {
 const UNREACHED: BlockClone =
     BlockClone { block: Block::NONE, only_successor: Block::NONE, edges: 0, from: Block::NONE };
 
+/// What became of an original value in the current iteration.
+#[derive(Clone, Copy, Default)]
+struct ValueClone {
+    /// The `LoopCloner::loop_number` under which it was cloned. With any other, it is from outside the loop.
+    loop_number: u32,
+    value: Value,
+    /// Whether the first clone serves every iteration.
+    is_invariant: bool,
+}
+
 /// How far the search for the loop's blocks has come with one.
 #[derive(Clone, Copy, Default)]
 struct Visit {
@@ -75,9 +85,9 @@ pub struct LoopCloner {
     header_phis: Vec<HeaderPhi>,
     visits: Table<Block, Visit>,
     block_clones: Table<Block, BlockClone>,
-    value_clones: Table<Value, Value>,
-    /// The instructions whose first clone serves every iteration.
-    is_invariant: Table<Value, bool>,
+    value_clones: Table<Value, ValueClone>,
+    /// How many loops of this function have been taken up.
+    loop_number: u32,
     is_first_iteration: bool,
     /// The rows of clones that were themselves cloned and removed, the next to use last. Without them, a nest of loops
     /// would take several times the memory of its final code.
@@ -103,7 +113,7 @@ impl LoopCloner {
         self.blocks.clear();
         self.visits.0.clear();
         self.value_clones.0.clear();
-        self.is_invariant.0.clear();
+        self.loop_number = 0;
         self.block_clones.0.clear();
         self.folder.reset();
     }
@@ -113,8 +123,8 @@ impl LoopCloner {
         self.the_loop = *the_loop;
         self.visits.grow(f.block_count(), Visit::default());
         self.block_clones.grow(f.block_count(), UNREACHED);
-        self.value_clones.grow(f.value_count(), Value::NONE);
-        self.is_invariant.grow(f.value_count(), false);
+        self.value_clones.grow(f.value_count(), ValueClone::default());
+        self.loop_number += 1;
         self.is_first_iteration = true;
         self.find_blocks(f, nest);
         // Unrolling an inner loop may have changed which block ends this one.
@@ -159,8 +169,18 @@ impl LoopCloner {
 
     /// The clone of `value` in the latest iteration; a value from outside the loop is its own.
     #[inline(always)]
-    pub fn clone_of(&self, f: &Func, nest: &LoopNest, value: Value) -> Value {
-        if nest.contains(&self.the_loop, f.block_of(value)) { self.value_clones[value] } else { value }
+    pub fn clone_of(&self, value: Value) -> Value {
+        self.latest_clone(value).map_or(value, |clone| clone.value)
+    }
+
+    #[inline(always)]
+    fn latest_clone(&self, value: Value) -> Option<&ValueClone> {
+        self.value_clones.get(value).filter(|clone| clone.loop_number == self.loop_number)
+    }
+
+    #[inline(always)]
+    fn set_clone(&mut self, original: Value, value: Value, is_invariant: bool) {
+        self.value_clones[original] = ValueClone { loop_number: self.loop_number, value, is_invariant };
     }
 
     /// Writes one iteration at the end of `open`, a block without a terminator. The source of `forced` keeps that edge
@@ -176,8 +196,9 @@ impl LoopCloner {
         for &block in &self.blocks {
             self.block_clones[block] = UNREACHED;
         }
-        for header_phi in &self.header_phis {
-            self.value_clones[header_phi.phi] = header_phi.carried;
+        for index in 0..self.header_phis.len() {
+            let HeaderPhi { phi, carried, .. } = self.header_phis[index];
+            self.set_clone(phi, carried, false);
         }
         // The edges taken so far that have yet to arrive. With none, a block is on every way round.
         let mut edges_under_way = 0;
@@ -191,18 +212,18 @@ impl LoopCloner {
                 self.start_block(f, nest, block);
             }
             edges_under_way -= self.block_clones[block].edges;
-            self.clone_body(f, nest, block, edges_under_way == 0);
+            self.clone_body(f, block, edges_under_way == 0);
             let forced_target = forced.filter(|edge| edge.from == block).map(|edge| edge.to);
             edges_under_way += self.clone_terminator(f, nest, block, forced_target);
         }
         self.connect_branches(f, nest);
-        self.fill_phis(f, nest);
+        self.fill_phis(f);
         self.is_first_iteration = false;
         if latch == Block::NONE || !self.keeps_edge(latch, header) {
             return None;
         }
         for index in 0..self.header_phis.len() {
-            self.header_phis[index].carried = self.clone_of(f, nest, self.header_phis[index].from_latch);
+            self.header_phis[index].carried = self.clone_of(self.header_phis[index].from_latch);
         }
         Some(self.block_clones[latch].block)
     }
@@ -224,9 +245,9 @@ impl LoopCloner {
         let mut walk = f.walk(block);
         while let Some(phi) = walk.next_phi(f) {
             if has_one_way_in {
-                self.value_clones[phi] = self.clone_of(f, nest, f.incoming(phi, from));
+                self.set_clone(phi, self.clone_of(f.incoming(phi, from)), false);
             } else {
-                self.value_clones[phi] = f.add_phi(clone, f.ty(phi), &[], &[]);
+                self.set_clone(phi, f.add_phi(clone, f.ty(phi), &[], &[]), false);
                 self.open_phis.push(phi);
             }
         }
@@ -234,36 +255,38 @@ impl LoopCloner {
 
     /// Clones what stands between the phis and the terminator.
     #[inline]
-    fn clone_body(&mut self, f: &mut Func, nest: &LoopNest, block: Block, always_runs: bool) {
+    fn clone_body(&mut self, f: &mut Func, block: Block, always_runs: bool) {
         let clone = self.block_clones[block].block;
+        let terminator = f.terminator(block);
         let mut value = f.first_after_phis(block);
-        while value != f.terminator(block) {
-            if self.is_first_iteration {
-                let is_same = |&operand: &Value| {
-                    !nest.contains(&self.the_loop, f.block_of(operand)) || self.is_invariant[operand]
-                };
-                let is_movable = always_runs && f[value].effects().is_pure() && f.ty(value).fits_register();
-                self.is_invariant[value] = is_movable && f.operands(value).iter().all(is_same);
-            }
-            if self.is_first_iteration || !self.is_invariant[value] {
-                self.value_clones[value] = self.clone_instruction(f, nest, value, clone);
+        while value != terminator {
+            if self.is_first_iteration || !self.latest_clone(value).is_some_and(|first| first.is_invariant) {
+                let is_invariant = self.is_first_iteration && always_runs && self.is_invariant(f, value);
+                let copy = self.clone_instruction(f, value, clone);
+                self.set_clone(value, copy, is_invariant);
             }
             value = f.next(value);
         }
     }
 
+    /// Whether an instruction that runs in every iteration gives the same in each.
+    #[inline]
+    fn is_invariant(&self, f: &Func, value: Value) -> bool {
+        let is_same = |&operand: &Value| self.latest_clone(operand).is_none_or(|clone| clone.is_invariant);
+        f[value].effects().is_pure() && f.ty(value).fits_register() && f.operands(value).iter().all(is_same)
+    }
+
     #[inline(always)]
-    fn clone_instruction(&mut self, f: &mut Func, nest: &LoopNest, value: Value, block: Block) -> Value {
-        let mut inst = f.duplicate(value);
+    fn clone_instruction(&mut self, f: &mut Func, value: Value, block: Block) -> Value {
+        let mut inst = f[value];
         if inst.is_list() {
-            for at in inst.operand_span() {
-                f.state.pool[at] = self.clone_of(f, nest, f.state.pool[at]);
+            inst = f.duplicate(value);
+            for operand in &mut f.state.pool[inst.operand_span()] {
+                *operand = self.clone_of(*operand);
             }
         } else {
-            for operand in inst.operands_mut(&mut []) {
-                *operand = self.clone_of(f, nest, *operand);
-            }
-            if let Some(folded) = self.folder.fold(f, &inst) {
+            inst = inst.with_operands(|operand| self.clone_of(operand));
+            if let Some(folded) = self.folder.fold(f, inst) {
                 return folded;
             }
         }
@@ -280,14 +303,14 @@ impl LoopCloner {
         let only_successor = forced.or_else(|| match f[terminator].op {
             Op::Br => Some(f.successors(block)[0]),
             Op::CondBr | Op::Switch => {
-                let tested = self.clone_of(f, nest, f.operands(terminator)[0]);
+                let tested = self.clone_of(f.operands(terminator)[0]);
                 Some(fold::branch_target(f, terminator, f.constant(tested)?))
             }
             _ => None,
         });
         let branch = match only_successor {
             Some(target) => f.append(clone, Inst::br(target), f.loc(terminator)),
-            None => self.clone_instruction(f, nest, terminator, clone),
+            None => self.clone_instruction(f, terminator, clone),
         };
         self.block_clones[block].only_successor = only_successor.unwrap_or(Block::NONE);
         self.open_branches.push(branch);
@@ -295,7 +318,7 @@ impl LoopCloner {
         for &next in f.blocks_of(branch) {
             if !nest.contains(&self.the_loop, next) {
                 for phi in f.phis_of(next) {
-                    let value = self.clone_of(f, nest, f.incoming(phi, block));
+                    let value = self.clone_of(f.incoming(phi, block));
                     self.exit_entries.push(ExitEntry { phi, value, from: clone });
                 }
             } else if next != self.the_loop.header {
@@ -324,17 +347,17 @@ impl LoopCloner {
         }
     }
 
-    fn fill_phis(&mut self, f: &mut Func, nest: &LoopNest) {
+    fn fill_phis(&mut self, f: &mut Func) {
         while let Some(phi) = self.open_phis.pop() {
             self.phi_values.clear();
             self.phi_blocks.clear();
             for (value, from) in f.entries_of(phi) {
                 if self.keeps_edge(from, f.block_of(phi)) {
-                    self.phi_values.push(self.clone_of(f, nest, value));
+                    self.phi_values.push(self.clone_of(value));
                     self.phi_blocks.push(self.block_clones[from].block);
                 }
             }
-            f.set_entries(self.value_clones[phi], &self.phi_values, &self.phi_blocks);
+            f.set_entries(self.clone_of(phi), &self.phi_values, &self.phi_blocks);
         }
     }
 
@@ -363,10 +386,7 @@ impl LoopCloner {
                     f.remove_entries(block, next);
                 }
             }
-            for value in f.values_of(block).filter(|&value| value >= self.first_new_row) {
-                self.is_invariant[value] = false;
-                self.spare_rows.push(value);
-            }
+            self.spare_rows.extend(f.values_of(block).filter(|&value| value >= self.first_new_row));
             f.clear_block(block);
         }
         self.spare_rows[first_freed..].reverse();
@@ -430,12 +450,12 @@ impl LoopCloner {
 
     /// Lets the original loop do the trips that are left. `unrolled.after` must lead to `exit` and, as the preheader does,
     /// to `unrolled.resume`.
-    pub fn resume_original(&self, f: &mut Func, nest: &LoopNest, unrolled: &UnrolledLoop, exit: Block) {
+    pub fn resume_original(&self, f: &mut Func, unrolled: &UnrolledLoop, exit: Block) {
         let UnrolledLoop { after: after_clones, resume, .. } = *unrolled;
         let Loop { header, preheader, latch, .. } = self.the_loop;
         let mut walk = f.walk(exit);
         while let Some(phi) = walk.next_phi(f) {
-            f.add_incoming(phi, self.clone_of(f, nest, f.incoming(phi, latch)), after_clones);
+            f.add_incoming(phi, self.clone_of(f.incoming(phi, latch)), after_clones);
         }
         f.append(resume, Inst::br(header), f.loc(f.terminator(latch)));
         for &HeaderPhi { phi, from_latch, carried } in &self.header_phis {

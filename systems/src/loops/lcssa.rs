@@ -84,14 +84,15 @@ impl Lcssa {
             self.live_out_of.reset(f.value_count(), 0);
             self.live_outs.clear();
             for &block in &cfg.order {
+                let own_loop = nest.innermost[block];
                 let mut walk = f.walk(block);
                 while let Some(user) = walk.next(f) {
-                    // Most operands are from their user's own block, or float. This has no branch to mispredict.
-                    let is_near =
-                        |&operand: &Value| (f.block_of(operand) == block) | (f.block_of(operand) == Block::NONE);
-                    if f[user].op == Op::Phi
-                        || !f.operands(user).iter().fold(true, |all, operand| all & is_near(operand))
-                    {
+                    let mut may_leave_loop = f[user].op == Op::Phi;
+                    f.for_each_operand(user, |operand| {
+                        let home = nest.innermost.get(f.block_of(operand));
+                        may_leave_loop |= home.is_some_and(|&home| home != own_loop && home != LoopId::NONE);
+                    });
+                    if may_leave_loop {
                         self.rewrite_uses(f, cfg, nest, loops, user);
                     }
                 }

@@ -183,7 +183,7 @@ fn unroll_by(
     let division = divide_trips(&mut f.at_end(preheader, loc), counter, factor as u64);
     f.append(preheader, Inst::cond_br(division.is_short, unrolled.resume, unrolled.before), loc);
 
-    let reached = cloner.clone_of(f, nest, counter.tested);
+    let reached = cloner.clone_of(counter.tested);
     f.remove(f.terminator(unrolled.latch));
     let mut b = f.at_end(unrolled.latch, loc);
     let goes_on = b.icmp(Cond::Ne, reached, division.end);
@@ -192,5 +192,5 @@ fn unroll_by(
     let mut b = f.at_end(unrolled.after, loc);
     let has_remainder = b.icmp_with(Cond::Ne, division.remainder, 0);
     b.emit(Inst::cond_br(has_remainder, unrolled.resume, counter.exit));
-    cloner.resume_original(f, nest, &unrolled, counter.exit);
+    cloner.resume_original(f, &unrolled, counter.exit);
 }

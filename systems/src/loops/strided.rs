@@ -102,14 +102,14 @@ pub fn unroll_by(
     let has_room = b.icmp(counter.below(), counter.induction.start, limit);
     b.emit(Inst::cond_br(has_room, unrolled.before, unrolled.resume));
 
-    let reached = cloner.clone_of(f, nest, counter.induction.next);
+    let reached = cloner.clone_of(counter.induction.next);
     f.remove(f.terminator(unrolled.latch));
     let mut b = f.at_end(unrolled.latch, loc);
     let has_room = b.icmp(counter.below(), reached, limit);
     b.emit(Inst::cond_br(has_room, unrolled.header, unrolled.after));
 
-    original_test.args[0] = cloner.clone_of(f, nest, original_test.args[0]);
+    original_test.args[0] = cloner.clone_of(original_test.args[0]);
     f.append(unrolled.after, original_test, loc);
     f.redirect(unrolled.after, header, unrolled.resume);
-    cloner.resume_original(f, nest, &unrolled, counter.exit);
+    cloner.resume_original(f, &unrolled, counter.exit);
 }

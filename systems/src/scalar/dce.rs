@@ -1,7 +1,6 @@
 //! Dead code elimination: marks what the instructions with effects depend on, and deletes the rest, cycles of
 //! phis included. On the way it resolves replacements, and makes `FunctionState::ops` exact.
 
-use fixedbitset::FixedBitSet;
 use heddle_components::prelude::*;
 use heddle_components::system;
 
@@ -17,7 +16,7 @@ pub static PASS: Pass = Pass {
 
 #[derive(Default)]
 struct Marker {
-    live: FixedBitSet,
+    live: Table<Value, bool>,
     /// The opcodes of the live instructions.
     ops: OpSet,
     /// Instructions that the backward walk found unused, though a phi above them may still need them.
@@ -29,7 +28,7 @@ struct Marker {
 fn delete_dead_code(mut function: Function, cfg: Single<&Cfg>, mut marker: Local<Marker>) {
     let f = &mut function.open();
     let marker = &mut *marker;
-    marker.live.reset(f.value_count());
+    marker.live.reset(f.value_count(), false);
     marker.ops = OpSet::default();
     for &block in cfg.order.iter().rev() {
         marker.mark_block(f, block);
@@ -37,11 +36,11 @@ fn delete_dead_code(mut function: Function, cfg: Single<&Cfg>, mut marker: Local
     f.state.has_replacements = false;
     while let Some(value) = marker.work.pop() {
         marker.ops.insert(f[value].op);
-        marker.work.extend(f.operands(value).iter().filter(|operand| !marker.live.put(operand.index())));
+        marker.mark_operands_later(f, value);
     }
 
     let mut removed = 0;
-    for value in marker.doubtful.drain(..).filter(|value| !marker.live.contains(value.index())) {
+    for value in marker.doubtful.drain(..).filter(|&value| !marker.live[value]) {
         f.remove(value);
         removed += 1;
     }
@@ -51,16 +50,17 @@ fn delete_dead_code(mut function: Function, cfg: Single<&Cfg>, mut marker: Local
     for op in [Op::Param, Op::Const, Op::Undef, Op::Zero, Op::Global].into_iter().filter(|&op| f.state.ops.has(op)) {
         marker.ops.insert(op);
     }
-    if f.state.ops.has(Op::Alloca) && marker.live.ones().any(|index| f[Value::new(index)].op == Op::Alloca) {
+    if f.state.ops.has(Op::Alloca) && f.all_values().any(|value| marker.live[value] && f[value].op == Op::Alloca) {
         marker.ops.insert(Op::Alloca);
     }
-    f.state.ops = marker.ops;
+    f.state.ops = marker.ops.clone();
 }
 
 impl Marker {
     #[inline]
     fn mark_block(&mut self, f: &mut Func, block: Block) {
         let has_replacements = f.state.has_replacements;
+        let has_traps = f.state.ops.has(Op::Trap);
         // What is put on the stack just before a trap, such as a panic's message, is never read.
         let mut is_before_trap = false;
         let mut value = f.terminator(block);
@@ -69,21 +69,30 @@ impl Marker {
                 f.resolve_operands(value);
             }
             let inst = &f[value];
-            let is_lost = is_before_trap && writes_stack(f, inst);
-            is_before_trap = inst.op == Op::Trap || is_before_trap && !inst.effects().contains(Effects::READS);
-            if self.live.contains(value.index()) || !inst.effects().is_removable() && !is_lost {
-                self.live.insert(value.index());
+            if self.live[value] || !(inst.effects().is_removable() || is_before_trap && writes_stack(f, inst)) {
+                self.live[value] = true;
                 self.ops.insert(inst.op);
-                for &operand in f.operands(value) {
-                    let was_live = self.live.put(operand.index());
-                    if !was_live && inst.op == Op::Phi {
-                        self.work.push(operand);
-                    }
+                if inst.op == Op::Phi {
+                    self.mark_operands_later(f, value);
+                } else {
+                    f.for_each_operand(value, |operand| self.live[operand] = true);
                 }
             } else {
                 self.doubtful.push(value);
             }
+            if has_traps {
+                is_before_trap = inst.op == Op::Trap || is_before_trap && !inst.effects().contains(Effects::READS);
+            }
             value = f.previous(value);
+        }
+    }
+
+    /// For operands that the backward walk may have passed already.
+    fn mark_operands_later(&mut self, f: &Func, value: Value) {
+        for &operand in f.operands(value) {
+            if !std::mem::replace(&mut self.live[operand], true) {
+                self.work.push(operand);
+            }
         }
     }
 }

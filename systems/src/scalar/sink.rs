@@ -89,9 +89,8 @@ fn sink_instructions(
                     f.count("sink.moved", 1);
                 }
             }
-            for &operand in f.operands(value) {
-                needed_in.add_use(f, cfg, operand, f.block_of(value));
-            }
+            let at = f.block_of(value);
+            f.for_each_operand(value, |operand| needed_in.add_use(f, cfg, operand, at));
             value = previous;
         }
     }

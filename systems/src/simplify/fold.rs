@@ -23,9 +23,15 @@ impl Folder {
 
     /// What stands for an instruction whose operands are not a list, if constants decide it.
     #[inline(always)]
-    pub fn fold(&mut self, f: &mut Func, inst: &Inst) -> Option<Value> {
+    pub fn fold(&mut self, f: &mut Func, inst: Inst) -> Option<Value> {
+        let may_fold = inst.op.operand_count() > 0 && f[inst.args[0]].op == Op::Const;
+        if may_fold { self.fold_with_constant(f, &inst) } else { None }
+    }
+
+    #[inline]
+    fn fold_with_constant(&mut self, f: &mut Func, inst: &Inst) -> Option<Value> {
         let operands = inst.operands(&[]);
-        let first = f.constant(*operands.first()?)?;
+        let first = f[inst.args[0]].bits();
         if inst.op == Op::Select {
             return Some(if first != 0 { operands[1] } else { operands[2] });
         }

@@ -172,7 +172,7 @@ impl Selection {
         for &block in &cfg.order {
             for value in f.values_of(block) {
                 if !is_hint(f[value].op) {
-                    self.add_uses(f.operands(value));
+                    f.for_each_operand(value, |operand| self.uses[operand] += 1);
                 }
             }
         }
@@ -274,6 +274,7 @@ impl Selection {
         let operand = operand_kind(f, inst).bit();
         let mut best = Choice::default();
         let mut best_cost = i16::MAX;
+        let mut absorbs = false;
         for index in rows_of(inst.op) {
             let row = &PATTERNS[index];
             let is_candidate = row.result & result != 0
@@ -284,10 +285,13 @@ impl Selection {
             if is_candidate && let Some(choice) = self.match_row(f, value, row) {
                 best = Choice { selected: Selected::Pattern(index as u16), ..choice };
                 best_cost = row.cost.into();
+                absorbs = !row.shape.is_empty() || inst.is_list();
             }
         }
-        self.drop_uses(f.operands(value));
-        self.add_uses(best.leaves());
+        if absorbs {
+            self.drop_uses(f.operands(value));
+            self.add_uses(best.leaves());
+        }
         self.choices[value] = best;
         best.selected != Selected::Nothing
     }
@@ -296,9 +300,11 @@ impl Selection {
     fn match_row(&self, f: &Func, value: Value, row: &Pattern) -> Option<Choice> {
         let mut choice = Choice::default();
         if row.shape.is_empty() {
-            for &operand in f.operands(value).iter().take(choice.leaves.len()) {
-                choice.push(operand);
-            }
+            f.for_each_operand(value, |operand| {
+                if usize::from(choice.leaf_count) < choice.leaves.len() {
+                    choice.push(operand);
+                }
+            });
             return Some(choice);
         }
         self.match_operands(f, value, value, row.shape, &mut choice).then_some(choice)

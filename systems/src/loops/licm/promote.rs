@@ -102,16 +102,17 @@ fn plan_for_store(f: &mut Func, context: &LoopContext, store: &Access) -> Option
         context.may_meet(f, &store.location, &other.location)
             || is_copy && context.objects.may_read(f, other.value, &other.location, &store.location)
     };
-    let accesses: Vec<Value> = context.accesses.iter().filter(touches).map(|access| access.value).collect();
     let is_twin = |other: &Inst| {
         matches!(other.op, Op::Load | Op::Store)
             && other.is_plain_access()
             && other.args[0] == pointer
             && f.accessed_type(other) == ty
     };
-    if !ty.fits_register() || !accesses.iter().all(|&access| is_twin(&f[access])) {
+    if !ty.fits_register() {
         return None;
     }
+    let touching = context.accesses.iter().filter(touches).map(|access| access.value);
+    let accesses = touching.map(|access| is_twin(&f[access]).then_some(access)).collect::<Option<_>>()?;
 
     let exits = dedicated_exits(f, context)?;
     let first_load = f.insert_before(f.terminator(context.the_loop.preheader), Inst::load(ty, pointer, align));

@@ -263,12 +263,13 @@ impl<'s> Gvn<'s> {
 
     #[inline(always)]
     fn visit(&mut self, value: Value) {
-        if self.b.f[value].op == Op::Phi {
+        let op = self.b.f[value].op;
+        if op == Op::Phi {
             return self.visit_phi(value);
         }
         self.number_operands(value);
-        if let Inst { op: Op::Select, args: [condition, ..], .. } = self.b.f[value] {
-            self.tables.select_conditions.grow_and_insert(condition.index());
+        if op == Op::Select {
+            self.tables.select_conditions.grow_and_insert(self.b.f[value].args[0].index());
         }
         if self.skips_unchanged && self.is_unchanged(value) {
             return;
@@ -316,19 +317,24 @@ impl<'s> Gvn<'s> {
     #[inline(always)]
     fn number_operands(&mut self, value: Value) {
         let b = &mut self.b;
-        let inst = &b.f[value];
+        let inst = b.f[value];
         if inst.is_list() {
             for at in inst.operand_span() {
                 b.f.state.pool[at] = b.leader_of(b.f.state.pool[at]);
             }
             return;
         }
-        let count = inst.op.operand_count();
-        for (at, operand) in inst.args.into_iter().enumerate().take(count.into()) {
-            let leader = b.leader_of(operand);
-            if leader != operand {
-                b.f.inst_mut(value).args[at] = leader;
-            }
+        let mut has_changed = false;
+        let numbered = inst.with_operands(
+            #[inline(always)]
+            |operand| {
+                let leader = b.leader_of(operand);
+                has_changed |= leader != operand;
+                leader
+            },
+        );
+        if has_changed {
+            b.f.inst_mut(value).args = numbered.args;
         }
     }
 
