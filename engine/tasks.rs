@@ -82,7 +82,10 @@ impl Tasks<'_> {
             None => self.idle.with_worker(|worker| {
                 first.reverse();
                 while let Some(item) = first.pop() {
+                    let known = first.len();
                     task(worker, item, &mut first);
+                    // Clang writes callees in this order, so the text and the symbols are read from front to back.
+                    first[known..].reverse();
                 }
             }),
         }

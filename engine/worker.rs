@@ -118,7 +118,7 @@ impl Worker {
     pub fn store(&mut self) -> &Body {
         self.edit(|f, cfg, body, numbers| {
             f.resolve_replacements();
-            f.store(&cfg.order, body, numbers);
+            f.store(cfg, body, numbers);
         });
         &self.0.body
     }

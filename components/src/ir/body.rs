@@ -96,6 +96,8 @@ pub struct Body {
     pub noalias_domains: u32,
     /// Whether any call was inlined into it.
     pub has_inlined: bool,
+    /// Of a body that `Func::store` wrote: whether some cycle has several ways in.
+    pub is_irreducible: bool,
     pub forms: Forms,
 }
 
@@ -110,6 +112,7 @@ impl Body {
         self.locations.clear();
         self.noalias_domains = 0;
         self.has_inlined = false;
+        self.is_irreducible = false;
         self.forms = Forms::default();
         self.insts.push(Inst::default());
         self.insts.extend(params.into_iter().zip(0..).map(|(ty, index)| Inst::new(Op::Param, ty, []).with_imm(index)));

@@ -283,6 +283,13 @@ impl Op {
         self.is_int_arithmetic() || self.is_float_arithmetic()
     }
 
+    /// Whether no operand can be a pointer.
+    #[inline(always)]
+    pub fn takes_only_numbers(self) -> bool {
+        (Op::Add..=Op::SToF).contains(&self)
+            || matches!(self, Op::IntToPtr | Op::Bitcast | Op::FCmp | Op::Br | Op::CondBr)
+    }
+
     #[inline(always)]
     pub fn is_lifetime_marker(self) -> bool {
         matches!(self, Op::LifetimeStart | Op::LifetimeEnd)

@@ -96,10 +96,7 @@ fn is_derived(inst: &Inst) -> bool {
 /// Of an instruction that derives no pointer: whether it may access memory through one, or hand one on.
 #[inline]
 fn may_expose_pointer(op: Op) -> bool {
-    let is_numeric = op.is_arithmetic() || op.is_cast() && !matches!(op, Op::PtrToInt | Op::SpaceCast);
-    !is_numeric
-        && !op.is_lifetime_marker()
-        && !matches!(op, Op::ICmp | Op::FCmp | Op::Select | Op::Phi | Op::Part | Op::Br | Op::CondBr)
+    !op.takes_only_numbers() && !op.is_lifetime_marker() && !matches!(op, Op::ICmp | Op::Select | Op::Phi | Op::Part)
 }
 
 /// Computing the analysis.

@@ -171,7 +171,7 @@ fn keep_multi_register_values_local(f: &mut Func) {
         return;
     }
     for user in f.all_values() {
-        if f.block_of(user) == Block::NONE {
+        if f[user].op.takes_only_numbers() || f[user].op == Op::PtrAdd || f.block_of(user) == Block::NONE {
             continue;
         }
         for index in 0..f.operands(user).len() {

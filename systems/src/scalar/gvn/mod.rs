@@ -347,7 +347,11 @@ impl<'s> Gvn<'s> {
         let b = &mut self.b;
         let may_take_boolean =
             || matches!(b.f[value].op, Op::Select | Op::CondBr | Op::ZExt | Op::SExt) || b.f.ty(value) == Type::I1;
+        let mut has_fixed = false;
         if b.ranges.has_fixed_integers() || b.ranges.has_fixed_booleans() && may_take_boolean() {
+            b.f.for_each_operand(value, |operand| has_fixed |= b.ranges.fixed_value(operand).is_some());
+        }
+        if has_fixed {
             for index in 0..b.f.operands(value).len() {
                 let operand = b.f.operands(value)[index];
                 if let Some(number) = b.ranges.fixed_value(operand) {

@@ -1,4 +1,5 @@
-//! Copies a callee's body in place of a call.
+//! Copies a callee's body in place of a call. It folds constants on the way, so that the branches that the arguments rule
+//! out never come to exist, nor do the calls in them.
 
 use heddle_components::limits;
 use heddle_components::prelude::*;
@@ -6,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Callee;
 use super::noalias::ScopeMap;
+use crate::simplify::fold::{self, Folder};
 
 #[derive(Clone, Copy)]
 pub struct CallSite {
@@ -18,6 +20,8 @@ pub struct CallSite {
 pub struct Cloner {
     /// The copy of each of the callee's blocks.
     blocks: Table<Block, Block>,
+    /// Whether a branch in the copy so far leads to each.
+    reached: Table<Block, bool>,
     /// The copy of each of the callee's values.
     values: Table<Value, Value>,
     /// The copied phis, whose operands are still the callee's.
@@ -26,9 +30,15 @@ pub struct Cloner {
     has_lifetime_markers: bool,
     /// Each copied block that returned, and its result.
     returns: Vec<(Block, Value)>,
+    folder: Folder,
 }
 
 impl Cloner {
+    /// Forgets the previous function.
+    pub(super) fn reset(&mut self) {
+        self.folder.reset();
+    }
+
     /// Adds the calls in the copy to `new_sites`, if given.
     pub(super) fn inline(
         &mut self,
@@ -58,7 +68,11 @@ impl Cloner {
         self.returns.clear();
         self.has_lifetime_markers = false;
         let mut has_cycles = None;
+        let folds = f.settings().level != Level::O0;
         for original_block in (0..body.blocks.len()).map(Block::new) {
+            if !self.reached[original_block] {
+                continue;
+            }
             let block = self.blocks[original_block];
             for &original in body.values_of(original_block) {
                 let mut inst = body[original];
@@ -74,9 +88,21 @@ impl Cloner {
                 if matches!(inst.op, Op::Load | Op::Store) {
                     inst.set_noalias_scope(scopes.scope_of(callee, &inst));
                 }
-                let copy = self.add_copy(f, body, inst, loc);
+                inst = self.with_copied_operands(f, body, inst);
+                if folds
+                    && !inst.is_list()
+                    && let Some(folded) = self.folder.fold(f, inst)
+                {
+                    self.values[original] = folded;
+                    continue;
+                }
+                let copy = f.add(inst, loc);
                 f.place(copy, block, next);
                 self.values[original] = copy;
+                if inst.op.is_terminator() || inst.op == Op::Phi {
+                    self.connect(f, copy, folds);
+                }
+                self.has_lifetime_markers |= inst.op == Op::LifetimeStart;
                 if let (Op::Call, Some(sites)) = (inst.op, &mut new_sites) {
                     let may_repeat = may_repeat || *has_cycles.get_or_insert_with(|| body.has_cycles());
                     sites.push(CallSite { call: copy, may_repeat });
@@ -84,6 +110,10 @@ impl Cloner {
             }
         }
         while let Some(phi) = self.phis.pop() {
+            if f.blocks_of(phi).iter().any(|&from| !self.reached[from]) {
+                f.retain_entries(phi, |_, from| self.reached[from]);
+            }
+            self.copy_blocks(f, phi);
             f.map_operands(phi, |f, operand| self.copy_of(f, body, operand));
         }
 
@@ -114,6 +144,9 @@ impl Cloner {
 
     fn add_blocks(&mut self, f: &mut Func, body: &Body, entry: Block) {
         self.blocks.reset(1, entry);
+        // In an irreducible graph, the only edge into a block may come from one further on.
+        self.reached.reset(body.blocks.len(), body.is_irreducible);
+        self.reached[Block::ENTRY] = true;
         for span in &body.blocks[1..] {
             let block = f.add_block();
             f.state.blocks[block].hints = span.hints;
@@ -121,23 +154,43 @@ impl Cloner {
         }
     }
 
-    /// Adds a copy of one of the callee's instructions, in no block yet.
+    /// A phi keeps the callee's operands for now, and any instruction the callee's blocks.
     #[inline(always)]
-    fn add_copy(&mut self, f: &mut Func, body: &Body, mut inst: Inst, loc: Loc) -> Value {
-        if inst.is_list() {
-            inst.args = f.list(inst.op, inst.ty, inst.operands(&body.pool), inst.blocks(&body.pool)).args;
+    fn with_copied_operands(&mut self, f: &mut Func, body: &Body, mut inst: Inst) -> Inst {
+        if !inst.is_list() {
+            return inst.with_operands(|operand| self.copy_of(f, body, operand));
         }
-        for target in inst.blocks_mut(&mut f.state.pool) {
-            *target = self.blocks[*target];
+        inst.args = f.list(inst.op, inst.ty, inst.operands(&body.pool), inst.blocks(&body.pool)).args;
+        if inst.op != Op::Phi {
+            for at in inst.operand_span() {
+                f.state.pool[at] = self.copy_of(f, body, f.state.pool[at]);
+            }
         }
-        self.has_lifetime_markers |= inst.op == Op::LifetimeStart;
-        let copy = f.add(inst, loc);
-        if inst.op == Op::Phi {
-            self.phis.push(copy);
-        } else {
-            f.map_operands(copy, |f, operand| self.copy_of(f, body, operand));
+        inst
+    }
+
+    /// Gives a copied terminator its targets, or the one that a constant leaves it. A phi waits for its predecessors.
+    #[inline]
+    fn connect(&mut self, f: &mut Func, copy: Value, folds: bool) {
+        match f[copy].op {
+            Op::Phi => return self.phis.push(copy),
+            Op::CondBr | Op::Switch if folds && let Some(bits) = f.constant(f.operands(copy)[0]) => {
+                f.set(copy, Inst::br(fold::branch_target(f, copy, bits)));
+                f.count("inline.branches", 1);
+            }
+            _ => {}
         }
-        copy
+        for &target in f.blocks_of(copy) {
+            self.reached[target] = true;
+        }
+        self.copy_blocks(f, copy);
+    }
+
+    #[inline]
+    fn copy_blocks(&self, f: &mut Func, copy: Value) {
+        for block in f.blocks_of_mut(copy) {
+            *block = self.blocks[*block];
+        }
     }
 
     /// The copy of a callee's value. One that floats is copied on first use.

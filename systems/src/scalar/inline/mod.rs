@@ -83,6 +83,7 @@ fn inline_calls(
         budget *= UNOPTIMISED_SIZE;
     }
     let mut passes_packs = false;
+    cloner.reset();
     // Last to first, so that splitting a block moves each instruction once.
     while let Some(site) = sites.pop() {
         f.resolve_operands(site.call);

@@ -203,9 +203,11 @@ impl Survey {
                 }
                 false
             }
-            op if op.is_arithmetic() => false,
+            op if op.takes_only_numbers() || op == Op::Part => false,
             _ => {
-                f.operands(value).iter().for_each(|&operand| _ = self.escape(f, operand));
+                for &operand in f.operands(value).iter().filter(|&&operand| f.ty(operand).is_ptr()) {
+                    self.escape(f, operand);
+                }
                 false
             }
         };
