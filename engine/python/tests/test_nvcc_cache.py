@@ -54,6 +54,27 @@ def test_files_that_reach_one_header_share_it_on_both_sides(project, runs):
     assert len({(project.folder / name).read_bytes() for name in ("a.o", "again.o", "uncached.o")}) == 1
 
 
+def test_standard_headers_that_the_next_header_includes_need_no_precompiling_of_their_own(project, runs):
+    project.write({"common.h": heavy("#include <map>\n#include <array>\n#define VALUE std::array<int, 2>{}.size()")})
+    project.write({"a.cu": '#include <array>\n#include <map>\n#include "common.h"\n' + KERNEL})
+    project.write({"b.cu": '#include "common.h"\n' + KERNEL})
+    assert project.result("a.cu") == project.result("b.cu") == 2
+    assert runs() == ["precompile", "reuse", "reuse"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "#ifdef __cpp_lib_optional\n#define VALUE 1\n#else\n#define VALUE 0\n#endif\n#include <optional>",
+        "#ifdef NEVER\n#include <optional>\n#endif\n#define VALUE std::optional<int>(1).has_value()",
+    ],
+)
+def test_a_standard_header_keeps_its_place_where_that_matters(project, runs, header):
+    project.write({"k.h": heavy(header), "k.cu": '#include <optional>\n#include "k.h"\n' + KERNEL})
+    assert project.result("k.cu") == 1
+    assert runs() == ["precompile", "reuse"]
+
+
 def test_heddle_compile_uses_it_too(project, runs):
     project.write({"a.cu": "#define VALUE 1\n" + KERNEL, "b.cu": "#define VALUE 2\n" + KERNEL})
     for name, expected in [("a", ["precompile", "reuse"]), ("b", ["reuse"]), ("a", [])]:

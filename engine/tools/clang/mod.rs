@@ -20,6 +20,7 @@ mod search;
 mod session;
 mod setup;
 mod stamp;
+mod standard_headers;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

@@ -82,7 +82,8 @@ impl Precompiler<'_> {
     /// The header to use for `text`, which is a file in `folder`.
     pub fn choose(&self, text: &[u8], folder: &Path) -> Choice {
         let is_of_project = |path: &Path| self.setup.is_in_project_folder(path) && !self.session.is_of_toolkit(path);
-        let walk = Walk { search: &self.setup.search, prelude: self.session.prelude, is_of_project: &is_of_project };
+        let Setup { search, flags, .. } = self.setup;
+        let walk = Walk { search, flags, prelude: self.session.prelude, is_of_project: &is_of_project };
         let mut candidates = Vec::new();
         let mut counted = HashSet::new();
         for prefix in walk.prefixes(text, folder) {

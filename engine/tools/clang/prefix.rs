@@ -18,6 +18,7 @@ use std::path::{Component, Path, PathBuf};
 use super::directives::{Directive, Scan};
 use super::prelude::Prelude;
 use super::search::{Found, SearchPath, folder_of};
+use super::standard_headers;
 
 const DEEPEST: usize = 4;
 const MOST_PREFIXES: usize = 64;
@@ -45,6 +46,7 @@ struct OpenHeader {
 pub struct Walk<'w> {
     pub search: &'w SearchPath,
     pub prelude: &'w Prelude,
+    pub flags: &'w str,
     /// Whether a header is the project's, as against the system's or the toolkit's.
     pub is_of_project: &'w dyn Fn(&Path) -> bool,
 }
@@ -72,7 +74,10 @@ impl Walk<'_> {
     pub fn prefixes(&self, text: &[u8], folder: &Path) -> Vec<Prefix> {
         let mut prefix = Prefix::default();
         let mut prefixes = vec![prefix.clone()];
-        for directive in Scan::of(text).leading() {
+        let scan = Scan::of(text);
+        let directives: Vec<_> = scan.leading().collect();
+        let repeated = standard_headers::count_repeated(self, &directives, folder);
+        for &directive in &directives[repeated..] {
             if matches!(directive.name.as_str(), "define" | "undef") {
                 // The scan does not keep such text as it was.
                 if directive.rest.contains(['\n', char::REPLACEMENT_CHARACTER]) {
@@ -87,11 +92,15 @@ impl Walk<'_> {
         prefixes
     }
 
+    pub fn is_own(&self, header: &Found) -> bool {
+        (self.is_of_project)(&header.path) || header.needs_quotes
+    }
+
     /// Extends `prefix` by a directive, and notes each prefix on the way. It gives `None` where the walk must end.
     fn include(&self, directive: &Directive, folder: &Path, prefix: &mut Prefix, all: &mut Vec<Prefix>) -> Option<()> {
         let name = directive.header().filter(|_| directive.name == "include" && all.len() < MOST_PREFIXES)?;
         let found = self.search.find(name, folder)?;
-        let is_of_project = (self.is_of_project)(&found.path) || found.needs_quotes;
+        let is_of_project = self.is_own(&found);
         if !is_of_project && self.prelude.includes(name.text) {
             return Some(());
         }
