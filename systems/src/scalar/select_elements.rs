@@ -27,6 +27,9 @@ pub static PASS: Pass = Pass {
 /// The largest object that is looked at.
 pub const MOST_BYTES: u32 = 32;
 
+/// Among more elements, a bit of a word stands for each, since one machine instruction moves seven bits to predicates.
+const MOST_COMPARISONS: u32 = 4;
+
 /// A pointer into an object.
 #[derive(Clone, Copy)]
 struct Address {
@@ -113,12 +116,25 @@ fn expand(f: &mut Func, object: Value, access: Value, address: Address) {
     let mut b = f.before(access);
     // An index is small, or else the access was undefined.
     let index = b.resize(Op::SExt, b.f.resolve(address.index), Type::I32);
+    let count = b.f[object].imm / ty.bytes();
+    let chosen_bit = (count > MOST_COMPARISONS).then(|| {
+        let offset = b.binary_with(Op::Add, index, address.offset as u64);
+        let element = b.binary_with(Op::LShr, offset, align.into());
+        let one = b.constant(Type::I32, 1);
+        b.binary(Op::Shl, one, element)
+    });
     let mut loaded = Value::NONE;
-    for element in 0..b.f[object].imm / ty.bytes() {
+    for element in 0..count {
         let offset = i64::from(element * ty.bytes());
         let pointer = b.offset(object, offset);
         let old = b.emit(Inst::load(ty, pointer, align));
-        let is_chosen = b.icmp_with(Cond::Eq, index, offset.wrapping_sub(address.offset) as u64);
+        let is_chosen = match chosen_bit {
+            Some(bit) => {
+                let own_bit = b.binary_with(Op::And, bit, 1 << element);
+                b.icmp_with(Cond::Ne, own_bit, 0)
+            }
+            None => b.icmp_with(Cond::Eq, index, offset.wrapping_sub(address.offset) as u64),
+        };
         if inst.op == Op::Store {
             let new = b.select(is_chosen, inst.args[1], old);
             b.emit(Inst::store(pointer, new, align));

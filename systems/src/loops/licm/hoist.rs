@@ -1,7 +1,8 @@
 //! Moves invariant instructions to the preheader.
 //!
 //! A load or an integer division moves only if it would have run, or cannot fault. A load that might not have run loses its
-//! claims. Cheap work stays in the loop once the values hoisted past it would cost the kernel occupancy.
+//! claims. Cheap work stays in the loop once the values hoisted past it would cost the kernel occupancy. The longer the loop,
+//! the less an instruction matters and the more a register does.
 
 use heddle_components::costs;
 use heddle_components::prelude::*;
@@ -17,15 +18,20 @@ pub static REGISTER_SHARE: PassOption = PassOption::number(
     "The percentage of a thread's registers at the stated occupancy that cheap hoisted values may hold",
 );
 
+/// A loop of more instructions gets a share that is smaller in proportion.
+const SHORT_LOOP: usize = 200;
+
 pub fn hoist(f: &mut Func, context: &LoopContext) {
     let LoopContext { nest, the_loop, .. } = context;
     let destination = f.terminator(the_loop.preheader);
-    let mut free_registers =
-        costs::registers_per_thread(&f.state.info.bounds) * f.settings().number(&REGISTER_SHARE) / 100;
     let mut hoisted = 0;
     // What is still in an inner loop could not leave that either.
     let is_own = |&&block: &&Block| nest.innermost[block] == nest.innermost[the_loop.header];
-    for &block in nest.blocks_of(the_loop).iter().filter(is_own) {
+    let own_blocks = nest.blocks_of(the_loop).iter().filter(is_own);
+    let length: usize = own_blocks.clone().map(|&block| f.values_of(block).count()).sum();
+    let share = costs::registers_per_thread(&f.state.info.bounds) * f.settings().number(&REGISTER_SHARE) / 100;
+    let mut free_registers = share * SHORT_LOOP / length.max(SHORT_LOOP);
+    for &block in own_blocks {
         let mut walk = f.walk(block);
         while let Some(value) = walk.next(f) {
             let Some(inst) = hoisted_form(f, context, value) else { continue };
