@@ -118,7 +118,8 @@ impl Worker {
     pub fn store(&mut self) -> &Body {
         self.edit(|f, cfg, body, numbers| {
             f.resolve_replacements();
-            f.store(cfg, body, numbers);
+            f.store(&cfg.order, body, numbers);
+            body.is_irreducible = cfg.irreducible;
         });
         &self.0.body
     }

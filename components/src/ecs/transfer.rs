@@ -1,7 +1,6 @@
 //! Moving a function between a [`Body`] and the world, and renumbering it within the world.
 
 use super::{BlockData, Column, Func, Link};
-use crate::analyses::Cfg;
 use crate::ir::*;
 use crate::range::ValueRange;
 use crate::symbol::SymbolKind;
@@ -145,17 +144,15 @@ impl Func<'_> {
         rows as usize
     }
 
-    /// Writes the function to `body` without its dead rows, and with its blocks numbered as in `cfg`, which must be
-    /// current.
+    /// Writes the function to `body` without its dead rows, and with its blocks numbered as in `order`, which
+    /// must list every block that is referred to, and each after its dominators.
     ///
     /// Every operand then has a lower number than its user, except in a phi.
-    pub fn store(&self, cfg: &Cfg, body: &mut Body, numbers: &mut Renumbering) {
-        let order = &cfg.order;
+    pub fn store(&self, order: &[Block], body: &mut Body, numbers: &mut Renumbering) {
         let params = (0..self.state.info.params.len()).map(Value::param);
         body.start(params.clone().map(|param| self.ty(param)));
         body.noalias_domains = self.state.noalias_domains;
         body.has_inlined = self.state.has_inlined;
-        body.is_irreducible = cfg.irreducible;
         body.forms = self.state.forms;
         body.locations.clone_from(&self.state.locations);
         numbers.values.reset(self.value_count(), Value::NONE);

@@ -96,7 +96,7 @@ pub struct Body {
     pub noalias_domains: u32,
     /// Whether any call was inlined into it.
     pub has_inlined: bool,
-    /// Of a body that `Func::store` wrote: whether some cycle has several ways in.
+    /// Of a body that a worker has stored: whether some cycle has several ways in.
     pub is_irreducible: bool,
     pub forms: Forms,
 }

@@ -16,7 +16,7 @@ use blake3::Hash;
 use super::directives::Scan;
 use super::inputs::{Inputs, Run};
 use super::prefix::{Prefix, Walk};
-use super::search::{absolute, folder_of};
+use super::search::{Project, absolute, folder_of};
 use super::session::{Session, Source, front_end};
 use super::setup::Setup;
 use super::{Side, host_uses, stamp};
@@ -83,7 +83,7 @@ impl Precompiler<'_> {
     pub fn choose(&self, text: &[u8], folder: &Path) -> Choice {
         let is_of_project = |path: &Path| self.setup.is_in_project_folder(path) && !self.session.is_of_toolkit(path);
         let Setup { search, flags, .. } = self.setup;
-        let walk = Walk { search, flags, prelude: self.session.prelude, is_of_project: &is_of_project };
+        let walk = Walk { project: Project { search, flags, holds: &is_of_project }, prelude: self.session.prelude };
         let mut candidates = Vec::new();
         let mut counted = HashSet::new();
         for prefix in walk.prefixes(text, folder) {

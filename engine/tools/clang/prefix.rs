@@ -17,7 +17,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::directives::{Directive, Scan};
 use super::prelude::Prelude;
-use super::search::{Found, SearchPath, folder_of};
+use super::search::{Found, Project, folder_of};
 use super::standard_headers;
 
 const DEEPEST: usize = 4;
@@ -44,11 +44,8 @@ struct OpenHeader {
 }
 
 pub struct Walk<'w> {
-    pub search: &'w SearchPath,
+    pub project: Project<'w>,
     pub prelude: &'w Prelude,
-    pub flags: &'w str,
-    /// Whether a header is the project's, as against the system's or the toolkit's.
-    pub is_of_project: &'w dyn Fn(&Path) -> bool,
 }
 
 impl Prefix {
@@ -76,7 +73,7 @@ impl Walk<'_> {
         let mut prefixes = vec![prefix.clone()];
         let scan = Scan::of(text);
         let directives: Vec<_> = scan.leading().collect();
-        let repeated = standard_headers::count_repeated(self, &directives, folder);
+        let repeated = standard_headers::count_repeated(&self.project, &directives, folder);
         for &directive in &directives[repeated..] {
             if matches!(directive.name.as_str(), "define" | "undef") {
                 // The scan does not keep such text as it was.
@@ -92,15 +89,11 @@ impl Walk<'_> {
         prefixes
     }
 
-    pub fn is_own(&self, header: &Found) -> bool {
-        (self.is_of_project)(&header.path) || header.needs_quotes
-    }
-
     /// Extends `prefix` by a directive, and notes each prefix on the way. It gives `None` where the walk must end.
     fn include(&self, directive: &Directive, folder: &Path, prefix: &mut Prefix, all: &mut Vec<Prefix>) -> Option<()> {
         let name = directive.header().filter(|_| directive.name == "include" && all.len() < MOST_PREFIXES)?;
-        let found = self.search.find(name, folder)?;
-        let is_of_project = self.is_own(&found);
+        let found = self.project.search.find(name, folder)?;
+        let is_of_project = self.project.owns(&found);
         if !is_of_project && self.prelude.includes(name.text) {
             return Some(());
         }

@@ -21,6 +21,20 @@ pub struct Found {
     pub needs_quotes: bool,
 }
 
+/// What a walk through a project's headers goes by.
+pub struct Project<'p> {
+    pub search: &'p SearchPath,
+    pub flags: &'p str,
+    /// Whether a path is in the project's folders, as against the system's or the toolkit's.
+    pub holds: &'p dyn Fn(&Path) -> bool,
+}
+
+impl Project<'_> {
+    pub fn owns(&self, header: &Found) -> bool {
+        (self.holds)(&header.path) || header.needs_quotes
+    }
+}
+
 impl SearchPath {
     pub fn parse(log: &str) -> Option<Self> {
         let (before, rest) = log.split_once("#include \"...\" search starts here:\n")?;

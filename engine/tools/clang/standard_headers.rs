@@ -8,33 +8,32 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::directives::{Directive, HeaderName, Scan};
-use super::prefix::Walk;
-use super::search::folder_of;
+use super::search::{Project, folder_of};
 
 const MOST_FILES: usize = 64;
 /// The starts of the macros by which code can tell which of the library's headers were read.
 const LIBRARY_MACROS: [&str; 3] = ["__cpp_lib", "_GLIBCXX", "_LIBCPP"];
 
 /// How many of the first `directives`, of a file in `folder`, only include what the one after them does.
-pub fn count_repeated(walk: &Walk, directives: &[&Directive], folder: &Path) -> usize {
-    let names = directives.iter().map_while(|directive| standard_header(walk, directive));
+pub fn count_repeated(project: &Project, directives: &[&Directive], folder: &Path) -> usize {
+    let names = directives.iter().map_while(|directive| standard_header(project, directive));
     let wanted: Vec<_> = names.map(|name| name.text).collect();
     let count = wanted.len();
-    let mut search = Search { walk, wanted, seen: HashSet::new() };
+    let mut search = Search { project, wanted, seen: HashSet::new() };
     let next = directives.get(count).filter(|_| count > 0);
     let is_repeated = next.is_some_and(|next| search.follow(next, folder, true).is_some() && search.wanted.is_empty());
     if is_repeated { count } else { 0 }
 }
 
 /// `<cassert>` is meant to be read again, and so is not among them.
-fn standard_header<'d>(walk: &Walk, directive: &'d Directive) -> Option<HeaderName<'d>> {
+fn standard_header<'d>(project: &Project, directive: &'d Directive) -> Option<HeaderName<'d>> {
     let name = directive.header().filter(|name| directive.name == "include" && !name.is_quoted)?;
     let is_plain = name.text != "cassert" && !name.text.contains(['.', '/']);
-    (is_plain && !(walk.is_of_project)(&walk.search.find(name, Path::new(""))?.path)).then_some(name)
+    (is_plain && !project.owns(&project.search.find(name, Path::new(""))?)).then_some(name)
 }
 
 struct Search<'s> {
-    walk: &'s Walk<'s>,
+    project: &'s Project<'s>,
     /// The names that no unconditional directive has included yet.
     wanted: Vec<&'s str>,
     seen: HashSet<PathBuf>,
@@ -51,11 +50,11 @@ impl Search<'_> {
         if !directive.reads_file() {
             return Some(());
         }
-        if let Some(name) = standard_header(self.walk, directive).filter(|_| is_certain) {
+        if let Some(name) = standard_header(self.project, directive).filter(|_| is_certain) {
             self.wanted.retain(|&wanted| wanted != name.text);
         }
-        match self.walk.search.find(directive.header()?, folder) {
-            Some(found) if self.walk.is_own(&found) => self.read(&found.path, is_certain),
+        match self.project.search.find(directive.header()?, folder) {
+            Some(found) if self.project.owns(&found) => self.read(&found.path, is_certain),
             _ => Some(()),
         }
     }
@@ -66,7 +65,7 @@ impl Search<'_> {
         }
         let scan = Scan::of(&fs::read(path).ok().filter(|_| self.seen.len() <= MOST_FILES)?);
         // A header whose guard is defined has been read, unless a flag defined it.
-        let guard = scan.guard_macro().filter(|guard| !self.walk.flags.contains(guard));
+        let guard = scan.guard_macro().filter(|guard| !self.project.flags.contains(guard));
         let mut open_conditions = 0;
         let directives = scan.directives.iter().filter(|directive| !directive.is_pragma_once());
         for directive in directives.skip(if guard.is_some() { 2 } else { 0 }) {
