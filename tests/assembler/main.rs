@@ -5,6 +5,7 @@ mod command;
 #[path = "../common/mod.rs"]
 mod common;
 mod estimates;
+mod fragments;
 mod instructions;
 mod probe;
 mod warps;
