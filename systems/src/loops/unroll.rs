@@ -19,6 +19,13 @@ pub static ARRAY_SIZE: PassOption =
     PassOption::number("unroll.array-size", 3000, 0, 1 << 20, "The same, for a loop that indexes a stack object");
 pub static PRAGMA_SIZE: PassOption =
     PassOption::number("unroll.pragma-size", 200_000, 0, 1 << 22, "The same, for a loop under #pragma unroll");
+pub static PLAIN_PRAGMA_SIZE: PassOption = PassOption::number(
+    "unroll.plain-pragma-size",
+    8192,
+    0,
+    1 << 22,
+    "The same, where that loop has over eight trips and indexes no stack object",
+);
 pub static MAX_GROWTH: PassOption = PassOption::number(
     "unroll.max-growth",
     1_000_000,
@@ -40,7 +47,7 @@ pub static ROUNDS_TO_WAIT: PassOption =
 pub static PASS: Pass = Pass {
     name: "unroll",
     summary: "Replace loops of known trip count by their iterations",
-    options: &[&SIZE, &ARRAY_SIZE, &PRAGMA_SIZE, &MAX_GROWTH, &WAITING_SIZE, &ROUNDS_TO_WAIT],
+    options: &[&SIZE, &ARRAY_SIZE, &PRAGMA_SIZE, &PLAIN_PRAGMA_SIZE, &MAX_GROWTH, &WAITING_SIZE, &ROUNDS_TO_WAIT],
     needs: &[Analysis::Cfg, Analysis::Loops, Analysis::Ranges],
     requires: &[Form::Scalar, Form::LoopsSimplified],
     breaks: &[Form::LoopsSimplified],
@@ -53,7 +60,7 @@ pub static PASS: Pass = Pass {
 const MOST_EXITS: usize = 512;
 /// How many blocks above the latch are tried for an exit test.
 const MOST_TESTS: usize = 32;
-const MOST_TRIPS_AROUND_A_LOOP: usize = 8;
+const FEW_TRIPS: usize = 8;
 const MOST_TRIPS_UNASKED: usize = 256;
 const MOST_TRIPS_ASKED: usize = 1 << 16;
 
@@ -90,6 +97,9 @@ fn unroll_loops(
         }
         match choice {
             Ok(trips) if waiting.holds_back(f, nest, &the_loop, &trips, &cloner) => may_find_more = true,
+            Ok(trips) if overflows_cache(f, &the_loop, &cloner, &trips) => {
+                f.state.blocks[the_loop.header].hints.refusal = Refusal::TooLarge;
+            }
             Ok(trips) => {
                 waiting.unrolled.push(the_loop.preheader);
                 may_find_more |= cloner.inner_headers().any(|inner| varies_with(f, nest, &the_loop, inner, &loops));
@@ -189,20 +199,42 @@ fn choose(
     if is_small_enough(f, the_loop, cloner, &trips) { Ok(trips) } else { Err(Refusal::TooLarge) }
 }
 
-fn is_small_enough(f: &Func, the_loop: &Loop, cloner: &LoopCloner, trips: &TripCount) -> bool {
-    let mut size = 0;
-    let mut indexes_stack = false;
-    for value in f.values_in(&cloner.blocks) {
-        size += costs::size(f, value);
-        indexes_stack |= f[value].op == Op::PtrAdd && f[f[value].args[1]].op != Op::Const && is_on_stack(f, value);
+struct BodySurvey {
+    size: usize,
+    indexes_stack: bool,
+}
+
+impl BodySurvey {
+    fn of(f: &Func, cloner: &LoopCloner) -> Self {
+        let mut size = 0;
+        let mut indexes_stack = false;
+        for value in f.values_in(&cloner.blocks) {
+            size += costs::size(f, value);
+            indexes_stack |= f[value].op == Op::PtrAdd && f[f[value].args[1]].op != Op::Const && is_on_stack(f, value);
+        }
+        Self { size, indexes_stack }
     }
+}
+
+/// Whether a pragma asks for many copies that would free no array, and not fit the instruction cache. It is asked only
+/// of a loop that does not wait, whose size is then that of simplified code.
+fn overflows_cache(f: &Func, the_loop: &Loop, cloner: &LoopCloner, trips: &TripCount) -> bool {
+    let is_asked = matches!(f.state.blocks[the_loop.header].hints.unroll, Unroll::Enable | Unroll::Full);
+    is_asked && trips.last > FEW_TRIPS && {
+        let BodySurvey { size, indexes_stack } = BodySurvey::of(f, cloner);
+        !indexes_stack && size * trips.last > f.settings().number(&PLAIN_PRAGMA_SIZE)
+    }
+}
+
+fn is_small_enough(f: &Func, the_loop: &Loop, cloner: &LoopCloner, trips: &TripCount) -> bool {
+    let BodySurvey { size, indexes_stack } = BodySurvey::of(f, cloner);
     let settings = f.settings();
     let limit = match f.state.blocks[the_loop.header].hints.unroll {
         Unroll::Unstated if settings.level == Level::Os => size * 2,
         Unroll::Unstated if indexes_stack => settings.number(&ARRAY_SIZE),
         Unroll::Unstated if trips.last - trips.passes > 2 => 0,
         // Copies of a loop that stays one would save next to nothing.
-        Unroll::Unstated if cloner.inner_headers().next().is_some() && trips.last > MOST_TRIPS_AROUND_A_LOOP => 0,
+        Unroll::Unstated if cloner.inner_headers().next().is_some() && trips.last > FEW_TRIPS => 0,
         Unroll::Unstated => settings.number(&SIZE),
         _ => settings.number(&PRAGMA_SIZE),
     };
