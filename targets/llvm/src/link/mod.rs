@@ -20,7 +20,7 @@ use crate::model::layout::ShortSpaces;
 use crate::module::{Format, Module};
 use crate::text;
 
-/// The functions that some intrinsics become calls of.
+/// The functions that some intrinsics become calls of, and those of C++'s run-time library.
 const SUPPORT: &str = include_str!("support.ll");
 
 /// Links `inputs`, with what they need from the `libraries`, which are asked for only if a definition is missing.

@@ -1,4 +1,17 @@
-; The intrinsics that need a loop call these functions. Their sizes are constants once they are inlined.
+; What C++ puts in a table of virtual functions for one that must not be called.
+define void @__cxa_pure_virtual() {
+  call void @llvm.trap()
+  unreachable
+}
+
+define void @__cxa_deleted_virtual() {
+  call void @llvm.trap()
+  unreachable
+}
+
+declare void @llvm.trap()
+
+; The intrinsics that need a loop call the functions below. Their sizes are constants once they are inlined.
 
 ; Writes `count` copies of the `size` bytes at `pattern`, `stride` bytes apart.
 define void @__heddle_fill(ptr %to, ptr %pattern, i64 %size, i64 %stride, i64 %count, i1 %volatile) alwaysinline {
