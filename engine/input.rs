@@ -15,8 +15,15 @@ pub struct Input {
     name: String,
     bytes: llvm::Bytes,
     index: Option<Arc<Module>>,
-    /// Whether the builder wrote it, so that its text means nothing to the caller.
-    is_built: bool,
+    author: Author,
+}
+
+/// Who wrote the IR. Unless the caller did, a place in it means nothing to them.
+#[derive(Clone, Copy)]
+enum Author {
+    Caller,
+    Builder,
+    Clang,
 }
 
 /// What a module says of itself. [`Input::header`] gives it.
@@ -36,19 +43,28 @@ pub struct Header {
 impl Input {
     /// `name` appears in errors and nowhere else. `bytes` can be a `String`, a `Vec<u8>` or a `&'static str`.
     pub fn new(name: impl Into<String>, bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
-        Self { name: name.into(), bytes: Arc::new(bytes), index: None, is_built: false }
+        Self { name: name.into(), bytes: Arc::new(bytes), index: None, author: Author::Caller }
     }
 
     pub(crate) fn built(name: String, text: String) -> Self {
-        Self { is_built: true, ..Self::new(name, text) }
+        Self { author: Author::Builder, ..Self::new(name, text) }
+    }
+
+    /// `name` is that of the source file.
+    pub(crate) fn translated(name: String, bytes: Vec<u8>) -> Self {
+        Self { author: Author::Clang, ..Self::new(name, bytes) }
     }
 
     /// An error in the terms of whoever made this input, if it is about this input.
-    pub(crate) fn explain(&self, error: Error) -> Error {
-        if !self.is_built || error.file.as_ref() != Some(&self.name) {
-            return error;
+    pub(crate) fn explain(&self, mut error: Error) -> Error {
+        if error.file.as_ref() == Some(&self.name) {
+            match self.author {
+                Author::Caller => {}
+                Author::Builder => return crate::origin::blame_caller(error, &String::from_utf8_lossy(self.bytes())),
+                Author::Clang => error.0.position = None,
+            }
         }
-        crate::origin::blame_caller(error, &String::from_utf8_lossy(self.bytes()))
+        error
     }
 
     /// The name that errors give it.

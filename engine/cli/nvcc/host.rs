@@ -39,7 +39,11 @@ impl HostCompiler {
     pub fn words_for_clang(&self) -> Vec<String> {
         let mut words = Vec::new();
         let folder = self.runtime_library.parent().filter(|folder| folder.join("crtbegin.o").is_file());
-        words.extend(folder.map(|folder| format!("--gcc-install-dir={}", folder.display())));
+        if let Some(folder) = folder {
+            words.push(format!("--gcc-install-dir={}", folder.display()));
+            // For the headers that GCC has and clang lacks, such as omp.h.
+            words.push(format!("-idirafter{}", folder.join("include").display()));
+        }
         if self.is_named {
             let answer = |flag| ask(&self.program, &[flag]).filter(|answer| !answer.is_empty());
             words.extend(answer("-dumpmachine").map(|triple| format!("--target={triple}")));

@@ -202,6 +202,54 @@ def test_a_constant_that_only_hidden_host_code_writes_is_read(project):
     assert "ld.const" in project.read("k.ptx")
 
 
+@pytest.mark.parametrize(("flags", "variables"), [("", {}), ("-rdc=true", {"HEDDLE_CACHE": "off"})])
+def test_device_code_may_use_what_only_the_device_side_declares(project, flags, variables):
+    header = """#ifdef __CUDA_ARCH__
+        __device__ int scaled(int x) { return x * __CUDA_ARCH__; }
+        #endif"""
+    source = """#include "scaled.h"
+        __managed__ int total;
+        __device__ int plain(int x) { return scaled(x); }
+        template <int N = 2> static __global__ void k(int x) { total = plain(x) + scaled(N); }
+        int main() { total = 3; k<<<1, 32>>>(total + 2); }"""
+    project.write({"scaled.h": header, "main.cu": source})
+    assert not project.nvcc(f"main.cu {flags} {MOCKED}", **variables)
+    printed = project.run("./a.out")
+    assert printed.split()[-2:] == ["32", "5"]
+    check_names(project, "a.out", printed, ["sm_75"])
+    project.nvcc("-c main.cu -MD -MF main.d", **variables)
+    assert "scaled.h" in project.read("main.d")
+    project.write({"main.cu": source + "\n#ifndef __CUDA_ARCH__\nint wrong = missing;\n#endif"})
+    printed = project.nvcc("-c main.cu", 1, **variables)
+    assert re.findall(r"main\.cu:(\d+):\d+: error", printed) == ["7"], printed
+
+
+def test_a_shared_variable_with_a_constructor_is_left_unconstructed(project):
+    source = """#include <cuda/barrier>
+        struct Counter { int count; __device__ Counter() : count(100) {} };
+        template <class T> __device__ int through_shared(int x) {
+            __shared__ T counters[SIZE];
+            [=] { counters[1].count = x; }();
+            return counters[1].count + sizeof counters;
+        }
+        __global__ void k(int *out) { *out = through_shared<Counter>(5); }
+        #ifdef BARRIER
+        __global__ void wait() { __shared__ cuda::barrier<cuda::thread_scope_block> b; init(&b, 1); }
+        #endif"""
+    project.write({"k.cu": source})
+    assert project.result("k.cu -DSIZE=3") == 17
+    assert not project.nvcc("-c k.cu -DSIZE=3 -DBARRIER -arch=sm_90")
+
+
+def test_an_abstract_class_and_the_host_compilers_own_headers_need_nothing_more(project):
+    source = """#include <omp.h>
+        struct Shape { __device__ virtual int sides() = 0; };
+        struct Square : Shape { __device__ int sides() override { return 4; } };
+        __global__ void k(Shape **out) { *out = new Square; }"""
+    project.write({"k.cu": source})
+    assert not project.nvcc("-c k.cu")
+
+
 def test_what_clang_refuses_comes_with_the_cure(project):
     cases = {
         '__global__ void k(int *x) { asm("mov.u32 %0, %laneid;" : "=r"(*x)); }': "%%laneid",
@@ -209,6 +257,7 @@ def test_what_clang_refuses_comes_with_the_cure(project):
         "int f(); __device__ __host__ int f() { return 1; }": "the same __host__ and __device__",
         "void f() { __syncwarp(); }": "mark the caller __device__",
         "template <class T> void f() { T::type x; }": "write the keyword",
+        "#include <cuda_fp16.h>\n__device__ void f(half2 &x) { x = {}; }": "name the type",
     }
     for source, cure in cases.items():
         project.write({"k.cu": source, "k.o": "old"})

@@ -2,7 +2,7 @@
 //! clang first writes it.
 //!
 //! `session` runs clang, with `flags` and the `prelude`. With a cache, `reuse` first looks for the result itself, and
-//! then asks `precompile` for a header that covers the start of the file.
+//! then asks `precompile` for a header that covers the start of the file. What clang refuses goes to `retry`.
 
 mod advice;
 mod directives;
@@ -15,6 +15,7 @@ mod marks;
 mod precompile;
 mod prefix;
 mod prelude;
+mod retry;
 mod reuse;
 mod search;
 mod session;
@@ -143,13 +144,13 @@ impl Clang {
 
     fn translate_source(&self, source: Source, options: &Options) -> Result<Translated> {
         let Compiled { bytes, dependencies, log } = self.compile(source, Side::Device, &[], options)?;
-        Ok(Translated { input: Input::new(source.name(), bytes), dependencies, log })
+        Ok(Translated { input: Input::translated(source.name(), bytes), dependencies, log })
     }
 
     fn compile(&self, source: Source, side: Side, fatbin: &[u8], options: &Options) -> Result<Compiled> {
         self.in_session(source, side, options, |session, cache| match cache {
             Some(cache) => reuse::compile(session, cache, source, fatbin),
-            None => session.compile(source, fatbin, None),
+            None => session.compile(source, fatbin, None).or_else(|error| retry::after(error, session, source, fatbin)),
         })
     }
 

@@ -35,6 +35,9 @@ const INCLUDED_WITH_TOOLKIT: [&str; 12] = [
 /// With this flag, a use of a texture or a surface is an error.
 pub const WITHOUT_TEXTURES: &str = "-D__HEDDLE_WITHOUT_TEXTURES";
 
+/// The message of that error.
+pub const NEEDS_TEXTURES: &str = "heddle.textures";
+
 pub struct Prelude {
     folder: PathBuf,
     has_toolkit: bool,

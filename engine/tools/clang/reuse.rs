@@ -5,19 +5,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::Compiled;
 use super::inputs::{Inputs, Run};
 use super::precompile::{Choice, Precompiler, decode_paths, encode_paths};
-use super::prelude::WITHOUT_TEXTURES;
+use super::prelude::{NEEDS_TEXTURES, WITHOUT_TEXTURES};
 use super::search::{absolute, folder_of};
 use super::session::{Preamble, Session, Source};
 use super::setup::Setup;
+use super::{Compiled, retry};
 use crate::tools::Cache;
 use crate::tools::cache::Key;
 use crate::{ErrorKind, Result};
-
-/// The prelude's message for a file that needs what it left out.
-const NEEDS_TEXTURES: &str = "heddle.textures";
 
 /// A file is compiled without the functions for textures, unless it names their types or has been found to need them.
 pub fn compile(session: &Session, cache: &Cache, source: Source, fatbin: &[u8]) -> Result<Compiled> {
@@ -39,8 +36,9 @@ pub fn compile(session: &Session, cache: &Cache, source: Source, fatbin: &[u8]) 
 }
 
 fn compile_in(session: &Session, cache: &Cache, source: Source, fatbin: &[u8]) -> Result<Compiled> {
+    let retry = |error| retry::after(error, session, source, fatbin);
     let Some((text, setup)) = read(source).zip(Setup::of(session, cache)) else {
-        return session.compile(source, fatbin, None);
+        return session.compile(source, fatbin, None).or_else(retry);
     };
     let (path, folder) = match source {
         Source::File(path) => (Some(path), folder_of(path)),
@@ -77,11 +75,11 @@ fn compile_in(session: &Session, cache: &Cache, source: Source, fatbin: &[u8]) -
     let (compiled, known_inputs) = match attempt {
         Some(success) => success,
         None => {
-            let compiled = session.compile(source, fatbin, None)?;
-            if let Some((header, _)) = &header {
+            let outcome = session.compile(source, fatbin, None);
+            if let (Ok(_), Some((header, _))) = (&outcome, &header) {
                 cache.remove(header.key);
             }
-            (compiled, Inputs::default())
+            (outcome.or_else(retry)?, Inputs::default())
         }
     };
     // The source is sound, so what could not be precompiled now could not be the next time.

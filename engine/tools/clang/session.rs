@@ -19,6 +19,8 @@ pub struct Session<'s> {
     pub side: Side,
     pub flags: Vec<OsString>,
     pub prelude: &'s Prelude,
+    /// False for text that has it already.
+    pub includes_prelude: bool,
     pub scratch: &'s Path,
 }
 
@@ -57,11 +59,29 @@ pub fn front_end<const N: usize>(words: [&OsStr; N]) -> Vec<OsString> {
 
 impl<'s> Session<'s> {
     pub fn new(clang: &'s Clang, side: Side, options: &'s Options, prelude: &'s Prelude, scratch: &'s Path) -> Self {
-        Self { clang, options, side, flags: flags::for_side(clang, side, options), prelude, scratch }
+        Self {
+            clang,
+            options,
+            side,
+            flags: flags::for_side(clang, side, options),
+            prelude,
+            includes_prelude: true,
+            scratch,
+        }
     }
 
     /// The IR for the device, or the object file for the host, which holds `fatbin`.
     pub fn compile(&self, source: Source, fatbin: &[u8], preamble: Option<Preamble>) -> Result<Compiled> {
+        self.generate(source, fatbin, |words| self.run(source, words, preamble))
+    }
+
+    /// As `compile`, where `run_with` runs clang with some more words.
+    pub fn generate(
+        &self,
+        source: Source,
+        fatbin: &[u8],
+        run_with: impl Fn(&[OsString]) -> Result<Compiled>,
+    ) -> Result<Compiled> {
         let unit = self.unit_id(source);
         let mut words =
             vec![if self.clang.relocatable { format!("-cuid={unit}") } else { "-fuse-cuid=none".into() }.into()];
@@ -72,7 +92,7 @@ impl<'s> Session<'s> {
         }
         let run = |form: &[&str]| {
             let form = form.iter().map(OsString::from);
-            self.run(source, &form.chain(words.iter().cloned()).collect::<Vec<_>>(), preamble)
+            run_with(&form.chain(words.iter().cloned()).collect::<Vec<_>>())
         };
 
         if self.side == Side::Device {
@@ -159,7 +179,9 @@ impl<'s> Session<'s> {
     pub fn run(&self, source: Source, words: &[OsString], preamble: Option<Preamble>) -> Result<Compiled> {
         let rule = self.scratch.join("rule");
         let mut command = Command::new(&self.clang.program);
-        command.arg("-include").arg(self.prelude.header());
+        if self.includes_prelude {
+            command.arg("-include").arg(self.prelude.header());
+        }
         command.args(&self.flags).arg("-idirafter").arg(self.prelude.stand_ins());
         command.arg(joined("-fdebug-prefix-map=", self.prelude.folder(), "=heddle"));
         command.args(["-MD", "-MT", "output", "-MF"]).arg(&rule);
