@@ -55,7 +55,9 @@ def test_files_that_reach_one_header_share_it_on_both_sides(project, runs):
 
 
 def test_standard_headers_that_the_next_header_includes_need_no_precompiling_of_their_own(project, runs):
-    project.write({"common.h": heavy("#include <map>\n#include <array>\n#define VALUE std::array<int, 2>{}.size()")})
+    portable = "#ifdef _WIN32\n#define _WIN32_WINNT 0x0A00\n#endif\n"
+    includes = "#include <map>\n#include <array>\n"
+    project.write({"common.h": heavy(portable + includes + "#define VALUE std::array<int, 2>{}.size()")})
     project.write({"a.cu": '#include <array>\n#include <map>\n#include "common.h"\n' + KERNEL})
     project.write({"b.cu": '#include "common.h"\n' + KERNEL})
     assert project.result("a.cu") == project.result("b.cu") == 2

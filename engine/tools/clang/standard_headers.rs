@@ -13,6 +13,8 @@ use super::search::{Project, folder_of};
 const MOST_FILES: usize = 64;
 /// The starts of the macros by which code can tell which of the library's headers were read.
 const LIBRARY_MACROS: [&str; 3] = ["__cpp_lib", "_GLIBCXX", "_LIBCPP"];
+/// The starts of reserved names that portable headers set, and that only the headers of Windows read.
+const WINDOWS_MACROS: [&str; 3] = ["_WIN32_", "_CRT_", "_USE_MATH_DEFINES"];
 
 /// How many of the first `directives`, of a file in `folder`, only include what the one after them does.
 pub fn count_repeated(project: &Project, directives: &[&Directive], folder: &Path) -> usize {
@@ -32,6 +34,10 @@ fn standard_header<'d>(project: &Project, directive: &'d Directive) -> Option<He
     (is_plain && !project.owns(&project.search.find(name, Path::new(""))?)).then_some(name)
 }
 
+fn may_configure_library(name: &str) -> bool {
+    name.starts_with('_') && (cfg!(windows) || !WINDOWS_MACROS.iter().any(|start| name.starts_with(start)))
+}
+
 struct Search<'s> {
     project: &'s Project<'s>,
     /// The names that no unconditional directive has included yet.
@@ -43,8 +49,8 @@ impl Search<'_> {
     /// Goes through a directive, and the project's header that it reads. None where the order might matter.
     fn follow(&mut self, directive: &Directive, folder: &Path, is_certain: bool) -> Option<()> {
         let sets_macro = matches!(directive.name.as_str(), "define" | "undef");
-        let sets_reserved = sets_macro && directive.rest.starts_with('_');
-        if sets_reserved || LIBRARY_MACROS.iter().any(|start| directive.rest.contains(start)) {
+        let configures = sets_macro && may_configure_library(&directive.rest);
+        if configures || LIBRARY_MACROS.iter().any(|start| directive.rest.contains(start)) {
             return None;
         }
         if !directive.reads_file() {
