@@ -19,13 +19,14 @@ exit:
 ; ---
 ; With hundreds of instructions beside it, the register is worth more than the instruction.
 ; unchanged
-define void @long(ptr %p, ptr %row, i32 %a, i32 %n) {
+define void @long(ptr %p, ptr %rows, i32 %a, i32 %n) {
 entry:
   br label %loop
 loop:
   %i = phi i32 [ 0, %entry ], [ %next, %loop ]
   %key = xor i32 %a, %n
   store volatile i32 %key, ptr %p
+  %row = getelementptr <256 x i32>, ptr %rows, i32 %i
   %old = load volatile <256 x i32>, ptr %row, align 4
   %squares = mul <256 x i32> %old, %old
   store volatile <256 x i32> %squares, ptr %row, align 4
