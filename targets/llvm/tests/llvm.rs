@@ -25,7 +25,8 @@ type Functions = Vec<(SymbolId, Body)>;
 fn read_all(program: &Program) -> Result<(Functions, Vec<SymbolId>)> {
     let mut functions = Vec::new();
     let mut variables = Vec::new();
-    let is_linkers = |name: &str| name.starts_with("__heddle_") || name.contains(".called");
+    let is_linkers =
+        |name: &str| name.starts_with("__heddle_") || name.starts_with("__cxa_") || name.contains(".called");
     for (id, symbol) in program.symbols.iter().filter(|(_, symbol)| !is_linkers(&symbol.name)) {
         program.detail(id)?;
         if symbol.kind == SymbolKind::Variable {
