@@ -216,11 +216,11 @@ impl BodySurvey {
     }
 }
 
-/// Whether a pragma asks for many copies that would free no array, and not fit the instruction cache. It is asked only
-/// of a loop that does not wait, whose size is then that of simplified code.
+/// Whether a plain pragma asks for many copies that would free no array, and not fit the instruction cache. It is asked
+/// only of a loop that does not wait, whose size is then that of simplified code.
 fn overflows_cache(f: &Func, the_loop: &Loop, cloner: &LoopCloner, trips: &TripCount) -> bool {
-    let is_asked = matches!(f.state.blocks[the_loop.header].hints.unroll, Unroll::Enable | Unroll::Full);
-    is_asked && trips.last > FEW_TRIPS && {
+    let is_plain = f.state.blocks[the_loop.header].hints.unroll == Unroll::Enable;
+    is_plain && trips.last > FEW_TRIPS && {
         let BodySurvey { size, indexes_stack } = BodySurvey::of(f, cloner);
         !indexes_stack && size * trips.last > f.settings().number(&PLAIN_PRAGMA_SIZE)
     }
