@@ -43,6 +43,7 @@ done:
 ; ---
 ; So are those that give an array constant indices.
 ; counts: unroll.loops
+; lacks: phi
 define ptx_kernel void @array(ptr %out) {
 entry:
   %array = alloca [16 x i32]
@@ -63,6 +64,7 @@ done:
 ; ---
 ; So are many, where the loop demands them all.
 ; counts: unroll.loops
+; lacks: phi
 ; run: -- i32:1
 ; gives: buffer 0 = 15
 define ptx_kernel void @demanded(ptr %out) {
